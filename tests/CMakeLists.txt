@@ -1,0 +1,26 @@
+find_package(doctest CONFIG REQUIRED)
+
+add_library(sluice_test_support STATIC)
+sluice_add_sources(sluice_test_support support)
+target_include_directories(sluice_test_support PUBLIC .)
+target_link_libraries(sluice_test_support PUBLIC doctest::doctest sluice::async fmt::fmt)
+target_compile_definitions(sluice_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+set_target_properties(sluice_test_support PROPERTIES UNITY_BUILD OFF)
+
+# Optimising the tests would double the time to build them and check nothing more.
+add_compile_options(-O0)
+
+# Builds the current folder into the program test-<name>, which may include the library's private headers.
+function(sluice_add_test_program name library)
+    add_executable(test-${name})
+    sluice_add_sources(test-${name} .)
+    target_include_directories(test-${name} PRIVATE ${PROJECT_SOURCE_DIR}/${library}/src)
+    target_link_libraries(test-${name} PRIVATE sluice::${library} sluice_test_support)
+    add_test(NAME ${name} COMMAND test-${name})
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+    cmake_path(GET suite PARENT_PATH folder)
+    add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,1 @@
+// Replaced by the library's first source file.
