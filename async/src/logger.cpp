@@ -7,7 +7,8 @@
 namespace sluice::async {
 namespace {
 
-void write_record(spdlog::logger* target, spdlog::level::level_enum level, std::string_view message) noexcept {
+void write_record(spdlog::logger* target, spdlog::level::level_enum level,
+                  std::string_view message) noexcept {
     try {
         target = target ? target : spdlog::default_logger_raw();
         if (!target || !target->should_log(level)) {

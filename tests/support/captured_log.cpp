@@ -29,7 +29,8 @@ public:
 
 private:
     void sink_it_(const spdlog::details::log_msg& record) override {
-        records_.push_back(fmt::format("{}: {}", spdlog::level::to_string_view(record.level), record.payload));
+        records_.push_back(
+            fmt::format("{}: {}", spdlog::level::to_string_view(record.level), record.payload));
         grown_.notify_all();
     }
     void flush_() override {}

@@ -65,7 +65,9 @@ private:
     template <class F>
     struct boxed {
         explicit boxed(std::unique_ptr<F> owned) noexcept : callable{std::move(owned)} {}
-        decltype(auto) operator()(Args&&... args) { return std::invoke(*callable, std::forward<Args>(args)...); }
+        decltype(auto) operator()(Args&&... args) {
+            return std::invoke(*callable, std::forward<Args>(args)...);
+        }
         std::unique_ptr<F> callable;
     };
 

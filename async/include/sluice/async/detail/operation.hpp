@@ -1,0 +1,59 @@
+#pragma once
+
+#include <coroutine>
+#include <optional>
+#include <stop_token>
+
+#include <sluice/async/detail/promise.hpp>
+#include <sluice/async/detail/queued_job.hpp>
+
+namespace sluice::async {
+class io_context;
+}
+
+namespace sluice::async::detail {
+
+/// The base of every cancellable wait. It carries a stop request, from whatever thread, to the
+/// awaiter's context, and resumes the awaiter there. Derived classes add `await_resume`.
+class operation {
+public:
+    operation(const operation&) = delete;
+    operation& operator=(const operation&) = delete;
+
+    [[nodiscard]] bool await_ready() const noexcept { return false; }
+    /// Throws `cancelled`, with nothing begun, if the awaiter was already asked to stop.
+    template <class Promise>
+    void await_suspend(std::coroutine_handle<Promise> awaiter) {
+        suspend(awaiter, stop_token_of(awaiter));
+    }
+
+protected:
+    operation() noexcept = default;
+    ~operation() = default;
+
+    /// Starts the wait, on the awaiter's thread. Unless it throws, `complete` must follow, once.
+    virtual void begin(io_context& context) = 0;
+    /// Asks the wait to end soon, on the awaiter's thread. It may have completed already.
+    virtual void cancel() noexcept = 0;
+    /// Queues the awaiter. Safe from any thread, after which that thread must leave `this` alone.
+    void complete() noexcept;
+
+private:
+    struct stop_relay {
+        void operator()() const noexcept;
+        operation* target;
+    };
+
+    void suspend(std::coroutine_handle<> awaiter, const std::stop_token& stop);
+    void deliver_cancel();
+    void resume();
+
+    scheduler* home_ = nullptr;
+    std::coroutine_handle<> awaiter_;
+    member_job<operation, &operation::deliver_cancel> cancel_job_{*this};
+    member_job<operation, &operation::resume> resume_job_{*this};
+    bool cancel_queued_ = false;
+    std::optional<std::stop_callback<stop_relay>> on_stop_;
+};
+
+}  // namespace sluice::async::detail

@@ -1,0 +1,109 @@
+#pragma once
+
+#include <coroutine>
+#include <exception>
+#include <functional>
+#include <optional>
+#include <stop_token>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/async/detail/queued_job.hpp>
+#include <sluice/async/scheduler.hpp>
+
+namespace sluice::async::detail {
+
+/// A value, nothing or an exception, on its way from where it arose to whoever awaits it.
+template <class T>
+class outcome_of {
+public:
+    template <class U = T>
+    void return_value(U&& value) {
+        value_.emplace(std::forward<U>(value));
+    }
+    T take() {
+        if (error) {
+            std::rethrow_exception(error);
+        }
+        return std::move(*value_);
+    }
+    std::exception_ptr error;
+
+private:
+    using stored =
+        std::conditional_t<std::is_reference_v<T>, std::reference_wrapper<std::remove_reference_t<T>>, T>;
+    std::optional<stored> value_;
+};
+
+template <>
+class outcome_of<void> {
+public:
+    void return_void() noexcept {}
+    void take() const {
+        if (error) {
+            std::rethrow_exception(error);
+        }
+    }
+    std::exception_ptr error;
+};
+
+/// The part of a task's promise that does not depend on its result.
+class promise_base : private queued_job {
+public:
+    /// Runs the body. Returns false if it has ended already; otherwise its end resumes `awaiter`.
+    bool run_for(std::coroutine_handle<> awaiter);
+    /// Queues the body, which will free itself.
+    void detach_on(scheduler& on) noexcept;
+    /// Runs the body now. It will free itself.
+    void detach_here();
+
+    std::stop_token stop;
+
+protected:
+    ~promise_base() = default;
+
+    /// Passes control on once the body has ended, which may destroy the frame.
+    void hand_over(const std::exception_ptr& error) noexcept;
+
+    std::coroutine_handle<> self;
+
+private:
+    void run() override { self.resume(); }
+    void discard() noexcept override { self.destroy(); }
+
+    std::coroutine_handle<> awaiter_;
+    logger log_;
+};
+
+template <class Task, class T>
+class promise final : public promise_base, public outcome_of<T> {
+public:
+    Task get_return_object() noexcept {
+        const auto handle = std::coroutine_handle<promise>::from_promise(*this);
+        self = handle;
+        return Task{handle};
+    }
+    std::suspend_always initial_suspend() noexcept { return {}; }
+    auto final_suspend() noexcept { return ending{}; }
+    void unhandled_exception() noexcept { this->error = std::current_exception(); }
+
+private:
+    struct ending : std::suspend_always {
+        void await_suspend(std::coroutine_handle<promise> ended) const noexcept {
+            promise& own = ended.promise();
+            own.hand_over(own.error);
+        }
+    };
+};
+
+/// The stop token that work awaited by `awaiter` inherits.
+template <class Promise>
+std::stop_token stop_token_of(std::coroutine_handle<Promise> awaiter) noexcept {
+    if constexpr (std::is_base_of_v<promise_base, Promise>) {
+        return awaiter.promise().stop;
+    } else {
+        return {};
+    }
+}
+
+}  // namespace sluice::async::detail

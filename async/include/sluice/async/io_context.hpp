@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+#include <sluice/async/clock.hpp>
+#include <sluice/async/logger.hpp>
+#include <sluice/async/scheduler.hpp>
+
+namespace boost::asio {
+class io_context;
+}
+
+namespace sluice::async {
+
+struct io_context_options {
+    logger log{};
+    /// Replaces the steady clock for the context's timers.
+    manual_clock* clock = nullptr;
+};
+
+/// A scheduler that sleeps in an Asio reactor, so that its jobs can wait for timers, signals and
+/// sockets. Neither jobs nor events can starve the other. The thread rules are the scheduler's.
+/// Timers and sockets belong to the thread that runs the context, and must not outlive it.
+class io_context {
+public:
+    io_context();
+    explicit io_context(io_context_options options);
+    ~io_context();
+    io_context(const io_context&) = delete;
+    io_context& operator=(const io_context&) = delete;
+
+    /// The context whose job is running on this thread. Throws `std::logic_error` if there is none.
+    [[nodiscard]] static io_context& current();
+    /// The same, or null.
+    [[nodiscard]] static io_context* try_current() noexcept;
+
+    [[nodiscard]] scheduler& get_scheduler() noexcept { return scheduler_; }
+    /// The reactor, for Asio-based libraries; see <sluice/async/asio.hpp>. Never run or stop it yourself.
+    [[nodiscard]] boost::asio::io_context& asio() noexcept;
+    [[nodiscard]] time_point now() const noexcept { return async::now(clock_); }
+
+    template <class F>
+    void post(F&& job_or_handle) {
+        scheduler_.post(std::forward<F>(job_or_handle));
+    }
+    [[nodiscard]] auto schedule() noexcept { return scheduler_.schedule(); }
+
+    void run() { scheduler_.run(); }
+    std::size_t poll() { return scheduler_.poll(); }
+    void stop() noexcept { scheduler_.stop(); }
+    void restart() noexcept { scheduler_.restart(); }
+    [[nodiscard]] bool is_running() const noexcept { return scheduler_.is_running(); }
+
+private:
+    friend class timer;
+
+    [[nodiscard]] detail::timer_queue& timers() const noexcept;
+
+    const manual_clock* clock_;
+    scheduler scheduler_;
+};
+
+}  // namespace sluice::async

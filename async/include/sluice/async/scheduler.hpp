@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <cstddef>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include <sluice/async/detail/queued_job.hpp>
+#include <sluice/async/logger.hpp>
+
+namespace sluice::async {
+
+namespace detail {
+class reactor;
+}
+
+/// One first-in, first-out queue of jobs, run by the thread that calls `run()`.
+/// Every member but `run()`, `poll()` and the destructor is safe from any thread. Posting takes no
+/// lock, so a low-priority thread that loses its CPU while posting holds nobody up.
+class scheduler {
+public:
+    scheduler();
+    /// `log` gets the exceptions that escape started tasks.
+    explicit scheduler(logger log);
+    /// Destroys queued callables without calling them. A queued coroutine is left as it is.
+    ~scheduler();
+    scheduler(const scheduler&) = delete;
+    scheduler& operator=(const scheduler&) = delete;
+
+    /// Queues `job()`; never runs it at once.
+    template <class F>
+        requires(!std::is_convertible_v<F, std::coroutine_handle<>>)
+    void post(F&& job) {
+        enqueue(*new detail::callable_job<std::decay_t<F>>{std::in_place, std::forward<F>(job)});
+    }
+    /// Queues one resumption. A null handle is ignored.
+    void post(std::coroutine_handle<> handle);
+
+    /// Awaiting it goes to the back of the queue, and resumes inside `run()`.
+    [[nodiscard]] auto schedule() noexcept { return hop{this}; }
+
+    /// Runs jobs, sleeping when there are none, until `stop()` was called and the queue is empty.
+    /// An exception from a job leaves it. Throws `std::logic_error` if it is already active.
+    void run();
+    /// As `run()`, but takes only what is ready now and never sleeps. Returns how many jobs ran.
+    std::size_t poll();
+    /// Makes `run()` return once the queue is empty, now and until `restart()`.
+    void stop() noexcept;
+    void restart() noexcept;
+
+    [[nodiscard]] bool is_running() const noexcept;
+    /// Jobs that are queued, without the running one.
+    [[nodiscard]] std::size_t pending() const;
+    [[nodiscard]] const logger& log() const noexcept { return log_; }
+
+    /// For sluice's own use: queues a job that the caller keeps alive.
+    void enqueue(detail::queued_job& job) noexcept;
+
+private:
+    friend class io_context;
+    class activation;
+
+    struct hop {
+        [[nodiscard]] bool await_ready() const noexcept { return false; }
+        void await_suspend(std::coroutine_handle<> handle) const { target->post(handle); }
+        void await_resume() const noexcept {}
+        scheduler* target;
+    };
+
+    scheduler(logger log, std::unique_ptr<detail::reactor> reactor);
+
+    bool collect() noexcept;
+    std::size_t run_collected();
+    bool try_sleep() noexcept;
+
+    logger log_;
+    std::unique_ptr<detail::reactor> reactor_;
+    std::atomic<detail::queued_job*> posted_{nullptr};  // Newest first, or the mark of a sleeper.
+    detail::queued_job* collected_ = nullptr;           // Oldest first; the running thread's own.
+    std::atomic<std::size_t> pending_{0};
+    std::atomic<int> wakers_{0};  // Threads that may still touch the reactor.
+    std::atomic<bool> stopped_{false};
+    std::atomic<bool> running_{false};
+};
+
+}  // namespace sluice::async

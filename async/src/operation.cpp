@@ -1,0 +1,41 @@
+#include <sluice/async/detail/operation.hpp>
+#include <sluice/async/io_context.hpp>
+#include <sluice/async/task.hpp>
+
+namespace sluice::async::detail {
+
+void operation::stop_relay::operator()() const noexcept {
+    target->cancel_queued_ = true;
+    target->home_->enqueue(target->cancel_job_);
+}
+
+void operation::suspend(std::coroutine_handle<> awaiter, const std::stop_token& stop) {
+    if (stop.stop_requested()) {
+        throw cancelled{};
+    }
+    io_context& context = io_context::current();
+    home_ = &context.get_scheduler();
+    awaiter_ = awaiter;
+    begin(context);
+    on_stop_.emplace(stop, stop_relay{this});
+}
+
+void operation::complete() noexcept {
+    home_->enqueue(resume_job_);
+}
+
+void operation::deliver_cancel() {
+    cancel_queued_ = false;
+    cancel();
+}
+
+void operation::resume() {
+    on_stop_.reset();  // Waits for a relay that is under way on another thread.
+    if (cancel_queued_) {
+        complete();  // The queue still holds a part of this object: go behind it.
+    } else {
+        awaiter_.resume();
+    }
+}
+
+}  // namespace sluice::async::detail

@@ -1,0 +1,28 @@
+#pragma once
+
+namespace sluice::async {
+class io_context;
+class scheduler;
+}  // namespace sluice::async
+
+namespace sluice::async::detail {
+
+/// What a scheduler sleeps in. Whatever completes there is posted to the scheduler as a job.
+class reactor {
+public:
+    virtual ~reactor() = default;
+
+    /// Looks for events without sleeping.
+    virtual void poll() = 0;
+    /// Sleeps until there is an event or a `wake()`, even an earlier one. May return early.
+    virtual void wait() = 0;
+    /// Safe from any thread.
+    virtual void wake() noexcept = 0;
+    /// The context that this is the reactor of, if any.
+    virtual io_context* context() noexcept { return nullptr; }
+};
+
+/// The reactor of the innermost scheduler that is running on this thread, if any.
+reactor* current_reactor() noexcept;
+
+}  // namespace sluice::async::detail

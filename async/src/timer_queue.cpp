@@ -1,0 +1,76 @@
+#include "timer_queue.hpp"
+
+#include <sluice/async/io_context.hpp>
+
+namespace sluice::async {
+
+void manual_clock::advance(duration by) {
+    const std::scoped_lock lock{mutex_};
+    now_ = now() + by;
+    for (detail::timer_queue* follower : followers_) {
+        follower->ring();
+    }
+}
+
+namespace detail {
+
+timer_queue::timer_queue(io_context& context, manual_clock* clock) : context_{&context}, clock_{clock} {
+    if (clock_ != nullptr) {
+        const std::scoped_lock lock{clock_->mutex_};
+        clock_->followers_.push_back(this);
+    }
+}
+
+timer_queue::~timer_queue() {
+    if (clock_ != nullptr) {
+        const std::scoped_lock lock{clock_->mutex_};
+        std::erase(clock_->followers_, this);
+    }
+}
+
+void timer_queue::add(timer& waiting, time_point when) {
+    waiting.entry_ = waiting_.emplace(when, &waiting);
+    cover_earliest();
+}
+
+void timer_queue::remove(timer& waiting) noexcept {
+    waiting_.erase(*waiting.entry_);
+    waiting.entry_.reset();
+}
+
+void timer_queue::ring() {
+    context_->post([this] { fire_due(); });
+}
+
+void timer_queue::fire_due() {
+    alarm_ = time_point::max();
+    const time_point present = now(clock_);
+    // Counted, so that a timer which sets itself again to the past cannot hold the thread.
+    for (auto most = waiting_.size(); most > 0 && !waiting_.empty() && waiting_.begin()->first <= present;
+         --most) {
+        timer& due = *waiting_.begin()->second;
+        remove(due);
+        try {
+            due.on_expiry_();
+        } catch (...) {
+            ring();
+            throw;
+        }
+    }
+    cover_earliest();
+}
+
+void timer_queue::cover_earliest() {
+    if (waiting_.empty() || waiting_.begin()->first >= alarm_) {
+        return;
+    }
+    alarm_ = waiting_.begin()->first;
+    if (clock_ == nullptr) {
+        set_alarm(alarm_);
+    } else if (alarm_ <= clock_->now()) {
+        ring();
+    }
+}
+
+}  // namespace detail
+}  // namespace sluice::async

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include <sluice/async/clock.hpp>
+#include <sluice/async/timer.hpp>
+
+namespace sluice::async::detail {
+
+/// A context's timers, in order. It keeps one alarm, which it never moves to a later time:
+/// most timers are cancelled, and a needless ring is cheaper than resetting it for each.
+class timer_queue {
+public:
+    timer_queue(const timer_queue&) = delete;
+    timer_queue& operator=(const timer_queue&) = delete;
+
+    void add(timer& waiting, time_point when);
+    void remove(timer& waiting) noexcept;
+    /// Has the due timers fired by a job. Safe from any thread.
+    void ring();
+
+protected:
+    timer_queue(io_context& context, manual_clock* clock);
+    ~timer_queue();
+
+    /// Arranges for `ring()` at `when` on the steady clock, in place of any earlier arrangement.
+    virtual void set_alarm(time_point when) = 0;
+
+private:
+    void fire_due();
+    void cover_earliest();
+
+    io_context* context_;
+    manual_clock* clock_;
+    std::multimap<time_point, timer*> waiting_;
+    time_point alarm_ = time_point::max();
+};
+
+}  // namespace sluice::async::detail
