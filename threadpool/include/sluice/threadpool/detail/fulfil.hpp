@@ -1,0 +1,29 @@
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <future>
+#include <type_traits>
+#include <utility>
+
+namespace sluice::threadpool::detail {
+
+/// Hands `promise` the outcome of the call, and returns the exception if that is what it was.
+/// A `std::packaged_task` would hide the failure, and keep the callable alive for as long as the future.
+template <class Result, class F, class... Args>
+std::exception_ptr fulfil(std::promise<Result>& promise, F&& f, Args&&... args) {
+    try {
+        if constexpr (std::is_void_v<Result>) {
+            std::invoke(std::forward<F>(f), std::forward<Args>(args)...);
+            promise.set_value();
+        } else {
+            promise.set_value(std::invoke(std::forward<F>(f), std::forward<Args>(args)...));
+        }
+        return nullptr;
+    } catch (...) {
+        promise.set_exception(std::current_exception());
+        return std::current_exception();
+    }
+}
+
+}  // namespace sluice::threadpool::detail

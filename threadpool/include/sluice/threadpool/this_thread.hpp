@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <system_error>
+
+/// Settings of the calling thread alone, which the threads that it starts afterwards inherit.
+/// Off Linux nothing changes, and the error is `std::errc::not_supported`.
+namespace sluice::threadpool::this_thread {
+
+inline constexpr std::size_t max_name_size = 15;
+
+/// From -20 (favoured) to 19 (yields to all). Lowering the value, even back again, takes privilege.
+[[nodiscard]] std::error_code set_nice(int nice);
+
+/// Lets the thread run on that CPU only. After an error the thread keeps the CPUs that it had.
+[[nodiscard]] std::error_code pin_to(int cpu);
+
+/// The name that debuggers and `top` show, cut to `max_name_size` bytes.
+void set_name(std::string_view name);
+
+}  // namespace sluice::threadpool::this_thread

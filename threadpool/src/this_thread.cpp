@@ -1,0 +1,58 @@
+#include <sluice/threadpool/this_thread.hpp>
+
+#ifdef __linux__
+#include <array>
+#include <cerrno>
+
+#include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "cpu_mask.hpp"
+#endif
+
+namespace sluice::threadpool::this_thread {
+
+#ifdef __linux__
+
+namespace {
+
+std::error_code error_of(int status) noexcept {
+    return status == 0 ? std::error_code{} : std::error_code{errno, std::system_category()};
+}
+
+}  // namespace
+
+std::error_code set_nice(int nice) {
+    // Whatever POSIX says, Linux keeps a nice value for each thread.
+    return error_of(::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), nice));
+}
+
+std::error_code pin_to(int cpu) {
+    detail::cpu_mask mask;
+    mask.add(
+        static_cast<std::size_t>(cpu));  // one out of range leaves the mask empty, which the kernel refuses
+    return error_of(::sched_setaffinity(0, detail::cpu_mask::bytes, mask.native()));
+}
+
+void set_name(std::string_view name) {
+    std::array<char, max_name_size + 1> terminated{};
+    name.copy(terminated.data(), max_name_size);
+    ::pthread_setname_np(::pthread_self(), terminated.data());
+}
+
+#else
+
+std::error_code set_nice(int) {
+    return std::make_error_code(std::errc::not_supported);
+}
+
+std::error_code pin_to(int) {
+    return std::make_error_code(std::errc::not_supported);
+}
+
+void set_name(std::string_view) {}
+
+#endif
+
+}  // namespace sluice::threadpool::this_thread
