@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+#include <sluice/executor/options.hpp>
+
+namespace sluice {
+
+/// What the command line asks a program to do.
+enum class command { serve, print_config, check_config };
+
+/// All of a program's options, from code, a TOML file, the environment and flags.
+///
+/// Unlike an `options` handle, a copy is independent: it starts with the values and reads so far, and shares
+/// no later ones. Everything but assigning to it or moving from it is safe from any thread.
+class settings : public options {
+public:
+    using command = sluice::command;
+
+    settings();
+    settings(std::initializer_list<assignment> values) : options{values} {}
+    settings(const settings& other);
+    settings(settings&&) noexcept = default;
+    settings& operator=(const settings& other);
+    settings& operator=(settings&&) noexcept = default;
+    ~settings();
+
+    /// Throws `config_error` if the file cannot be read or is not TOML.
+    [[nodiscard]] static settings from_file(const std::filesystem::path& file);
+    /// Throws `config_error` if the text is not TOML.
+    [[nodiscard]] static settings from_toml(std::string_view text);
+    /// Each of these overrides those before it: `defaults`, the `--config` file, variables such as
+    /// `SLUICE_SERVER__PORT`, `--set` flags, later calls to `set()`.
+    ///
+    /// Call it from `main`, before any thread starts: it exits with 0 after `--help`, and with 2 after
+    /// explaining a bad flag or file on stderr.
+    [[nodiscard]] static settings from_command_line(int argc, const char* const* argv,
+                                                    const settings& defaults = {});
+
+    [[nodiscard]] command requested() const noexcept { return requested_; }
+    /// Every key read so far, with the value that its reader got.
+    [[nodiscard]] std::string to_toml() const;
+    /// Unread settings from the same sources, with the file read again. Throws as `from_file` does.
+    [[nodiscard]] settings reloaded() const;
+
+private:
+    command requested_ = command::serve;
+};
+
+}  // namespace sluice
