@@ -1,0 +1,108 @@
+#include "harness.hpp"
+
+#include <array>
+#include <cstdlib>
+#include <new>
+#include <optional>
+#include <thread>
+
+#include <sched.h>
+
+namespace sluice::testing {
+namespace {
+
+thread_local std::size_t allocation_count = 0;
+thread_local std::optional<std::size_t> doomed_allocation;
+
+}  // namespace
+
+void gate::pass() {
+    std::unique_lock lock{mutex_};
+    ++arrivals_;
+    changed_.notify_all();
+    changed_.wait(lock, [this] { return open_; });
+}
+
+void gate::open() {
+    const std::scoped_lock lock{mutex_};
+    open_ = true;
+    changed_.notify_all();
+}
+
+void gate::wait_for_arrivals(std::size_t count) {
+    std::unique_lock lock{mutex_};
+    changed_.wait(lock, [&] { return arrivals_ >= count; });
+}
+
+thread_shortage::thread_shortage() {
+    ::pthread_getattr_default_np(&usual_);
+    pthread_attr_t impossible;
+    ::pthread_attr_init(&impossible);
+    ::pthread_attr_setstacksize(&impossible, std::size_t{1} << 60);
+    ::pthread_setattr_default_np(&impossible);
+    ::pthread_attr_destroy(&impossible);
+}
+
+thread_shortage::~thread_shortage() {
+    ::pthread_setattr_default_np(&usual_);
+    ::pthread_attr_destroy(&usual_);
+}
+
+std::size_t allocations() {
+    return allocation_count;
+}
+
+void fail_allocation_after(std::size_t successes) {
+    doomed_allocation = allocation_count + successes;
+}
+
+void let_allocations_succeed() {
+    doomed_allocation.reset();
+}
+
+void from_threads(std::size_t count, const std::function<void()>& body) {
+    std::vector<std::jthread> threads(count);
+    for (std::jthread& thread : threads) {
+        thread = std::jthread{body};
+    }
+}
+
+std::string own_thread_name() {
+    std::array<char, 32> name{};
+    ::pthread_getname_np(::pthread_self(), name.data(), name.size());
+    return name.data();
+}
+
+std::vector<int> own_cpus() {
+    cpu_set_t mask{};
+    ::sched_getaffinity(0, sizeof mask, &mask);
+    std::vector<int> cpus;
+    for (std::size_t cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+        if (CPU_ISSET(cpu, &mask)) {
+            cpus.push_back(static_cast<int>(cpu));
+        }
+    }
+    return cpus;
+}
+
+}  // namespace sluice::testing
+
+void* operator new(std::size_t size, const std::nothrow_t&) noexcept {
+    using namespace sluice::testing;
+    return allocation_count++ == doomed_allocation ? nullptr : std::malloc(size);
+}
+
+void* operator new(std::size_t size) {
+    if (void* const memory = operator new(size, std::nothrow)) {
+        return memory;
+    }
+    throw std::bad_alloc{};
+}
+
+void operator delete(void* memory) noexcept {
+    std::free(memory);
+}
+
+void operator delete(void* memory, std::size_t) noexcept {
+    std::free(memory);
+}

@@ -1,0 +1,113 @@
+#include <fstream>
+
+#include <doctest/doctest.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <sluice/threadpool/cpus.hpp>
+#include <sluice/threadpool/this_thread.hpp>
+
+#include "cpu_quota.hpp"
+#include "harness.hpp"
+
+using namespace sluice::testing;
+using namespace sluice::threadpool;
+
+namespace {
+
+/// A temporary folder that stands in for `/`.
+class fake_root {
+public:
+    ~fake_root() {
+        std::error_code ignored;
+        std::filesystem::remove_all(folder_, ignored);
+    }
+
+    void write(const std::string& file, const std::string& text) const {
+        std::filesystem::create_directories((folder_ / file).parent_path());
+        std::ofstream{folder_ / file} << text << '\n';
+    }
+
+    std::size_t quota() const { return detail::cpu_quota(folder_); }
+
+private:
+    std::filesystem::path folder_ = std::filesystem::temp_directory_path() /
+                                    std::string{"sluice-cgroups-"}.append(std::to_string(::getpid()));
+};
+
+int own_nice() {
+    return ::getpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()));
+}
+
+}  // namespace
+
+TEST_CASE("G3 the usable CPUs are the main thread's, whichever thread asks") {
+    const std::vector<int> cpus = own_cpus();
+    from_threads(1, [&] {
+        CHECK_FALSE(this_thread::pin_to(cpus.back()));
+        CHECK(own_cpus() == std::vector{cpus.back()});
+        CHECK(usable_cpus() == cpus);
+    });
+}
+
+TEST_CASE("pinning to a CPU that does not exist is an error") {
+    CHECK(this_thread::pin_to(-1) == std::errc::invalid_argument);
+    CHECK(this_thread::pin_to(1'000'000) == std::errc::invalid_argument);
+}
+
+TEST_CASE("a nice value and a name belong to one thread") {
+    const int nice = own_nice();
+    const std::string name = own_thread_name();
+    from_threads(1, [] {
+        CHECK_FALSE(this_thread::set_nice(19));
+        CHECK(own_nice() == 19);
+        this_thread::set_name("a-name-that-is-too-long");
+        CHECK(own_thread_name() == "a-name-that-is-");
+    });
+    CHECK(own_nice() == nice);
+    CHECK(own_thread_name() == name);
+}
+
+TEST_CASE("the available parallelism is at least one and at most the usable CPUs") {
+    CHECK(available_parallelism() >= 1);
+    CHECK(available_parallelism() <= usable_cpus().size());
+}
+
+TEST_CASE("the cgroup v2 quota is the tightest from the process's group upwards, rounded up") {
+    const fake_root root;
+    CHECK(root.quota() == detail::no_cpu_quota);
+    root.write("proc/self/mountinfo",
+               "21 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
+               "30 21 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate");
+    root.write("proc/self/cgroup", "0::/pods/ours:1");
+    root.write("sys/fs/cgroup/pods/theirs/cpu.max", "100000 100000");
+    for (const char* no_limit : {"max 100000", "", "rubbish", "100000 0", "100000"}) {
+        root.write("sys/fs/cgroup/pods/ours:1/cpu.max", no_limit);
+        CHECK(root.quota() == detail::no_cpu_quota);
+    }
+    root.write("sys/fs/cgroup/pods/ours:1/cpu.max", "400000 100000");
+    CHECK(root.quota() == 4);
+    root.write("sys/fs/cgroup/pods/cpu.max", "100001 50000");
+    CHECK(root.quota() == 3);
+    root.write("sys/fs/cgroup/cpu.max", "1000 100000");
+    CHECK(root.quota() == 1);
+
+    root.write("proc/self/cgroup", "0::/");  // as inside a cgroup namespace
+    CHECK(root.quota() == 1);
+}
+
+TEST_CASE("the cgroup v1 quota is read where a container has only its own group mounted") {
+    const fake_root root;
+    root.write("proc/self/mountinfo",
+               "40 30 0:35 /box\\134x2d1 /cgroups/cpuset ro - cgroup cgroup rw,cpuset\n"
+               "41 30 0:36 /box\\134x2d1 /cgroups/cpu\\040time ro master:9 - cgroup cgroup rw,cpu,cpuacct");
+    root.write("proc/self/cgroup", "5:cpuset:/elsewhere\n4:cpu,cpuacct:/box\\x2d1\n0::/");
+    root.write("cgroups/cpu time/cpu.cfs_period_us", "100000");
+    root.write("cgroups/cpu time/cpu.cfs_quota_us", "-1");
+    CHECK(root.quota() == detail::no_cpu_quota);
+    root.write("cgroups/cpu time/cpu.cfs_quota_us", "150000");
+    CHECK(root.quota() == 2);
+
+    root.write("proc/self/cgroup", "4:cpu,cpuacct:/another-box");
+    CHECK(root.quota() == detail::no_cpu_quota);
+}
