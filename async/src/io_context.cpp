@@ -80,8 +80,14 @@ public:
     io_context* context() noexcept override { return context_; }
 
     net::io_context& io() noexcept { return io_; }
+    void drop_handlers() noexcept { io_.shutdown(); }
 
 private:
+    struct closable_context : net::io_context {
+        using net::io_context::io_context;
+        using net::io_context::shutdown;
+    };
+
     void set_alarm(time_point when) override {
         alarm_.expires_at(when);
         alarm_.async_wait([this](boost::system::error_code error) {
@@ -92,7 +98,7 @@ private:
     }
 
     io_context* context_;
-    net::io_context io_{1};
+    closable_context io_{1};
     net::executor_work_guard<net::io_context::executor_type> keep_waiting_{io_.get_executor()};
     doorbell doorbell_{io_};
     net::steady_timer alarm_{io_};
@@ -104,9 +110,15 @@ io_context::io_context() : io_context{io_context_options{}} {}
 
 io_context::io_context(io_context_options options)
     : clock_{options.clock},
-      scheduler_{std::move(options.log), std::make_unique<asio_reactor>(*this, options.clock)} {}
+      scheduler_{std::move(options.log), std::make_unique<asio_reactor>(*this, options.clock)} {
+    timers().follow_clock();
+}
 
-io_context::~io_context() = default;
+io_context::~io_context() {
+    timers().leave_clock();
+    // What Asio's handlers own may post jobs as it dies, so they go while the scheduler can take those.
+    static_cast<asio_reactor&>(*scheduler_.reactor_).drop_handlers();
+}
 
 io_context& io_context::current() {
     if (io_context* const context = try_current()) {
@@ -116,8 +128,8 @@ io_context& io_context::current() {
 }
 
 io_context* io_context::try_current() noexcept {
-    detail::reactor* const reactor = detail::current_reactor();
-    return reactor != nullptr ? reactor->context() : nullptr;
+    const scheduler* const running = detail::current_scheduler();
+    return running != nullptr ? running->reactor_->context() : nullptr;
 }
 
 net::io_context& io_context::asio() noexcept {

@@ -9,15 +9,16 @@ void operation::stop_relay::operator()() const noexcept {
     target->home_->enqueue(target->cancel_job_);
 }
 
-void operation::suspend(std::coroutine_handle<> awaiter, const std::stop_token& stop) {
-    if (stop.stop_requested()) {
+void operation::suspend(std::coroutine_handle<> awaiter, const inheritance& inherited) {
+    if (inherited.stop.stop_requested()) {
         throw cancelled{};
     }
     io_context& context = io_context::current();
     home_ = &context.get_scheduler();
     awaiter_ = awaiter;
+    surroundings_ = inherited.surroundings;
     begin(context);
-    on_stop_.emplace(stop, stop_relay{this});
+    on_stop_.emplace(inherited.stop, stop_relay{this});
 }
 
 void operation::complete() noexcept {

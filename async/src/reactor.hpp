@@ -22,7 +22,7 @@ public:
     virtual io_context* context() noexcept { return nullptr; }
 };
 
-/// The reactor of the innermost scheduler that is running on this thread, if any.
-reactor* current_reactor() noexcept;
+/// The innermost scheduler that is running on this thread, if any.
+scheduler* current_scheduler() noexcept;
 
 }  // namespace sluice::async::detail

@@ -42,12 +42,12 @@ detail::queued_job* sleeper_mark() noexcept {
     return &only;
 }
 
-thread_local detail::reactor* innermost_reactor = nullptr;
+thread_local scheduler* innermost_scheduler = nullptr;
 
 }  // namespace
 
-detail::reactor* detail::current_reactor() noexcept {
-    return innermost_reactor;
+scheduler* detail::current_scheduler() noexcept {
+    return innermost_scheduler;
 }
 
 /// Makes the calling thread the one that runs the jobs, for the length of a scope.
@@ -57,10 +57,10 @@ public:
         if (owner.running_.exchange(true)) {
             throw std::logic_error{"the scheduler is already running"};
         }
-        outer_ = std::exchange(innermost_reactor, owner.reactor_.get());
+        outer_ = std::exchange(innermost_scheduler, &owner);
     }
     ~activation() {
-        innermost_reactor = outer_;
+        innermost_scheduler = outer_;
         owner_->running_ = false;
     }
     activation(const activation&) = delete;
@@ -68,7 +68,7 @@ public:
 
 private:
     scheduler* owner_;
-    detail::reactor* outer_;
+    scheduler* outer_;
 };
 
 scheduler::scheduler() : scheduler{logger{}} {}
@@ -99,7 +99,7 @@ void scheduler::enqueue(detail::queued_job& job) noexcept {
     for (detail::queued_job* newest = posted_.load(std::memory_order_relaxed);;) {
         const bool asleep = newest == sleeper_mark();
         job.next = asleep ? nullptr : newest;
-        if (!asleep || innermost_reactor == reactor_.get()) {
+        if (!asleep || innermost_scheduler == this) {
             if (posted_.compare_exchange_weak(newest, &job)) {
                 return;
             }

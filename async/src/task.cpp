@@ -2,6 +2,8 @@
 
 #include <sluice/async/task.hpp>
 
+#include "reactor.hpp"
+
 namespace sluice::async::detail {
 namespace {
 
@@ -32,6 +34,9 @@ void promise_base::detach_on(scheduler& on) noexcept {
 }
 
 void promise_base::detach_here() {
+    if (const scheduler* const running = current_scheduler()) {
+        log_ = running->log();
+    }
     self.resume();
 }
 

@@ -14,14 +14,14 @@ void manual_clock::advance(duration by) {
 
 namespace detail {
 
-timer_queue::timer_queue(io_context& context, manual_clock* clock) : context_{&context}, clock_{clock} {
+void timer_queue::follow_clock() {
     if (clock_ != nullptr) {
         const std::scoped_lock lock{clock_->mutex_};
         clock_->followers_.push_back(this);
     }
 }
 
-timer_queue::~timer_queue() {
+void timer_queue::leave_clock() noexcept {
     if (clock_ != nullptr) {
         const std::scoped_lock lock{clock_->mutex_};
         std::erase(clock_->followers_, this);

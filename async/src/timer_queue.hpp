@@ -14,14 +14,18 @@ public:
     timer_queue(const timer_queue&) = delete;
     timer_queue& operator=(const timer_queue&) = delete;
 
+    /// Between these two calls a manual clock may `ring()` from any thread, so the context must be whole.
+    void follow_clock();
+    void leave_clock() noexcept;
+
     void add(timer& waiting, time_point when);
     void remove(timer& waiting) noexcept;
     /// Has the due timers fired by a job. Safe from any thread.
     void ring();
 
 protected:
-    timer_queue(io_context& context, manual_clock* clock);
-    ~timer_queue();
+    timer_queue(io_context& context, manual_clock* clock) noexcept : context_{&context}, clock_{clock} {}
+    ~timer_queue() = default;
 
     /// Arranges for `ring()` at `when` on the steady clock, in place of any earlier arrangement.
     virtual void set_alarm(time_point when) = 0;

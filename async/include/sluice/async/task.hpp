@@ -17,7 +17,8 @@ struct cancelled : std::runtime_error {
 
 /// A lazy coroutine: its body begins when it is awaited or started, once.
 /// An awaited task inherits its awaiter's stop token, and resumes it on the thread where it finished.
-/// What it takes by reference must outlive it.
+/// What it takes by reference must outlive it. Once begun it must run to its end: to be rid of it
+/// sooner, ask it to stop.
 template <class T = void>
 class [[nodiscard]] task {
 public:
@@ -41,9 +42,11 @@ public:
     /// Queues the body as one job and detaches it. An exception that escapes becomes a warning.
     void start(scheduler& on) && { std::move(*this).start(on, {}); }
     /// The same; a request on `stop` cancels the task's waits.
-    void start(scheduler& on, std::stop_token stop) && { release(std::move(stop)).detach_on(on); }
+    void start(scheduler& on, std::stop_token stop) && { release({std::move(stop)}).detach_on(on); }
     /// As `start`, but the body runs at once, up to its first suspension.
-    void start_here(std::stop_token stop = {}) && { release(std::move(stop)).detach_here(); }
+    void start_here(std::stop_token stop = {}) && { release({std::move(stop)}).detach_here(); }
+    /// For sluice's own use.
+    void start_here(detail::inheritance inherited) && { release(std::move(inherited)).detach_here(); }
 
 private:
     friend promise_type;
@@ -52,7 +55,7 @@ private:
         explicit awaiter(promise_type& awaited) noexcept : promise{&awaited} {}
         template <class Promise>
         bool await_suspend(std::coroutine_handle<Promise> caller) {
-            promise->stop = detail::stop_token_of(caller);
+            promise->inherited = detail::inherited_from(caller);
             return promise->run_for(caller);
         }
         T await_resume() { return promise->take(); }
@@ -68,9 +71,9 @@ private:
         return frame_.promise();
     }
 
-    promise_type& release(std::stop_token stop) {
+    promise_type& release(detail::inheritance inherited) {
         promise_type& promise = body();
-        promise.stop = std::move(stop);
+        promise.inherited = std::move(inherited);
         frame_ = {};
         return promise;
     }
@@ -83,7 +86,7 @@ class this_stop_token : public std::suspend_always {
 public:
     template <class Promise>
     bool await_suspend(std::coroutine_handle<Promise> caller) noexcept {
-        token_ = detail::stop_token_of(caller);
+        token_ = detail::inherited_from(caller).stop;
         return false;
     }
     std::stop_token await_resume() noexcept { return std::move(token_); }
@@ -93,3 +96,9 @@ private:
 };
 
 }  // namespace sluice::async
+
+namespace sluice {
+using async::cancelled;
+using async::task;
+using async::this_stop_token;
+}  // namespace sluice

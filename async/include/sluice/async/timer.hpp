@@ -5,6 +5,7 @@
 
 #include <sluice/async/clock.hpp>
 #include <sluice/async/detail/operation.hpp>
+#include <sluice/async/task.hpp>
 #include <sluice/async/unique_function.hpp>
 
 namespace sluice::async {
@@ -12,7 +13,8 @@ namespace sluice::async {
 class io_context;
 
 /// Calls a function inside a context's `run()` when a time has come. For that context's thread only.
-/// Once it is cancelled or destroyed the function is not called, even if it was due.
+/// Once it is cancelled or destroyed the function is not called, even if it was due. The function
+/// may set the timer again, or destroy it as the last thing that it does.
 class timer {
 public:
     timer(io_context& context, unique_function<void()> on_expiry) noexcept;
@@ -50,3 +52,7 @@ private:
 };
 
 }  // namespace sluice::async
+
+namespace sluice {
+using async::sleep_for;
+}  // namespace sluice

@@ -38,10 +38,9 @@ public:
 
     unique_function(unique_function&& other) noexcept { take(other); }
     unique_function& operator=(unique_function&& other) noexcept {
-        if (this != &other) {
-            reset();
-            take(other);
-        }
+        unique_function moved{std::move(other)};  // The callable that is replaced may own `other`.
+        reset();
+        take(moved);
         return *this;
     }
     ~unique_function() { reset(); }
@@ -90,7 +89,8 @@ private:
 
     template <class F>
     static bool is_null(const F& callable) noexcept {
-        if constexpr (std::is_pointer_v<F> || requires { callable.target_type(); }) {
+        if constexpr (std::is_pointer_v<F> || std::is_member_pointer_v<F> ||
+                      requires { callable.target_type(); }) {
             return !callable;
         } else {
             return false;

@@ -24,7 +24,7 @@ public:
     /// Throws `cancelled`, with nothing begun, if the awaiter was already asked to stop.
     template <class Promise>
     void await_suspend(std::coroutine_handle<Promise> awaiter) {
-        suspend(awaiter, stop_token_of(awaiter));
+        suspend(awaiter, inherited_from(awaiter));
     }
 
 protected:
@@ -37,6 +37,8 @@ protected:
     virtual void cancel() noexcept = 0;
     /// Queues the awaiter. Safe from any thread, after which that thread must leave `this` alone.
     void complete() noexcept;
+    /// The awaiter's, from `begin` on. May be null.
+    [[nodiscard]] const ambient* surroundings() const noexcept { return surroundings_; }
 
 private:
     struct stop_relay {
@@ -44,11 +46,12 @@ private:
         operation* target;
     };
 
-    void suspend(std::coroutine_handle<> awaiter, const std::stop_token& stop);
+    void suspend(std::coroutine_handle<> awaiter, const inheritance& inherited);
     void deliver_cancel();
     void resume();
 
     scheduler* home_ = nullptr;
+    const ambient* surroundings_ = nullptr;
     std::coroutine_handle<> awaiter_;
     member_job<operation, &operation::deliver_cancel> cancel_job_{*this};
     member_job<operation, &operation::resume> resume_job_{*this};

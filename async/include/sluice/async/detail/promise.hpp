@@ -13,11 +13,25 @@
 
 namespace sluice::async::detail {
 
+/// What a layer above attaches to a task and to all that it awaits, such as a request's deadline.
+/// It must outlive them.
+struct ambient {
+protected:
+    ~ambient() = default;
+};
+
+/// What an awaited task or operation gets from its awaiter.
+struct inheritance {
+    std::stop_token stop;
+    const ambient* surroundings = nullptr;
+};
+
 /// A value, nothing or an exception, on its way from where it arose to whoever awaits it.
 template <class T>
 class outcome_of {
 public:
     template <class U = T>
+        requires std::is_convertible_v<U, T>
     void return_value(U&& value) {
         value_.emplace(std::forward<U>(value));
     }
@@ -57,7 +71,7 @@ public:
     /// Runs the body now. It will free itself.
     void detach_here();
 
-    std::stop_token stop;
+    inheritance inherited;
 
 protected:
     ~promise_base() = default;
@@ -96,11 +110,11 @@ private:
     };
 };
 
-/// The stop token that work awaited by `awaiter` inherits.
+/// What work awaited by `awaiter` inherits: nothing, unless it is a task.
 template <class Promise>
-std::stop_token stop_token_of(std::coroutine_handle<Promise> awaiter) noexcept {
+inheritance inherited_from(std::coroutine_handle<Promise> awaiter) noexcept {
     if constexpr (std::is_base_of_v<promise_base, Promise>) {
-        return awaiter.promise().stop;
+        return awaiter.promise().inherited;
     } else {
         return {};
     }
