@@ -1,6 +1,7 @@
 #pragma once
 
 #include <exception>
+#include <stdexcept>
 #include <stop_token>
 #include <thread>
 #include <utility>
@@ -136,6 +137,29 @@ private:
 
 inline task<const async::detail::ambient*> surroundings_seen() {
     co_return co_await look_around{};
+}
+
+template <class T>
+task<T> after(async::duration delay, T value) {
+    co_await sleep_for(delay);
+    co_return value;
+}
+
+inline task<> fail_after(async::duration delay, const char* message) {
+    co_await sleep_for(delay);
+    throw std::runtime_error{message};
+}
+
+/// Waits to be cancelled, and then for `cleaner` to be run before it passes the exception on.
+inline task<> slow_to_stop(async::scheduler& cleaner) {
+    std::exception_ptr error;
+    try {
+        co_await sleep_for(async::duration::max());
+    } catch (const cancelled&) {
+        error = std::current_exception();
+    }
+    co_await cleaner.schedule();
+    std::rethrow_exception(error);
 }
 
 inline task<> nap(async::duration length) {

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <atomic>
+#include <exception>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include <boost/asio/cancellation_signal.hpp>
+#include <boost/asio/io_context.hpp>
+
+#include <sluice/async/detail/operation.hpp>
+#include <sluice/async/io_context.hpp>
+#include <sluice/async/task.hpp>
+
+namespace sluice::async::detail {
+
+/// A wait for one Asio operation, which `start(handler)` begins and which completes with `Values`.
+template <class Start, class... Values>
+class asio_operation final : public operation {
+public:
+    explicit asio_operation(Start start) : start_{std::move(start)} {}
+
+    std::tuple<Values...> await_resume() {
+        if (start_error_) {
+            std::rethrow_exception(start_error_);
+        }
+        if (!values_) {
+            throw cancelled{};
+        }
+        return std::move(*values_);
+    }
+
+    /// Whether the operation was told to stop before it completed.
+    [[nodiscard]] bool interrupted() const noexcept { return interrupted_; }
+
+private:
+    /// Ends the wait when it is called or, if it never is, when it is destroyed.
+    class handler {
+    public:
+        using executor_type = boost::asio::io_context::executor_type;
+        using cancellation_slot_type = boost::asio::cancellation_slot;
+
+        handler(asio_operation& owner, executor_type home) noexcept
+            : owner_{&owner}, home_{std::move(home)}, slot_{owner.signal_.slot()} {}
+        handler(handler&& other) noexcept
+            : owner_{std::exchange(other.owner_, nullptr)}, home_{other.home_}, slot_{other.slot_} {}
+        ~handler() { release(); }
+
+        [[nodiscard]] executor_type get_executor() const noexcept { return home_; }
+        [[nodiscard]] cancellation_slot_type get_cancellation_slot() const noexcept { return slot_; }
+
+        void operator()(Values... values) {
+            owner_->values_.emplace(std::move(values)...);
+            release();
+        }
+
+    private:
+        void release() noexcept {
+            if (asio_operation* const owner = std::exchange(owner_, nullptr)) {
+                owner->ended_ = true;
+                owner->complete();
+            }
+        }
+
+        asio_operation* owner_;
+        executor_type home_;
+        cancellation_slot_type slot_;
+    };
+
+    void begin(io_context& context) override {
+        try {
+            start_(handler{*this, context.asio().get_executor()});
+        } catch (...) {
+            start_error_ = std::current_exception();  // The handler still completes the wait.
+        }
+    }
+
+    void cancel() noexcept override {
+        if (!ended_) {
+            interrupted_ = true;
+            signal_.emit(boost::asio::cancellation_type::terminal);
+        }
+    }
+
+    Start start_;
+    boost::asio::cancellation_signal signal_;
+    std::optional<std::tuple<Values...>> values_;
+    std::exception_ptr start_error_;
+    std::atomic<bool> ended_{false};
+    bool interrupted_ = false;
+};
+
+}  // namespace sluice::async::detail
