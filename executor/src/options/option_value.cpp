@@ -11,7 +11,11 @@
 
 namespace sluice::detail {
 
-option_value::option_value(double number) : content_{fmt::format("{:#}", number)} {}
+option_value::option_value(double number) {
+    // As TOML writes it: never like an integer, and never with a bare point, as "{:#}" has in "1.e+16".
+    const std::string text = fmt::to_string(number);
+    content_ = text.find_first_not_of("-0123456789") == std::string::npos ? text + ".0" : text;
+}
 
 std::optional<std::string> option_value::as_text() const {
     if (const auto* text = std::get_if<std::string>(&content_)) {

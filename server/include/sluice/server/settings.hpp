@@ -26,7 +26,7 @@ public:
     settings(settings&&) noexcept = default;
     settings& operator=(const settings& other);
     settings& operator=(settings&&) noexcept = default;
-    ~settings();
+    ~settings() = default;
 
     /// Throws `config_error` if the file cannot be read or is not TOML.
     [[nodiscard]] static settings from_file(const std::filesystem::path& file);
