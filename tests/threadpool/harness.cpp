@@ -1,10 +1,8 @@
 #include "harness.hpp"
 
-#include <array>
 #include <cstdlib>
 #include <new>
 #include <optional>
-#include <thread>
 
 #include <sched.h>
 
@@ -15,24 +13,6 @@ thread_local std::size_t allocation_count = 0;
 thread_local std::optional<std::size_t> doomed_allocation;
 
 }  // namespace
-
-void gate::pass() {
-    std::unique_lock lock{mutex_};
-    ++arrivals_;
-    changed_.notify_all();
-    changed_.wait(lock, [this] { return open_; });
-}
-
-void gate::open() {
-    const std::scoped_lock lock{mutex_};
-    open_ = true;
-    changed_.notify_all();
-}
-
-void gate::wait_for_arrivals(std::size_t count) {
-    std::unique_lock lock{mutex_};
-    changed_.wait(lock, [&] { return arrivals_ >= count; });
-}
 
 thread_shortage::thread_shortage() {
     ::pthread_getattr_default_np(&usual_);
@@ -58,19 +38,6 @@ void fail_allocation_after(std::size_t successes) {
 
 void let_allocations_succeed() {
     doomed_allocation.reset();
-}
-
-void from_threads(std::size_t count, const std::function<void()>& body) {
-    std::vector<std::jthread> threads(count);
-    for (std::jthread& thread : threads) {
-        thread = std::jthread{body};
-    }
-}
-
-std::string own_thread_name() {
-    std::array<char, 32> name{};
-    ::pthread_getname_np(::pthread_self(), name.data(), name.size());
-    return name.data();
 }
 
 std::vector<int> own_cpus() {

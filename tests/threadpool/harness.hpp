@@ -1,10 +1,7 @@
 #pragma once
 
-#include <condition_variable>
 #include <cstddef>
-#include <functional>
 #include <memory>
-#include <mutex>
 #include <stdexcept>
 #include <string>
 #include <type_traits>
@@ -13,24 +10,9 @@
 
 #include <pthread.h>
 
+#include "support/threads.hpp"
+
 namespace sluice::testing {
-
-/// Holds up every thread that passes until it is opened. Declare it before the pool, so that it outlives it.
-class gate {
-public:
-    void pass();
-    void open();
-    void wait_for_arrivals(std::size_t count);
-    [[nodiscard]] auto task() {
-        return [this] { pass(); };
-    }
-
-private:
-    std::mutex mutex_;
-    std::condition_variable changed_;
-    std::size_t arrivals_ = 0;
-    bool open_ = false;
-};
 
 /// While this lives, the process cannot start a thread.
 class thread_shortage {
@@ -50,10 +32,6 @@ private:
 void fail_allocation_after(std::size_t successes);
 void let_allocations_succeed();
 
-/// Runs `body` on `count` threads at once, and joins them.
-void from_threads(std::size_t count, const std::function<void()>& body);
-
-[[nodiscard]] std::string own_thread_name();
 [[nodiscard]] std::vector<int> own_cpus();
 
 template <class T>

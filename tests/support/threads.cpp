@@ -1,0 +1,42 @@
+#include "support/threads.hpp"
+
+#include <array>
+#include <thread>
+#include <vector>
+
+#include <pthread.h>
+
+namespace sluice::testing {
+
+void gate::pass() {
+    std::unique_lock lock{mutex_};
+    ++arrivals_;
+    changed_.notify_all();
+    changed_.wait(lock, [this] { return open_; });
+}
+
+void gate::open() {
+    const std::scoped_lock lock{mutex_};
+    open_ = true;
+    changed_.notify_all();
+}
+
+void gate::wait_for_arrivals(std::size_t count) {
+    std::unique_lock lock{mutex_};
+    changed_.wait(lock, [&] { return arrivals_ >= count; });
+}
+
+void from_threads(std::size_t count, const std::function<void()>& body) {
+    std::vector<std::jthread> threads(count);
+    for (std::jthread& thread : threads) {
+        thread = std::jthread{body};
+    }
+}
+
+std::string own_thread_name() {
+    std::array<char, 32> name{};
+    ::pthread_getname_np(::pthread_self(), name.data(), name.size());
+    return name.data();
+}
+
+}  // namespace sluice::testing
