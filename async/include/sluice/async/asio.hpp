@@ -79,9 +79,9 @@ struct asio_result<Status, Values...> {
 template <class... Values>
 using asio_task = task<typename asio_result<Values...>::type>;
 
-template <class Start, class... Values>
-asio_task<Values...> await_asio(Start start) {
-    asio_operation<Start, Values...> wait{std::move(start)};
+template <class... Values>
+asio_task<Values...> await_asio(typename asio_operation<Values...>::starter start) {
+    asio_operation<Values...> wait{std::move(start)};
     auto completion = co_await wait;
     co_return std::apply(
         [&](Values&... values) {
@@ -103,7 +103,7 @@ public:
         auto start = [initiation = std::move(initiation), ... args = std::move(args)](auto handler) mutable {
             std::move(initiation)(std::move(handler), std::move(args)...);
         };
-        return sluice::async::detail::await_asio<decltype(start), std::decay_t<Values>...>(std::move(start));
+        return sluice::async::detail::await_asio<std::decay_t<Values>...>(std::move(start));
     }
 };
 

@@ -12,14 +12,19 @@
 #include <sluice/async/detail/operation.hpp>
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/task.hpp>
+#include <sluice/async/unique_function.hpp>
 
 namespace sluice::async::detail {
 
 /// A wait for one Asio operation, which `start(handler)` begins and which completes with `Values`.
-template <class Start, class... Values>
+template <class... Values>
 class asio_operation final : public operation {
+    class handler;
+
 public:
-    explicit asio_operation(Start start) : start_{std::move(start)} {}
+    using starter = unique_function<void(handler&&)>;
+
+    explicit asio_operation(starter start) : start_{std::move(start)} {}
 
     std::tuple<Values...> await_resume() {
         if (start_error_) {
@@ -83,7 +88,7 @@ private:
         }
     }
 
-    Start start_;
+    starter start_;
     boost::asio::cancellation_signal signal_;
     std::optional<std::tuple<Values...>> values_;
     std::exception_ptr start_error_;
