@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+
+#include <sluice/async/logger.hpp>
+#include <sluice/executor/options.hpp>
+#include <sluice/executor/ticket.hpp>
+
+namespace sluice {
+
+/// What a backend is made from.
+struct backend_setup {
+    /// The name of the executor that it will serve.
+    std::string executor;
+    std::size_t threads = 1;
+    /// The executor's section of the settings, for the backend's own keys.
+    options settings{};
+    async::logger log{};
+    /// For each thread of the backend's own to call first: it names the thread and applies `nice`.
+    std::function<void(std::size_t index)> on_worker_start{};
+};
+
+/// Where an executor's work runs. Bounds, deadlines, cancellation and metrics are the executor's.
+///
+/// The constructor only reads its settings, as it also runs to check a file that may never be used.
+/// The destructor is called once every job has ended, and never on an I/O thread, so it may block.
+class backend {
+public:
+    backend() = default;
+    virtual ~backend() = default;
+    backend(const backend&) = delete;
+    backend& operator=(const backend&) = delete;
+
+    /// Called once, before any `submit`. Throws if the backend cannot work.
+    virtual void start() {}
+    /// Has `work()` called, on any thread. Called from many I/O threads at once, so it must not block.
+    virtual void submit(ticket work) = 0;
+    /// How many jobs can run at the same time. Called as `submit` is.
+    [[nodiscard]] virtual std::size_t concurrency() const noexcept = 0;
+    /// Whether a ticket overtakes the waiting ones of a lower level.
+    [[nodiscard]] virtual bool has_priorities() const noexcept { return false; }
+};
+
+}  // namespace sluice

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <sluice/executor/backend_registry.hpp>
+
+namespace sluice::detail {
+
+inline constexpr std::size_t most_threads = 4096;
+
+void add_inline_backend(backend_registry& registry);
+void add_priority_backend(backend_registry& registry);
+void add_sharded_backend(backend_registry& registry);
+
+}  // namespace sluice::detail

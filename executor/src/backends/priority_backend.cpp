@@ -1,0 +1,42 @@
+#include <algorithm>
+#include <optional>
+
+#include <sluice/threadpool/priority_pool.hpp>
+
+#include "backends/built_in.hpp"
+
+namespace sluice::detail {
+namespace {
+
+class priority_backend final : public backend {
+public:
+    explicit priority_backend(const backend_setup& setup)
+        : options_{.threads = setup.threads,
+                   .max_threads = std::max(
+                       setup.threads, setup.settings.get("max_threads", std::size_t{0}, 0, most_threads)),
+                   .pin_workers = setup.settings.get("pin", false),
+                   .log = setup.log,
+                   .on_worker_start = setup.on_worker_start} {}
+
+    void start() override { pool_.emplace(options_); }
+    void submit(ticket work) override {
+        const int level = static_cast<int>(work.level());
+        pool_->post(level, std::move(work));
+    }
+    [[nodiscard]] std::size_t concurrency() const noexcept override {
+        return options_.max_threads == options_.threads ? options_.threads : pool_->metrics().workers;
+    }
+    [[nodiscard]] bool has_priorities() const noexcept override { return true; }
+
+private:
+    threadpool::priority_pool_options options_;
+    std::optional<threadpool::priority_pool> pool_;
+};
+
+}  // namespace
+
+void add_priority_backend(backend_registry& registry) {
+    registry.add<priority_backend>("priority", {"max_threads", "pin"});
+}
+
+}  // namespace sluice::detail
