@@ -23,12 +23,14 @@ if(SLUICE_STRICT)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/llhttp.cmake)
 include(cmake/targets.cmake)
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+find_package(llhttp 9 CONFIG QUIET)
 
 add_subdirectory(async)
 add_subdirectory(threadpool)

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <charconv>
+#include <cmath>
+#include <concepts>
+#include <limits>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+namespace sluice::detail {
+
+template <class T>
+concept text_convertible = std::same_as<T, std::string> || std::is_arithmetic_v<T>;
+
+std::optional<bool> bool_from_text(std::string_view text) noexcept;
+
+/// Reads all of `text` as a `T`.
+template <text_convertible T>
+std::optional<T> from_text(std::string text) {
+    if constexpr (std::same_as<T, std::string>) {
+        return text;
+    } else if constexpr (std::same_as<T, bool>) {
+        return bool_from_text(text);
+    } else {
+        T value{};
+        const char* const end = text.data() + text.size();
+        const auto [stop, error] = std::from_chars(text.data(), end, value);
+        if (error != std::errc{} || stop != end || !std::isfinite(value)) {
+            return std::nullopt;
+        }
+        return value;
+    }
+}
+
+/// What `from_text<T>` accepts, to follow "must be".
+template <text_convertible T>
+std::string expected_text() {
+    if constexpr (std::same_as<T, bool>) {
+        return "true or false";
+    } else if constexpr (std::integral<T>) {
+        return "an integer from " + std::to_string(std::numeric_limits<T>::min()) + " to " +
+               std::to_string(std::numeric_limits<T>::max());
+    } else {
+        return std::floating_point<T> ? "a number" : "text";
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include <sluice/server/status.hpp>
+
+namespace sluice {
+
+/// An error for the client to read, sent as `application/problem+json` (RFC 9457).
+/// A handler can return one or throw it. Any other exception gives a 500 that tells the client nothing.
+class problem : public std::runtime_error {
+public:
+    explicit problem(status code, const std::string& detail = {}) : std::runtime_error{detail}, code_{code} {}
+
+    [[nodiscard]] status code() const noexcept { return code_; }
+    [[nodiscard]] std::string_view detail() const noexcept { return what(); }
+
+private:
+    status code_;
+};
+
+}  // namespace sluice

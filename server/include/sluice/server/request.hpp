@@ -1,0 +1,81 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <sluice/server/detail/from_text.hpp>
+#include <sluice/server/field.hpp>
+
+namespace sluice {
+
+namespace detail {
+struct request_data;
+}
+
+/// Names and values in the order received; a name may repeat.
+using text_pairs = std::vector<std::pair<std::string, std::string>>;
+
+/// What a client asked for. It, and every view that it gives, is valid until the handler has returned
+/// or its task has ended, on whichever thread that runs. Reading it from several threads is safe.
+class request {
+public:
+    request(const request&) = delete;
+    request& operator=(const request&) = delete;
+
+    [[nodiscard]] std::string_view method() const noexcept;
+    /// The path and query as they were sent.
+    [[nodiscard]] std::string_view target() const noexcept;
+    /// The path, decoded.
+    [[nodiscard]] std::string path() const;
+    /// The pattern of the route that matched, or nothing.
+    [[nodiscard]] std::string_view pattern() const noexcept;
+
+    /// The decoded value of `{name}` in the route's pattern, as text, a number or a `bool`.
+    /// One that does not fit throws a `problem` with status 400.
+    template <detail::text_convertible T = std::string>
+    [[nodiscard]] T param(std::string_view name) const {
+        return convert<T>(param_text(name), "path value", name);
+    }
+
+    /// The first query value of that name, decoded and converted as `param` does.
+    template <detail::text_convertible T = std::string>
+    [[nodiscard]] std::optional<T> query(std::string_view name) const {
+        std::optional<std::string> text = query_text(name);
+        return text ? std::optional{convert<T>(std::move(*text), "query value", name)} : std::nullopt;
+    }
+    [[nodiscard]] text_pairs query() const;
+
+    /// The first field of that name, in any letter case.
+    [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept;
+    [[nodiscard]] std::span<const field> headers() const noexcept;
+
+    [[nodiscard]] std::string_view body() const noexcept;
+
+    /// The name of the backend that is running the handler. Empty on a light route.
+    [[nodiscard]] std::string_view backend() const noexcept;
+
+private:
+    friend detail::request_data;
+
+    request() = default;
+    ~request() = default;
+
+    [[nodiscard]] std::string param_text(std::string_view name) const;
+    [[nodiscard]] std::optional<std::string> query_text(std::string_view name) const;
+    [[noreturn]] static void refuse(std::string_view kind, std::string_view name, std::string_view expected);
+
+    template <class T>
+    static T convert(std::string text, std::string_view kind, std::string_view name) {
+        std::optional<T> value = detail::from_text<T>(std::move(text));
+        if (!value) {
+            refuse(kind, name, detail::expected_text<T>());
+        }
+        return std::move(*value);
+    }
+};
+
+}  // namespace sluice

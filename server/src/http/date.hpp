@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <ctime>
+#include <string_view>
+
+namespace sluice::detail {
+
+/// A time as HTTP writes it: "Thu, 01 Jan 2026 00:00:00 GMT".
+class http_date {
+public:
+    static constexpr std::size_t length = 29;
+
+    explicit http_date(std::time_t time = 0) noexcept;
+
+    [[nodiscard]] std::string_view text() const noexcept { return {text_.data(), length}; }
+
+    /// Moves to the present. It is formatted again only once a second.
+    void refresh() noexcept {
+        if (const std::time_t present = std::time(nullptr); present != time_) {
+            *this = http_date{present};
+        }
+    }
+
+private:
+    std::time_t time_;
+    std::array<char, length> text_{};
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+
+namespace sluice::detail {
+
+/// The `[limits]` settings, with their defaults.
+struct limits {
+    std::size_t header_bytes = 65'536;
+    std::size_t header_count = 256;
+    std::uint64_t body_bytes = 16'777'216;
+    std::chrono::milliseconds header_timeout{10'000};
+    std::chrono::milliseconds body_timeout{30'000};
+    std::chrono::milliseconds idle_timeout{75'000};
+};
+
+}  // namespace sluice::detail

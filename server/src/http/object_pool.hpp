@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <utility>
+
+namespace sluice::detail {
+
+/// Keeps some objects, with the memory that they have grown, for their next user. For one thread.
+template <class T>
+class object_pool {
+public:
+    /// The one that was used last, or a new one made from `arguments`.
+    template <class... Arguments>
+    [[nodiscard]] std::unique_ptr<T> take(Arguments&... arguments) {
+        return count_ > 0 ? std::move(spare_[--count_]) : std::make_unique<T>(arguments...);
+    }
+
+    void give(std::unique_ptr<T> used) noexcept {
+        if (count_ < spare_.size()) {
+            used->clear();
+            spare_[count_++] = std::move(used);
+        }
+    }
+
+private:
+    std::array<std::unique_ptr<T>, 128> spare_;
+    std::size_t count_ = 0;
+};
+
+}  // namespace sluice::detail

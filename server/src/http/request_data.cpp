@@ -1,0 +1,61 @@
+#include "http/request_data.hpp"
+
+#include <functional>
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t most_kept_request_bytes = 4096;
+
+template <class Container>
+void clear_keeping_little(Container& items) noexcept {
+    if (items.capacity() * sizeof(typename Container::value_type) > most_kept_request_bytes) {
+        Container{}.swap(items);
+    }
+    items.clear();
+}
+
+}  // namespace
+
+void request_data::keep_head(std::string_view more) {
+    std::vector<char> previous;
+    const bool owned = head.data() == own_head_.data();
+    if (const std::size_t size = head.size() + more.size(); size > own_head_.capacity()) {
+        previous.swap(own_head_);
+        own_head_.reserve(std::max(size, 2 * head.size()));
+    }
+    if (owned && head.data() == own_head_.data()) {
+        own_head_.resize(head.size());
+    } else {
+        own_head_.assign(head.begin(), head.end());
+        const auto follow = [this](std::string_view& view) {
+            if (!head.empty() && std::less_equal{}(head.data(), view.data()) &&
+                std::less_equal{}(view.data(), head.data() + head.size())) {
+                view = {own_head_.data() + (view.data() - head.data()), view.size()};
+            }
+        };
+        for (std::string_view* view : {&method_name, &target_text, &encoded_path, &encoded_query}) {
+            follow(*view);
+        }
+        for (field& each : fields) {
+            follow(each.name);
+            follow(each.value);
+        }
+        for (std::string_view& param : encoded_params) {
+            follow(param);
+        }
+    }
+    own_head_.insert(own_head_.end(), more.begin(), more.end());
+    head = {own_head_.data(), own_head_.size()};
+}
+
+void request_data::clear() noexcept {
+    head = method_name = target_text = encoded_path = encoded_query = backend_label = {};
+    matched = nullptr;
+    encoded_params.clear();
+    clear_keeping_little(fields);
+    clear_keeping_little(content);
+    clear_keeping_little(own_head_);
+}
+
+}  // namespace sluice::detail

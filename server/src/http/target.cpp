@@ -1,0 +1,77 @@
+#include "http/target.hpp"
+
+#include <charconv>
+
+#include "http/syntax.hpp"
+
+namespace sluice::detail {
+namespace {
+
+std::string percent_decode(std::string_view text, char plus) {
+    std::string decoded;
+    decoded.reserve(text.size());
+    for (const char *at = text.data(), *end = at + text.size(); at != end; ++at) {
+        unsigned char code = 0;
+        if (*at == '%' && end - at > 2 && std::from_chars(at + 1, at + 3, code, 16).ptr == at + 3) {
+            decoded += static_cast<char>(code);
+            at += 2;
+        } else {
+            decoded += *at == '+' ? plus : *at;
+        }
+    }
+    return decoded;
+}
+
+/// The end of the front of `text` that has none of `Stops`.
+template <char... Stops>
+const char* find_any(const char* at, const char* end) noexcept {
+    while (at != end && ((*at != Stops) && ...)) {
+        ++at;
+    }
+    return at;
+}
+
+}  // namespace
+
+std::string decode_path(std::string_view text) {
+    return percent_decode(text, '+');
+}
+
+std::string decode_form_text(std::string_view text) {
+    return percent_decode(text, ' ');
+}
+
+std::optional<encoded_pair> next_pair(std::string_view& text) noexcept {
+    while (!text.empty()) {
+        if (std::string_view pair = cut(text, '&'); !pair.empty()) {
+            const std::string_view name = cut(pair, '=');
+            return encoded_pair{name, pair};
+        }
+    }
+    return std::nullopt;
+}
+
+std::optional<target_parts> split_target(std::string_view target) noexcept {
+    const char* path = target.data();
+    const char* const end = path + target.size();
+    if (!target.starts_with('/') && target != "*") {
+        const std::size_t scheme = target.find("://");
+        if (scheme == std::string_view::npos) {
+            return std::nullopt;
+        }
+        path = find_any<'/', '?', '#'>(path + scheme + 3, end);
+    }
+    const char* const mark = find_any<'?', '#'>(path, end);
+    target_parts parts{.path = path == mark ? "/" : std::string_view{path, mark}, .query = {}};
+    if (mark != end && *mark == '?') {
+        parts.query = {mark + 1, find_any<'#'>(mark, end)};
+    }
+    return parts;
+}
+
+bool is_host(std::string_view text) noexcept {
+    static constexpr alphanumeric_and host_letters{"-._~%!$&'()*+,;=:[]"};
+    return host_letters.has_all(text);
+}
+
+}  // namespace sluice::detail

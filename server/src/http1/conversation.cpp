@@ -1,0 +1,213 @@
+#include "http1/conversation.hpp"
+
+#include "http/response_access.hpp"
+#include "http1/response_writer.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Reading goes on this far behind an unanswered request, so that a client that hangs up is noticed.
+constexpr std::size_t most_unread_bytes = 65'536;
+/// Beyond this, a new connection is cheaper than reading a body that nobody wants.
+constexpr std::uint64_t most_skipped_bytes = 262'144;
+
+}  // namespace
+
+void conversation::attach(http1_session& session) noexcept {
+    session_ = &session;
+    wire_ = session.wire_;
+}
+
+void conversation::clear() noexcept {
+    unread_.reset(0);
+}
+
+void conversation::on_input(std::string_view bytes) {
+    if (unread_.empty()) {
+        advance(bytes);
+        if (!bytes.empty()) {
+            unread_.append(bytes);
+        }
+        settle();
+    } else {
+        unread_.append(bytes);
+        proceed();
+    }
+}
+
+void conversation::on_input_end() {
+    input_ended_ = true;
+    proceed();
+}
+
+void conversation::on_timeout() {
+    if (phase_ == phase::head) {
+        fail(
+            problem{status::request_timeout, "the header fields came too slowly (limits.header_timeout_ms)"});
+    } else if (phase_ == phase::body) {
+        fail(problem{status::request_timeout, "the body stopped coming (limits.body_timeout_ms)"});
+    } else {
+        wire_->close();
+    }
+}
+
+void conversation::on_server_stop() {
+    last_request_ = true;
+    proceed();
+}
+
+void conversation::proceed() {
+    if (!advancing_) {
+        std::string_view input = unread_.view();
+        advance(input);
+        unread_.consume(unread_.size() - input.size());
+        settle();
+    }
+}
+
+void conversation::want_body() {
+    if (parser_.head().expects_continue) {
+        wire_->output().tail().append("HTTP/1.1 100 Continue\r\n\r\n");
+    }
+    phase_ = phase::body;
+    proceed();
+}
+
+void conversation::send(response&& answer) {
+    last_request_ =
+        last_request_ || response_access::closes(answer) || (phase_ != phase::answer && !can_skip_body());
+    write_response(wire_->output(), std::move(answer),
+                   {.date = dispatch_->date(),
+                    .for_head = exchange_->method_name == "HEAD",
+                    .for_1_0 = parser_.head().is_1_0,
+                    .closes = last_request_});
+    answered_ = true;
+    proceed();
+}
+
+void conversation::on_body(std::string_view piece) {
+    body_left_ -= std::min<std::uint64_t>(body_left_, piece.size());
+    exchange_->add_body(piece);
+}
+
+void conversation::advance(std::string_view& input) {
+    advancing_ = true;
+    while (step(input)) {
+    }
+    advancing_ = false;
+}
+
+/// False once nothing more can be done for now.
+bool conversation::step(std::string_view& input) {
+    if (answered_) {
+        answered_ = false;
+        exchange_.reset();
+        phase_ = body_left_ > 0 && !last_request_ ? phase::body_skipped : phase::between;
+    }
+    if (phase_ == phase::answer || phase_ == phase::body_unasked) {
+        return false;
+    }
+    if (input.empty()) {
+        if (input_ended_ && exchange_) {
+            fail(problem{status::bad_request, "the connection ended in the middle of the request"});
+            return true;
+        }
+        return false;
+    }
+    if (phase_ == phase::between && !begin_request(input)) {
+        return false;
+    }
+    if (phase_ == phase::head) {
+        read_head(input);
+    } else if (phase_ == phase::body) {
+        read_body(input);
+    } else {
+        const std::size_t skipped = std::min<std::uint64_t>(body_left_, input.size());
+        input.remove_prefix(skipped);
+        body_left_ -= skipped;
+        phase_ = body_left_ > 0 ? phase::body_skipped : phase::between;
+    }
+    return true;
+}
+
+bool conversation::begin_request(std::string_view& input) {
+    while (!input.empty() && (input.front() == '\r' || input.front() == '\n')) {
+        input.remove_prefix(1);
+    }
+    if (input.empty() || last_request_ || wire_->blocked() ||
+        (wire_->output().size() >= output_queue::large && !wire_->flush())) {
+        return false;
+    }
+    exchange_ = dispatch_->open();
+    parser_.start(*exchange_);
+    phase_ = phase::head;
+    head_is_timed_ = false;
+    return true;
+}
+
+void conversation::read_head(std::string_view& input) {
+    const auto progress = parser_.parse_head(input);
+    if (progress == request_parser::progress::failed) {
+        fail(parser_.failure());
+    } else if (progress == request_parser::progress::complete) {
+        const framing& head = parser_.head();
+        last_request_ = last_request_ || !head.keep_alive;
+        body_left_ = head.content_length;
+        phase_ = head.has_body() ? phase::body_unasked : phase::answer;
+        exchange_->begin(*this, head.chunked ? std::nullopt : std::optional{head.content_length});
+    }
+}
+
+void conversation::read_body(std::string_view& input) {
+    const auto progress = parser_.parse_body(input, *this);
+    if (progress == request_parser::progress::failed) {
+        fail(parser_.failure());
+    } else if (progress == request_parser::progress::complete) {
+        phase_ = phase::answer;
+        exchange_->end_body();
+    }
+}
+
+void conversation::fail(const problem& why) {
+    last_request_ = true;
+    phase_ = phase::answer;
+    exchange_->fail(*this, why);
+}
+
+bool conversation::can_skip_body() const noexcept {
+    const bool withheld = phase_ == phase::body_unasked && parser_.head().expects_continue;
+    return !parser_.head().chunked && !withheld && body_left_ <= most_skipped_bytes;
+}
+
+/// Sends what has been written, and tells the connection what to wait for.
+void conversation::settle() {
+    if (!exchange_ && (last_request_ || (input_ended_ && unread_.empty()))) {
+        wire_->finish();
+        return;
+    }
+    const bool flushed = wire_->flush();
+    wire_->set_reading(unread_.size() < most_unread_bytes);
+    if (phase_ != phase::head || !head_is_timed_) {
+        wire_->await(awaiting());
+    }
+    head_is_timed_ = phase_ == phase::head && flushed;
+    if (phase_ == phase::between && unread_.empty()) {
+        session_->rest();
+    }
+}
+
+awaited conversation::awaiting() const noexcept {
+    switch (phase_) {
+        case phase::between:
+            return awaited::request;
+        case phase::head:
+            return awaited::head;
+        case phase::body:
+        case phase::body_skipped:
+            return awaited::progress;
+        default:
+            return awaited::nothing;
+    }
+}
+
+}  // namespace sluice::detail

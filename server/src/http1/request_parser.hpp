@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <llhttp.h>
+
+#include <sluice/server/problem.hpp>
+
+#include "http/limits.hpp"
+#include "http/request_data.hpp"
+
+namespace sluice::detail {
+
+/// Whether a request with this method can reach a route.
+bool is_known_method(std::string_view method) noexcept;
+
+/// What a request's head says about the connection and the body that follows.
+struct framing {
+    bool is_1_0 = false;
+    bool keep_alive = false;
+    bool expects_continue = false;
+    bool chunked = false;
+    std::uint64_t content_length = 0;
+
+    [[nodiscard]] bool has_body() const noexcept { return chunked || content_length > 0; }
+};
+
+class body_sink {
+public:
+    virtual void on_body(std::string_view piece) = 0;
+
+protected:
+    ~body_sink() = default;
+};
+
+/// Reads HTTP/1.x requests from bytes, however they are split: llhttp, and the checks that it leaves
+/// to a server. Each call removes from `input` what it has used.
+///
+/// llhttp starts afresh for each request and is paused at its end. So it never sees what follows an
+/// `Upgrade` or a `Connection: close`, and what becomes of those bytes is the session's decision.
+class request_parser {
+public:
+    enum class progress { incomplete, complete, failed };
+
+    explicit request_parser(const limits& bounds) noexcept : limits_{&bounds} {}
+
+    /// Begins a request, to be read into `into`, which must be clear.
+    void start(request_data& into) noexcept;
+    /// On `complete`, the request may still view `input`.
+    progress parse_head(std::string_view& input);
+    progress parse_body(std::string_view& input, body_sink& sink);
+
+    [[nodiscard]] const framing& head() const noexcept { return framing_; }
+    /// Why the last call failed.
+    [[nodiscard]] const problem& failure() const noexcept { return *failure_; }
+
+private:
+    struct callbacks;
+
+    llhttp_errno_t execute(std::string_view& input) noexcept;
+    llhttp_errno_t feed_head(std::string_view& input);
+    llhttp_errno_t feed_head_escaping(std::string_view& input);
+    llhttp_errno_t restart_escaping(std::string_view& input);
+    progress check_head();
+    progress check_fields();
+    progress refuse_oversized_head();
+    progress refuse(llhttp_errno_t error);
+    progress refuse(status code, const std::string& detail);
+    bool count_framing_until(const char* end) noexcept;
+
+    llhttp_t parser_{};
+    const limits* limits_;
+    request_data* request_ = nullptr;
+    framing framing_;
+    std::optional<problem> failure_;
+
+    bool escaping_ = false;  // The target has bytes from 0x80 up, and has not ended yet.
+    body_sink* sink_ = nullptr;
+    const char* framing_start_ = nullptr;
+    std::size_t framing_bytes_ = 0;  // Of chunk sizes, extensions and trailers since the last data.
+};
+
+}  // namespace sluice::detail

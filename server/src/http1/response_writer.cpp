@@ -1,0 +1,70 @@
+#include "http1/response_writer.hpp"
+
+#include <charconv>
+#include <cstring>
+
+#include "http/response_access.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// More than all of a head but its type and the handler's fields.
+constexpr std::size_t most_fixed_head_bytes = 256;
+
+/// Writes into room that is known to be enough.
+struct head_cursor {
+    char* at;
+
+    head_cursor& operator<<(std::string_view text) noexcept {
+        at = std::copy(text.begin(), text.end(), at);
+        return *this;
+    }
+    head_cursor& operator<<(std::uint64_t number) noexcept {
+        at = std::to_chars(at, at + 20, number).ptr;
+        return *this;
+    }
+};
+
+}  // namespace
+
+void write_response(output_queue& output, response&& answer, const response_framing& how) {
+    const status code = answer.code();
+    const bool has_length = code != status::no_content && code != status::not_modified;
+    const std::string_view type = response_access::type(answer);
+    const std::string_view fields = response_access::field_lines(answer);
+    std::string& body = response_access::body(answer);
+    if (code == status::reset_content) {
+        body.clear();
+    }
+
+    byte_buffer& bytes = output.tail();
+    head_cursor head{bytes.prepare(most_fixed_head_bytes + type.size() + fields.size())};
+    if (code == status::ok) {
+        head << "HTTP/1.1 200 OK\r\nDate: ";
+    } else {
+        head << "HTTP/1.1 " << static_cast<std::uint64_t>(code) << " " << reason_phrase(code) << "\r\nDate: ";
+    }
+    head << how.date << "\r\n";
+    if (!response_access::names_server(answer)) {
+        head << "Server: sluice\r\n";
+    }
+    if (has_length && !type.empty()) {
+        head << "Content-Type: " << type << "\r\n";
+    }
+    if (has_length) {
+        head << "Content-Length: " << body.size() << "\r\n";
+    }
+    if (how.closes) {
+        head << "Connection: close\r\n";
+    } else if (how.for_1_0) {
+        head << "Connection: keep-alive\r\n";
+    }
+    head << fields << "\r\n";
+    bytes.commit(head.at);
+
+    if (has_length && !how.for_head) {
+        output.append(std::move(body));
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include <sluice/server/response.hpp>
+
+#include "transport/output_queue.hpp"
+
+namespace sluice::detail {
+
+/// What a response's head owes to its request and its connection.
+struct response_framing {
+    std::string_view date;
+    bool for_head = false;
+    bool for_1_0 = false;
+    bool closes = false;
+};
+
+void write_response(output_queue& output, response&& answer, const response_framing& how);
+
+}  // namespace sluice::detail

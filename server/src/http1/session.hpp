@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include "dispatch/dispatcher.hpp"
+#include "transport/channel.hpp"
+
+namespace sluice::detail {
+
+class conversation;
+
+/// What the HTTP/1 sessions of one thread share.
+struct http1_shared {
+    explicit http1_shared(dispatcher& target);
+    ~http1_shared();
+
+    dispatcher* dispatch;
+    object_pool<conversation> conversations;
+};
+
+/// HTTP/1.1 and 1.0 on one connection. Between requests it is only this; while there is something to
+/// read or answer it borrows a `conversation`, which does the work.
+class http1_session final : public protocol {
+public:
+    http1_session(channel& wire, http1_shared& shared) noexcept;
+    ~http1_session() override;
+
+    void on_input(std::string_view bytes) override;
+    void on_input_end() override;
+    void on_drained() override;
+    void on_timeout() override;
+    void on_server_stop() override;
+
+private:
+    friend conversation;
+
+    conversation& busy();
+    void rest() noexcept;
+
+    channel* wire_;
+    http1_shared* shared_;
+    std::unique_ptr<conversation> conversation_;
+};
+
+}  // namespace sluice::detail

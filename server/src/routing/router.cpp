@@ -1,0 +1,167 @@
+#include "routing/router.hpp"
+
+#include <set>
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <fmt/format.h>
+
+#include <sluice/executor/options.hpp>
+
+#include "http/syntax.hpp"
+#include "http/target.hpp"
+#include "http1/request_parser.hpp"
+
+namespace sluice::detail {
+namespace {
+
+std::vector<std::string> parse_methods(std::string_view list, std::string_view pattern) {
+    std::vector<std::string> methods;
+    do {
+        const std::string_view method = trim(cut(list, ','));
+        if (!is_known_method(method)) {
+            throw config_error{fmt::format(
+                "the route '{}' has the method '{}', which the server does not accept; write methods in "
+                "capitals with commas between them, as in \"POST, PUT\"",
+                pattern, method)};
+        }
+        methods.emplace_back(method);
+    } while (!list.empty());
+    return methods;
+}
+
+}  // namespace
+
+std::string route::name() const {
+    return fmt::format("{} {}", fmt::join(methods, ", "), pattern.text());
+}
+
+struct router::node {
+    struct ending {
+        std::string_view method;
+        const route* target;
+    };
+
+    std::string literal;
+    boost::unordered_flat_map<std::string_view, std::unique_ptr<node>> literals;  // Keyed by their `literal`.
+    std::unique_ptr<node> param;
+    std::unique_ptr<node> rest;
+    std::vector<ending> endings;
+
+    node& child(const route_pattern::segment& segment) {
+        if (segment.kind != route_pattern::segment_kind::literal) {
+            auto& slot = segment.kind == route_pattern::segment_kind::param ? param : rest;
+            return *(slot ? slot : slot = std::make_unique<node>());
+        }
+        auto fresh = std::make_unique<node>();
+        fresh->literal = segment.text;
+        const std::string_view key = fresh->literal;
+        return *literals.try_emplace(key, std::move(fresh)).first->second;
+    }
+
+    [[nodiscard]] const route* for_method(std::string_view method) const noexcept {
+        for (const ending& each : endings) {
+            if (each.method == method) {
+                return each.target;
+            }
+        }
+        return nullptr;
+    }
+
+    [[nodiscard]] const node* find_literal(std::string_view decoded) const {
+        const auto found = literals.find(decoded);
+        return found == literals.end() ? nullptr : found->second.get();
+    }
+
+    /// Offers `accept` each node that `path` leads to, the most specific first, until it takes one.
+    template <class Accept>
+    bool search(std::string_view path, std::vector<std::string_view>& params, const Accept& accept) const {
+        if (path.empty()) {
+            return accept(*this);
+        }
+        bool encoded = false;
+        std::size_t end = 1;
+        for (; end < path.size() && path[end] != '/'; ++end) {
+            encoded = encoded || path[end] == '%';
+        }
+        const std::string_view segment{path.data() + 1, end - 1};
+        const std::string_view after{path.data() + end, path.size() - end};
+
+        const node* const exact = encoded ? find_literal(decode_path(segment)) : find_literal(segment);
+        return (exact && exact->search(after, params, accept)) ||
+               (param && !segment.empty() && param->capture(segment, after, params, accept)) ||
+               (rest && rest->capture(path.substr(1), {}, params, accept));
+    }
+
+    template <class Accept>
+    bool capture(std::string_view value, std::string_view after, std::vector<std::string_view>& params,
+                 const Accept& accept) const {
+        params.push_back(value);
+        if (search(after, params, accept)) {
+            return true;
+        }
+        params.pop_back();
+        return false;
+    }
+};
+
+router::router() : root_{std::make_unique<node>()} {}
+
+router::~router() = default;
+
+void router::add(std::string_view methods, std::string_view pattern, route_options options,
+                 handler function) {
+    if (frozen_) {
+        throw std::logic_error{fmt::format("the route '{}' was added after the app had started", pattern)};
+    }
+    route added{parse_methods(methods, pattern), route_pattern{pattern}, std::move(options),
+                std::move(function)};
+    node* place = root_.get();
+    for (const route_pattern::segment& segment : added.pattern.segments()) {
+        place = &place->child(segment);
+    }
+    for (const std::string& method : added.methods) {
+        if (const route* const rival = place->for_method(method)) {
+            throw config_error{
+                fmt::format("the route '{0} {1}' conflicts with '{0} {2}': they match the same paths", method,
+                            pattern, rival->pattern.text())};
+        }
+    }
+    const route& stored = routes_.emplace_back(std::move(added));
+    for (const std::string& method : stored.methods) {
+        place->endings.push_back({method, &stored});
+    }
+}
+
+const route* router::find(std::string_view method, std::string_view path,
+                          std::vector<std::string_view>& params) const {
+    const route* found = nullptr;
+    if (path.starts_with('/')) {
+        root_->search(path, params, [&](const node& place) {
+            found = place.for_method(method);
+            if (!found && method == "HEAD") {
+                found = place.for_method("GET");
+            }
+            return found != nullptr;
+        });
+    }
+    return found;
+}
+
+std::string router::allowed_methods(std::string_view path) const {
+    std::set<std::string_view> methods;
+    std::vector<std::string_view> params;
+    root_->search(path, params, [&](const node& place) {
+        for (const node::ending& each : place.endings) {
+            methods.insert({each.method, each.method == "GET" ? "HEAD" : each.method, "OPTIONS"});
+        }
+        return false;
+    });
+    return fmt::format("{}", fmt::join(methods, ", "));
+}
+
+}  // namespace sluice::detail
+
+void sluice::routes::add(std::string_view methods, std::string_view pattern, route_options options,
+                         detail::handler handler) {
+    router_->add(methods, pattern, std::move(options), std::move(handler));
+}

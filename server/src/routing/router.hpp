@@ -1,0 +1,42 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "routing/route.hpp"
+
+namespace sluice::detail {
+
+/// A tree of path segments with a hash table at each node, so that a look-up costs by the length of
+/// the path and not by the number of routes. Once frozen it is safe to read from any thread.
+class router {
+public:
+    router();
+    ~router();
+
+    /// Throws `config_error`, and changes nothing, if the route is malformed or conflicts with another.
+    void add(std::string_view methods, std::string_view pattern, route_options options, handler function);
+    /// From now on `add` throws `std::logic_error`.
+    void freeze() noexcept { frozen_ = true; }
+
+    /// The most specific route for that method and encoded path, or null. `params` gets views of `path`.
+    [[nodiscard]] const route* find(std::string_view method, std::string_view path,
+                                    std::vector<std::string_view>& params) const;
+    /// The value of `Allow` for that path. Empty if no route has the path.
+    [[nodiscard]] std::string allowed_methods(std::string_view path) const;
+
+    [[nodiscard]] std::deque<route>& all() noexcept { return routes_; }
+    [[nodiscard]] const std::deque<route>& all() const noexcept { return routes_; }
+
+private:
+    struct node;
+
+    std::unique_ptr<node> root_;
+    std::deque<route> routes_;
+    bool frozen_ = false;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,59 @@
+#include "runtime/front.hpp"
+
+namespace sluice::detail {
+
+front::front(const service& served, const server_config& config, async::manual_clock* clock)
+    : bound_{listen_on(config.address, config.port)} {
+    for (std::size_t index = 0; index < config.io_threads; ++index) {
+        threads_.emplace_back(served, config.transport, clock);
+    }
+    // The first thread starts last: until then nothing is accepted, so a failure leaves nothing to drain.
+    for (std::size_t index = 1; index < threads_.size(); ++index) {
+        threads_[index].start(index);
+    }
+    io_thread& first = threads_.front();
+    listener_.emplace(first.context(), first.sockets(), std::move(bound_.socket),
+                      [this](descriptor socket) { deal(std::move(socket)); });
+}
+
+front::~front() {
+    for (io_thread& each : threads_) {
+        each.join();
+    }
+}
+
+void front::accept() {
+    threads_.front().start(0);
+}
+
+void front::drain(async::unique_function<void()> on_done) {
+    on_drained_ = std::move(on_done);
+    undrained_ = threads_.size();
+    // By way of the accepting thread, so that it comes behind every connection that was dealt out.
+    threads_.front().context().post([this] {
+        listener_->close();
+        for (io_thread& each : threads_) {
+            each.context().post([this, &each] {
+                each.drain([this] {
+                    if (--undrained_ == 0) {
+                        on_drained_();
+                    }
+                });
+            });
+        }
+    });
+}
+
+void front::abort() {
+    for (io_thread& each : threads_) {
+        each.context().post([&each] { each.abort(); });
+    }
+}
+
+void front::deal(descriptor socket) {
+    io_thread& chosen = threads_[next_thread_++ % threads_.size()];
+    chosen.context().post(
+        [&chosen, socket = std::move(socket)]() mutable { chosen.adopt(std::move(socket)); });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "runtime/io_thread.hpp"
+#include "runtime/server_config.hpp"
+#include "transport/listener.hpp"
+
+namespace sluice::detail {
+
+/// The side of a server that faces clients: its listener and its I/O threads. The first thread accepts,
+/// and deals the connections out in turn. For one thread at a time, which is none of its own.
+class front {
+public:
+    /// Listens, but accepts nothing yet. Throws `std::system_error`.
+    front(const service& served, const server_config& config, async::manual_clock* clock);
+    /// Joins the threads. It must have drained, unless it never accepted.
+    ~front();
+
+    void accept();
+    /// Stops accepting and finishes what has begun. The last I/O thread to be done calls `on_done`.
+    void drain(async::unique_function<void()> on_done);
+    /// Ends a drain by force.
+    void abort();
+
+    [[nodiscard]] std::uint16_t port() const noexcept { return bound_.port; }
+    [[nodiscard]] std::string url() const { return "http://" + bound_.authority; }
+
+private:
+    void deal(descriptor socket);
+
+    listening_socket bound_;
+    std::deque<io_thread> threads_;
+    std::optional<listener> listener_;
+    std::size_t next_thread_ = 0;
+    std::atomic<std::size_t> undrained_{0};
+    async::unique_function<void()> on_drained_;
+};
+
+}  // namespace sluice::detail

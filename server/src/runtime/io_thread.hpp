@@ -1,0 +1,46 @@
+#pragma once
+
+#include <thread>
+
+#include "dispatch/dispatcher.hpp"
+#include "http1/session.hpp"
+#include "transport/connection_set.hpp"
+
+namespace sluice::detail {
+
+/// One I/O thread with all that is its own. Unless a member says otherwise, it is for that thread.
+class io_thread {
+public:
+    /// From any thread.
+    io_thread(const service& served, std::string_view transport, async::manual_clock* clock);
+    /// From another thread, once it has no connections and no exchanges.
+    ~io_thread() { join(); }
+
+    /// From another thread.
+    void start(std::size_t index);
+    /// From another thread. Ends the thread once it has run what is queued.
+    void join() noexcept;
+
+    [[nodiscard]] async::io_context& context() noexcept { return context_; }
+    [[nodiscard]] poller& sockets() noexcept { return *poller_; }
+
+    void adopt(descriptor socket) noexcept;
+    /// Finishes what has begun, and then calls `on_done`.
+    void drain(async::unique_function<void()> on_done);
+    /// Closes every connection, which cancels its work.
+    void abort();
+
+private:
+    void run() noexcept;
+    void check_drained();
+
+    async::io_context context_;
+    std::unique_ptr<poller> poller_;
+    dispatcher dispatcher_;
+    http1_shared http1_{dispatcher_};
+    connection_set connections_;
+    async::unique_function<void()> on_drained_;
+    std::thread thread_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "transport/output_queue.hpp"
+
+namespace sluice::detail {
+
+/// What a connection is waiting for, which decides how long it waits.
+enum class awaited : std::uint8_t { nothing, request, head, progress, close };
+
+/// A connection as its protocol sees it. Once it has closed these do nothing, and the protocol is soon
+/// destroyed, but never from inside a call. They never call the protocol.
+class channel {
+public:
+    /// Valid until the next `flush`.
+    [[nodiscard]] virtual output_queue& output() = 0;
+    /// Sends what it can. False if some is left: `protocol::on_drained` then says when it has gone.
+    virtual bool flush() = 0;
+    /// Whether the last `flush` left something.
+    [[nodiscard]] virtual bool blocked() const noexcept = 0;
+    virtual void set_reading(bool reading) = 0;
+    /// Starts that timeout afresh. Ignored while blocked, when the write has a timeout of its own.
+    virtual void await(awaited what) = 0;
+    /// Sends the rest and closes, in such a way that a client which is still sending can read it all.
+    /// The protocol is not called again.
+    virtual void finish() = 0;
+    /// Closes at once.
+    virtual void close() noexcept = 0;
+
+protected:
+    ~channel() = default;
+};
+
+/// Takes bytes and gives bytes. Its destruction is what tells it that the connection has gone.
+class protocol {
+public:
+    virtual ~protocol() = default;
+
+    /// `bytes` are valid during the call.
+    virtual void on_input(std::string_view bytes) = 0;
+    /// The client will send no more, but may still be reading.
+    virtual void on_input_end() = 0;
+    virtual void on_drained() = 0;
+    virtual void on_timeout() = 0;
+    /// The server is stopping: finish what has begun, then close.
+    virtual void on_server_stop() = 0;
+};
+
+}  // namespace sluice::detail

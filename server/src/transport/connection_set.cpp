@@ -1,0 +1,48 @@
+#include "transport/connection_set.hpp"
+
+#include "transport/connection.hpp"
+
+namespace sluice::detail {
+
+connection_set::connection_set(async::io_context& context, poller& sockets, const limits& bounds,
+                               async::unique_function<void()> on_empty)
+    : context_{&context},
+      poller_{&sockets},
+      limits_{&bounds},
+      on_empty_{std::move(on_empty)},
+      timeouts_{context, bounds} {}
+
+void connection_set::adopt(descriptor socket, const protocol_factory& make_protocol) noexcept {
+    try {
+        // It owns itself until it closes; the timeouts' lists are how it is found.
+        new connection{*this, std::move(socket), make_protocol};
+        ++count_;
+    } catch (...) {
+        context_->get_scheduler().log().error("cannot take a connection: " +
+                                              async::describe(std::current_exception()));
+    }
+}
+
+void connection_set::drain() {
+    draining_ = true;
+    for (timeouts::entry* const each : timeouts_.all()) {
+        static_cast<connection*>(each)->on_server_stop();
+    }
+}
+
+void connection_set::close_all() {
+    for (timeouts::entry* const each : timeouts_.all()) {
+        static_cast<connection*>(each)->close();
+    }
+}
+
+void connection_set::destroy_later(connection& closed) {
+    context_->post([this, owned = std::unique_ptr<connection>{&closed}]() mutable {
+        owned.reset();
+        if (--count_ == 0) {
+            on_empty_();
+        }
+    });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "http/object_pool.hpp"
+#include "transport/descriptor.hpp"
+#include "transport/poller.hpp"
+#include "transport/timeouts.hpp"
+
+namespace sluice::detail {
+
+class connection;
+
+using protocol_factory = std::function<std::unique_ptr<protocol>(channel&)>;
+
+/// The connections of one I/O thread, and what they share so that an idle one holds no buffer.
+/// It must be empty when it is destroyed.
+class connection_set {
+public:
+    /// `on_empty` is called each time that the last connection has gone.
+    connection_set(async::io_context& context, poller& sockets, const limits& bounds,
+                   async::unique_function<void()> on_empty);
+
+    /// Serves a connected, non-blocking socket.
+    void adopt(descriptor socket, const protocol_factory& make_protocol) noexcept;
+    /// Has each connection finish what it has begun, and then close.
+    void drain();
+    void close_all();
+    [[nodiscard]] bool empty() const noexcept { return count_ == 0; }
+
+private:
+    friend connection;
+
+    void destroy_later(connection& closed);
+
+    async::io_context* context_;
+    poller* poller_;
+    const limits* limits_;
+    async::unique_function<void()> on_empty_;
+    timeouts timeouts_;
+    object_pool<output_queue> outputs_;
+    std::vector<char> received_ = std::vector<char>(65'536);
+    std::size_t count_ = 0;
+    bool draining_ = false;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,52 @@
+#include "transport/timeouts.hpp"
+
+namespace sluice::detail {
+
+timeouts::timeouts(async::io_context& context, const limits& bounds)
+    : context_{&context}, timer_{context, [this] { expire(); }} {
+    of(awaited::request).length = bounds.idle_timeout;
+    of(awaited::head).length = bounds.header_timeout;
+    of(awaited::progress).length = bounds.body_timeout;
+    of(awaited::close).length = linger;
+}
+
+void timeouts::start(entry& waiter, awaited what) {
+    waiter.unlink();
+    of(what).waiting.push_back(waiter);
+    waiter.expiry_ = what == awaited::nothing ? async::time_point::max() : context_->now() + of(what).length;
+    wake_by(waiter.expiry_);
+}
+
+std::vector<timeouts::entry*> timeouts::all() {
+    std::vector<entry*> entries;
+    for (kind& each : kinds_) {
+        for (entry& waiter : each.waiting) {
+            entries.push_back(&waiter);
+        }
+    }
+    return entries;
+}
+
+void timeouts::wake_by(async::time_point when) {
+    if (when < next_wake_) {
+        timer_.expire_at(when);
+        next_wake_ = when;
+    }
+}
+
+void timeouts::expire() {
+    next_wake_ = async::time_point::max();
+    const async::time_point present = context_->now();
+    for (kind& each : kinds_) {
+        while (!each.waiting.empty() && each.waiting.front().expiry_ <= present) {
+            entry& late = each.waiting.front();
+            start(late, awaited::nothing);
+            late.on_timeout();
+        }
+        if (!each.waiting.empty()) {
+            wake_by(each.waiting.front().expiry_);
+        }
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include <boost/intrusive/list.hpp>
+
+#include <sluice/async/io_context.hpp>
+#include <sluice/async/timer.hpp>
+
+#include "http/limits.hpp"
+#include "transport/channel.hpp"
+
+namespace sluice::detail {
+
+/// The timeouts of all of a thread's connections, on one timer. Waits of a kind are equally long, so
+/// each kind is a list in order of expiry, and starting one afresh is a move to its back.
+class timeouts {
+public:
+    /// How long a closing connection waits for more of what the client is sending.
+    static constexpr std::chrono::seconds linger{2};
+
+    class entry : public boost::intrusive::list_base_hook<
+                      boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+    public:
+        virtual void on_timeout() = 0;
+
+    protected:
+        ~entry() = default;
+
+    private:
+        friend timeouts;
+        async::time_point expiry_;
+    };
+
+    timeouts(async::io_context& context, const limits& bounds);
+
+    void start(entry& waiter, awaited what);
+    /// Every entry that was started and has not been unlinked.
+    [[nodiscard]] std::vector<entry*> all();
+
+private:
+    struct kind {
+        async::duration length{};
+        boost::intrusive::list<entry, boost::intrusive::constant_time_size<false>> waiting{};
+    };
+
+    kind& of(awaited what) noexcept { return kinds_[static_cast<std::size_t>(what)]; }
+    void wake_by(async::time_point when);
+    void expire();
+
+    async::io_context* context_;
+    std::array<kind, 5> kinds_;
+    async::timer timer_;
+    async::time_point next_wake_ = async::time_point::max();
+};
+
+}  // namespace sluice::detail
