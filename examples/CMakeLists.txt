@@ -1,0 +1,8 @@
+# Builds the folder `name` into the program sluice-example-<name>, linked with any further arguments.
+function(sluice_add_example name)
+    add_executable(sluice-example-${name})
+    sluice_add_sources(sluice-example-${name} ${name})
+    target_link_libraries(sluice-example-${name} PRIVATE sluice::server ${ARGN})
+endfunction()
+
+sluice_add_example(hello)

@@ -1,0 +1,58 @@
+#include <ctime>
+#include <thread>
+
+#include <boost/json/serialize.hpp>
+#include <unistd.h>
+
+#include "routes.hpp"
+
+namespace reference {
+namespace {
+
+using sluice::request;
+using sluice::response;
+
+std::chrono::nanoseconds thread_cpu_time() {
+    timespec used{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
+}
+
+void compute_for(std::chrono::nanoseconds length) {
+    if (length.count() > 0) {
+        for (const auto end = thread_cpu_time() + length; thread_cpu_time() < end;) {
+        }
+    }
+}
+
+template <class Duration>
+Duration asked(const request& req, std::string_view name) {
+    return Duration{req.query<std::uint32_t>(name).value_or(0)};
+}
+
+response who_ran(const request& req) {
+    const boost::json::object document{{"backend", req.backend()}, {"pid", ::getpid()}};
+    return {boost::json::serialize(document), sluice::media::json};
+}
+
+response compute(const request& req) {
+    compute_for(asked<std::chrono::microseconds>(req, "us"));
+    return who_ran(req);
+}
+
+}  // namespace
+
+void add_heavy_routes(sluice::app& app) {
+    const sluice::route_options heavy{.executor = "default"};
+
+    app.get("/heavy/cpu", heavy, compute);
+    app.get("/heavy/sleep", heavy, [](const request& req) {
+        std::this_thread::sleep_for(asked<std::chrono::milliseconds>(req, "ms"));
+        return who_ran(req);
+    });
+    app.post("/heavy/echo", heavy,
+             [](const request& req) { return response{req.body(), sluice::media::binary}; });
+    app.get("/heavy/throw", heavy, [] { throw std::runtime_error{"secret detail"}; });
+}
+
+}  // namespace reference

@@ -1,0 +1,37 @@
+#include <boost/json/serialize.hpp>
+
+#include "routes.hpp"
+
+namespace reference {
+
+using sluice::request;
+using sluice::response;
+
+void add_light_routes(sluice::app& app) {
+    const auto json = [](const boost::json::object& document) {
+        return response{boost::json::serialize(document), sluice::media::json};
+    };
+
+    app.get("/plaintext", [] { return "Hello, World!"; });
+    app.get("/json", [json] { return json({{"message", "Hello, World!"}}); });
+    app.get("/healthz", [] { return "ok"; });
+    app.get("/users/{id}",
+            [json](const request& req) { return json({{"id", req.param<std::int64_t>("id")}}); });
+    app.route("POST, PUT", "/echo",
+              [](const request& req) { return response{req.body(), sluice::media::binary}; });
+    app.get("/status/{code}", [](const request& req) {
+        return response{"status"}.set_status(sluice::status{req.param<std::uint16_t>("code")});
+    });
+    app.get("/header", [](const request& req) {
+        return response{}.set_header("X-Value", req.query("value").value_or(""));
+    });
+    app.get("/bytes/{n}", [](const request& req) { return std::string(req.param<std::uint32_t>("n"), 'x'); });
+    app.get("/async/sleep", [](const request& req) -> sluice::task<std::string> {
+        const std::chrono::milliseconds delay{req.query<std::uint32_t>("ms").value_or(0)};
+        co_await sluice::sleep_for(delay);
+        co_return "slept";
+    });
+    app.get("/throw", [] { throw std::runtime_error{"secret detail"}; });
+}
+
+}  // namespace reference

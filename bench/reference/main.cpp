@@ -1,0 +1,10 @@
+// The server that conformance checks and benchmarks talk to. It uses only the public API.
+
+#include "routes.hpp"
+
+int main(int argc, char** argv) {
+    sluice::app app{sluice::settings::from_command_line(argc, argv)};
+    reference::add_light_routes(app);
+    reference::add_heavy_routes(app);
+    return app.run();
+}

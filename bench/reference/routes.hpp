@@ -1,0 +1,10 @@
+#pragma once
+
+#include <sluice/sluice.hpp>
+
+namespace reference {
+
+void add_light_routes(sluice::app& app);
+void add_heavy_routes(sluice::app& app);
+
+}  // namespace reference
