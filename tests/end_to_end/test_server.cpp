@@ -1,0 +1,81 @@
+#include "test_server.hpp"
+
+#include <cstdlib>
+
+namespace sluice::testing {
+
+settings test_settings(overrides changes) {
+    settings result{{"server.port", 0}, {"server.io_threads", 1}, {"executors.default.threads", 2}};
+    // NOLINTNEXTLINE(concurrency-mt-unsafe): no test here changes the environment
+    if (const char* const transport = std::getenv("SLUICE_TEST_TRANSPORT")) {
+        result.set("server.transport", transport);
+    }
+    for (const auto& [key, value] : changes) {
+        result.set(key, value);
+    }
+    return result;
+}
+
+test_server::test_server(overrides changes, clock_kind kind)
+    : app{test_settings(changes),
+          {.log = logged.logger(), .clock = kind == clock_kind::manual ? &clock : nullptr}} {
+    get("/hello", [] { return "hello"; });
+    get("/say/{text}", [](const request& req) { return req.param("text"); });
+    get("/bytes/{count}",
+        [](const request& req) { return std::string(req.param<std::size_t>("count"), 'x'); });
+    route("POST, PUT, DELETE", "/echo", [](const request& req) { return req.body(); });
+    route("GET, POST", "/fields", [](const request& req) {
+        std::string text;
+        for (const auto& [name, value] : req.headers()) {
+            text.append(name).append("=").append(value).append(";");
+        }
+        return text;
+    });
+}
+
+test_server::~test_server() {
+    for (gate& each : gates_) {
+        each.open();
+    }
+}
+
+http_client test_server::connect() {
+    if (port() == 0) {
+        start();
+    }
+    return http_client{port()};
+}
+
+http_response test_server::exchange(std::string_view bytes) {
+    return connect().exchange(bytes);
+}
+
+http_response test_server::fetch(std::string_view target) {
+    return connect().get(target);
+}
+
+void test_server::settle() {
+    // Each round trip is a turn of the loop. Others may need one to be accepted, one to be read and one to
+    // be written to, and the events of one turn come in any order.
+    http_client probe = connect();
+    for (int turn = 0; turn < 4; ++turn) {
+        probe.get("/hello");
+    }
+}
+
+void test_server::advance(async::duration by) {
+    settle();
+    clock.advance(by);
+    settle();
+}
+
+http_response expect_refusal(http_client& client, int status) {
+    http_response answer = client.read();
+    CHECK(answer.status == status);
+    CHECK(answer.header("Content-Type") == "application/problem+json");
+    REQUIRE(answer.header("Connection") == "close");
+    CHECK(client.closed_by_server());
+    return answer;
+}
+
+}  // namespace sluice::testing
