@@ -16,10 +16,10 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 if(SLUICE_STRICT)
     add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wconversion;-Werror>")
-    if(CMAKE_UNITY_BUILD)
-        # g++ takes the included sources for headers, and objects to file-local types in coroutine frames.
-        add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
-    endif()
+    # g++ takes the sources of a unity build for headers, and objects to file-local types in coroutine frames.
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>)
+    # g++ 12 sees an overlap in `"text" + std::string{...}` (GCC bug 105329).
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>)
 endif()
 
 include(GNUInstallDirs)

@@ -6,3 +6,12 @@ target_link_libraries(sluice_server
     PUBLIC sluice::executor
     PRIVATE Boost::json fmt::fmt tomlplusplus::tomlplusplus $<BUILD_INTERFACE:CLI11::CLI11>)
 sluice_use_llhttp(sluice_server)
+
+# What every request runs through is compiled as one unit, so that calls between its files can be inlined.
+if(NOT CMAKE_UNITY_BUILD)
+    file(GLOB hot_path CONFIGURE_DEPENDS src/http1/*.cpp src/routing/*.cpp src/dispatch/*.cpp
+        src/http/request_data.cpp src/http/target.cpp src/transport/connection.cpp
+        src/transport/io_batch.cpp src/transport/timeouts.cpp)
+    set_source_files_properties(${hot_path} PROPERTIES UNITY_GROUP hot_path)
+    set_target_properties(sluice_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+endif()

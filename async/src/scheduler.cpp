@@ -1,3 +1,4 @@
+#include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <stdexcept>
@@ -41,6 +42,9 @@ detail::queued_job* sleeper_mark() noexcept {
     static constinit mark only;
     return &only;
 }
+
+/// How long a busy scheduler goes without looking for events, which costs a system call.
+constexpr std::chrono::microseconds poll_interval{1000};
 
 thread_local scheduler* innermost_scheduler = nullptr;
 
@@ -119,12 +123,13 @@ void scheduler::enqueue(detail::queued_job& job) noexcept {
 
 void scheduler::run() {
     const activation active{*this};
-    for (;;) {
+    for (std::chrono::steady_clock::time_point next_poll;;) {
         const bool stopped = stopped_;
         if (collect()) {
             run_collected();
-            if (posted_.load(std::memory_order_relaxed) != nullptr) {
+            if (posted_.load(std::memory_order_relaxed) != nullptr && batch_began_ >= next_poll) {
                 reactor_->poll();
+                next_poll = batch_began_ + poll_interval;
             }
         } else if (stopped) {
             return;
@@ -172,6 +177,7 @@ bool scheduler::collect() noexcept {
 }
 
 std::size_t scheduler::run_collected() {
+    batch_began_ = std::chrono::steady_clock::now();
     std::size_t count = 0;
     for (; collected_ != nullptr; ++count) {
         detail::queued_job* const job = std::exchange(collected_, collected_->next);

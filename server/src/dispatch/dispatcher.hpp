@@ -39,9 +39,9 @@ public:
 
     [[nodiscard]] async::io_context& context() const noexcept { return *context_; }
     [[nodiscard]] const service& served() const noexcept { return *service_; }
-    [[nodiscard]] std::string_view date() noexcept {
+    [[nodiscard]] const http_date& date() noexcept {
         date_.refresh();
-        return date_.text();
+        return date_;
     }
 
 private:

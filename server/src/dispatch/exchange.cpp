@@ -113,8 +113,12 @@ void exchange::refuse_large_body() {
 void exchange::invoke() {
     if (!matched->executor && matched->handler.plain) {
         conclude(call_plain());
-        return;
+    } else {
+        invoke_for_later();
     }
+}
+
+[[gnu::noinline]] void exchange::invoke_for_later() {
     keep_head();
     stop_ = {};
     if (matched->executor) {

@@ -40,15 +40,16 @@ private:
     [[nodiscard]] hold keep() noexcept;
     void release() noexcept;
 
-    void answer_unrouted();
+    [[gnu::cold, gnu::noinline]] void answer_unrouted();
     [[nodiscard]] std::uint64_t body_limit() const noexcept;
-    void refuse_large_body();
+    [[gnu::cold, gnu::noinline]] void refuse_large_body();
     void invoke();
+    void invoke_for_later();
     [[nodiscard]] response call_plain() noexcept;
     task<response> call_coroutine();
     task<> answer_from_coroutine(hold);
     task<> work_in_coroutine();
-    [[nodiscard]] response answer_for_exception() const noexcept;
+    [[gnu::cold, gnu::noinline]] [[nodiscard]] response answer_for_exception() const noexcept;
     void conclude(response&& answer);
 
     void work() noexcept override;

@@ -46,7 +46,7 @@ private:
     static constexpr std::size_t least_capacity = 256;
     using storage = char[];  // NOLINT(modernize-avoid-c-arrays): the one way to get uncleared room
 
-    void reallocate(std::size_t capacity) {
+    [[gnu::cold, gnu::noinline]] void reallocate(std::size_t capacity) {
         auto larger = std::make_unique_for_overwrite<storage>(capacity);
         std::ranges::copy(view(), larger.get());
         storage_ = std::move(larger);

@@ -11,7 +11,7 @@ class http_date {
 public:
     static constexpr std::size_t length = 29;
 
-    explicit http_date(std::time_t time = 0) noexcept;
+    [[gnu::cold, gnu::noinline]] explicit http_date(std::time_t time = 0) noexcept;
 
     [[nodiscard]] std::string_view text() const noexcept { return {text_.data(), length}; }
 

@@ -22,7 +22,11 @@ public:
         return members_[static_cast<unsigned char>(letter)];
     }
     [[nodiscard]] constexpr bool has_all(std::string_view text) const noexcept {
-        return std::ranges::all_of(text, [this](char letter) { return has(letter); });
+        unsigned all = 1;  // Without a branch for each byte, as nearly every text passes.
+        for (const char letter : text) {
+            all &= static_cast<unsigned>(has(letter));
+        }
+        return all != 0;
     }
 
 private:

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "http/scan.hpp"
 #include "http/syntax.hpp"
 
 namespace sluice::detail {
@@ -22,18 +23,9 @@ std::string percent_decode(std::string_view text, char plus) {
     return decoded;
 }
 
-/// The end of the front of `text` that has none of `Stops`.
-template <char... Stops>
-const char* find_any(const char* at, const char* end) noexcept {
-    while (at != end && ((*at != Stops) && ...)) {
-        ++at;
-    }
-    return at;
-}
-
 }  // namespace
 
-std::string decode_path(std::string_view text) {
+[[gnu::noinline]] std::string decode_path(std::string_view text) {
     return percent_decode(text, '+');
 }
 

@@ -56,7 +56,7 @@ void conversation::on_server_stop() {
     proceed();
 }
 
-void conversation::proceed() {
+[[gnu::noinline]] void conversation::proceed() {
     if (!advancing_) {
         std::string_view input = unread_.view();
         advance(input);
@@ -73,16 +73,19 @@ void conversation::want_body() {
     proceed();
 }
 
-void conversation::send(response&& answer) {
+[[gnu::flatten]] void conversation::send(response&& answer) {
     last_request_ =
-        last_request_ || response_access::closes(answer) || (phase_ != phase::answer && !can_skip_body());
+        last_request_ || response_access::closes(answer) ||
+        (phase_ != phase::answer && (answer.code() == status::content_too_large || !can_skip_body()));
     write_response(wire_->output(), std::move(answer),
-                   {.date = dispatch_->date(),
+                   {.date = &dispatch_->date(),
                     .for_head = exchange_->method_name == "HEAD",
                     .for_1_0 = parser_.head().is_1_0,
                     .closes = last_request_});
     answered_ = true;
-    proceed();
+    if (!advancing_) {
+        proceed();
+    }
 }
 
 void conversation::on_body(std::string_view piece) {
@@ -135,7 +138,7 @@ bool conversation::begin_request(std::string_view& input) {
         input.remove_prefix(1);
     }
     if (input.empty() || last_request_ || wire_->blocked() ||
-        (wire_->output().size() >= output_queue::large && !wire_->flush())) {
+        (wire_->output().size() >= output_queue::large && !wire_->flush_now())) {
         return false;
     }
     exchange_ = dispatch_->open();
@@ -158,7 +161,7 @@ void conversation::read_head(std::string_view& input) {
     }
 }
 
-void conversation::read_body(std::string_view& input) {
+[[gnu::noinline]] void conversation::read_body(std::string_view& input) {
     const auto progress = parser_.parse_body(input, *this);
     if (progress == request_parser::progress::failed) {
         fail(parser_.failure());

@@ -42,7 +42,7 @@ private:
     bool begin_request(std::string_view& input);
     void read_head(std::string_view& input);
     void read_body(std::string_view& input);
-    void fail(const problem& why);
+    [[gnu::cold, gnu::noinline]] void fail(const problem& why);
     [[nodiscard]] bool can_skip_body() const noexcept;
     void settle();
     [[nodiscard]] awaited awaiting() const noexcept;

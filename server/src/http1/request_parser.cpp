@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "http/scan.hpp"
 #include "http/syntax.hpp"
 #include "http/target.hpp"
 
@@ -20,6 +21,11 @@ constexpr bool is_ascii(char letter) noexcept {
     return static_cast<unsigned char>(letter) < 0x80;
 }
 
+/// For a name that is known to be a token, and a `wanted` of small letters and hyphens.
+constexpr bool is_named(std::string_view name, std::string_view wanted) noexcept {
+    return std::ranges::equal(name, wanted, [](char letter, char small) { return (letter | 0x20) == small; });
+}
+
 /// Adds to `view` the piece that llhttp reports next. False if the piece does not continue it.
 bool extend(std::string_view& view, const char* at, std::size_t length) noexcept {
     if (!view.empty() && view.data() + view.size() != at) {
@@ -31,9 +37,9 @@ bool extend(std::string_view& view, const char* at, std::size_t length) noexcept
 
 }  // namespace
 
-bool is_known_method(std::string_view method) noexcept {
-    return !method.empty() && method != "CONNECT" &&
-           std::ranges::find(method_names, method) != method_names.end();
+std::string_view known_method(std::string_view method) noexcept {
+    const auto* const found = std::ranges::find(method_names, method);
+    return found == method_names.end() || method == "CONNECT" ? std::string_view{} : *found;
 }
 
 // No exception may pass through llhttp, which is C.
@@ -107,9 +113,13 @@ struct request_parser::callbacks {
     }();
 };
 
+request_parser::request_parser(const limits& bounds) noexcept : limits_{&bounds} {
+    llhttp_init(&fresh_, HTTP_REQUEST, &callbacks::for_head);
+    fresh_.data = this;
+}
+
 void request_parser::start(request_data& into) noexcept {
-    llhttp_init(&parser_, HTTP_REQUEST, &callbacks::for_head);
-    parser_.data = this;
+    parser_ = fresh_;
     request_ = &into;
     escaping_ = false;
     framing_bytes_ = 0;
@@ -239,20 +249,20 @@ request_parser::progress request_parser::check_fields() {
     bool has_host = false;
     for (auto& [name, value] : request_->fields) {
         value = trim(value);
-        if (equals_ignoring_case(name, "host")) {
-            if (std::exchange(has_host, true) || !is_host(value)) {
+        if (is_named(name, "host")) {
+            if (std::exchange(has_host, true) || !check_host(value)) {
                 return refuse(status::bad_request, "the request must have one valid Host field");
             }
-        } else if (equals_ignoring_case(name, "connection")) {
+        } else if (is_named(name, "connection")) {
             asks_close = asks_close || list_contains(value, "close");
             asks_keep_alive = asks_keep_alive || list_contains(value, "keep-alive");
-        } else if (equals_ignoring_case(name, "transfer-encoding")) {
+        } else if (is_named(name, "transfer-encoding")) {
             if (std::exchange(framing_.chunked, true) || is_1_0 || !equals_ignoring_case(value, "chunked") ||
                 (parser_.flags & F_CHUNKED) == 0) {
                 return refuse(status::bad_request,
                               "Transfer-Encoding can only be 'chunked', and only in HTTP/1.1");
             }
-        } else if (equals_ignoring_case(name, "expect")) {
+        } else if (is_named(name, "expect")) {
             framing_.expects_continue = !is_1_0 && list_contains(value, "100-continue");
         } else if (name.empty()) {
             return refuse(status::bad_request, "a header field has no name");
@@ -263,6 +273,17 @@ request_parser::progress request_parser::check_fields() {
     }
     framing_.keep_alive = !asks_close && (!is_1_0 || asks_keep_alive);
     return progress::complete;
+}
+
+bool request_parser::check_host(std::string_view host) {
+    if (same_text(host, last_host_)) {
+        return true;
+    }
+    const bool valid = is_host(host);
+    if (valid && host.size() < 256) {
+        last_host_ = host;
+    }
+    return valid;
 }
 
 request_parser::progress request_parser::refuse_oversized_head() {
@@ -280,7 +301,9 @@ request_parser::progress request_parser::refuse(llhttp_errno_t error) {
     if (error == HPE_INTERNAL) {
         return refuse(status::internal_server_error, {});
     }
-    if (error == HPE_INVALID_METHOD && token_letters.has(*parser_.error_pos)) {
+    if (error == HPE_INVALID_METHOD &&
+        token_letters.has(request_->head.empty() ? *parser_.error_pos : request_->head.front()) &&
+        (*parser_.error_pos == ' ' || token_letters.has(*parser_.error_pos))) {
         return refuse(status::not_implemented, "the server does not know the request's method");
     }
     return refuse(status::bad_request, fmt::format("the request is malformed: {}", parser_.reason));

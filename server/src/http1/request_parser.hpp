@@ -13,8 +13,8 @@
 
 namespace sluice::detail {
 
-/// Whether a request with this method can reach a route.
-bool is_known_method(std::string_view method) noexcept;
+/// The parser's own, everlasting copy of a method's name. Empty if no request can have that method.
+std::string_view known_method(std::string_view method) noexcept;
 
 /// What a request's head says about the connection and the body that follows.
 struct framing {
@@ -44,7 +44,9 @@ class request_parser {
 public:
     enum class progress { incomplete, complete, failed };
 
-    explicit request_parser(const limits& bounds) noexcept : limits_{&bounds} {}
+    explicit request_parser(const limits& bounds) noexcept;
+    request_parser(const request_parser&) = delete;
+    request_parser& operator=(const request_parser&) = delete;
 
     /// Begins a request, to be read into `into`, which must be clear.
     void start(request_data& into) noexcept;
@@ -61,16 +63,19 @@ private:
 
     llhttp_errno_t execute(std::string_view& input) noexcept;
     llhttp_errno_t feed_head(std::string_view& input);
-    llhttp_errno_t feed_head_escaping(std::string_view& input);
-    llhttp_errno_t restart_escaping(std::string_view& input);
+    [[gnu::cold, gnu::noinline]] llhttp_errno_t feed_head_escaping(std::string_view& input);
+    [[gnu::cold, gnu::noinline]] llhttp_errno_t restart_escaping(std::string_view& input);
     progress check_head();
     progress check_fields();
-    progress refuse_oversized_head();
-    progress refuse(llhttp_errno_t error);
-    progress refuse(status code, const std::string& detail);
+    bool check_host(std::string_view host);
+    [[gnu::cold, gnu::noinline]] progress refuse_oversized_head();
+    [[gnu::cold, gnu::noinline]] progress refuse(llhttp_errno_t error);
+    [[gnu::cold, gnu::noinline]] progress refuse(status code, const std::string& detail);
     bool count_framing_until(const char* end) noexcept;
 
     llhttp_t parser_{};
+    llhttp_t fresh_{};       // Copying this is quicker than llhttp_init.
+    std::string last_host_;  // Known to be valid, and nearly always the next request's too.
     const limits* limits_;
     request_data* request_ = nullptr;
     framing framing_;

@@ -16,7 +16,10 @@ struct head_cursor {
     char* at;
 
     head_cursor& operator<<(std::string_view text) noexcept {
-        at = std::copy(text.begin(), text.end(), at);
+        if (!text.empty()) {
+            std::memcpy(at, text.data(), text.size());
+            at += text.size();
+        }
         return *this;
     }
     head_cursor& operator<<(std::uint64_t number) noexcept {
@@ -44,7 +47,7 @@ void write_response(output_queue& output, response&& answer, const response_fram
     } else {
         head << "HTTP/1.1 " << static_cast<std::uint64_t>(code) << " " << reason_phrase(code) << "\r\nDate: ";
     }
-    head << how.date << "\r\n";
+    head << how.date->text() << "\r\n";
     if (!response_access::names_server(answer)) {
         head << "Server: sluice\r\n";
     }

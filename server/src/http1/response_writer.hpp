@@ -4,13 +4,14 @@
 
 #include <sluice/server/response.hpp>
 
+#include "http/date.hpp"
 #include "transport/output_queue.hpp"
 
 namespace sluice::detail {
 
 /// What a response's head owes to its request and its connection.
 struct response_framing {
-    std::string_view date;
+    const http_date* date;
     bool for_head = false;
     bool for_1_0 = false;
     bool closes = false;

@@ -12,7 +12,7 @@ http1_session::http1_session(channel& wire, http1_shared& shared) noexcept : wir
 
 http1_session::~http1_session() = default;
 
-void http1_session::on_input(std::string_view bytes) {
+[[gnu::flatten]] void http1_session::on_input(std::string_view bytes) {
     // Empty lines before a request are allowed, but do not keep an idle connection open.
     if (conversation_ || bytes.find_first_not_of("\r\n") != std::string_view::npos) {
         busy().on_input(bytes);

@@ -1,5 +1,7 @@
 #include "routing/router.hpp"
 
+#include <bit>
+#include <numeric>
 #include <set>
 
 #include <boost/unordered/unordered_flat_map.hpp>
@@ -7,6 +9,7 @@
 
 #include <sluice/executor/options.hpp>
 
+#include "http/scan.hpp"
 #include "http/syntax.hpp"
 #include "http/target.hpp"
 #include "http1/request_parser.hpp"
@@ -18,7 +21,7 @@ std::vector<std::string> parse_methods(std::string_view list, std::string_view p
     std::vector<std::string> methods;
     do {
         const std::string_view method = trim(cut(list, ','));
-        if (!is_known_method(method)) {
+        if (known_method(method).empty()) {
             throw config_error{fmt::format(
                 "the route '{}' has the method '{}', which the server does not accept; write methods in "
                 "capitals with commas between them, as in \"POST, PUT\"",
@@ -28,6 +31,29 @@ std::vector<std::string> parse_methods(std::string_view list, std::string_view p
     } while (!list.empty());
     return methods;
 }
+
+/// Takes eight bytes at a step. Only the application chooses the keys, so it need not resist collisions.
+struct segment_hash {
+    std::size_t operator()(std::string_view text) const noexcept {
+        std::uint64_t hash = text.size();
+        const auto mix = [&](const char* at) {
+            hash = std::rotl((hash ^ load_word(at)) * 0x9e3779b97f4a7c15U, 32);
+        };
+        if (text.size() < sizeof hash) {
+            return std::accumulate(text.begin(), text.end(), hash,
+                                   [](std::uint64_t sum, unsigned char code) { return sum << 8U | code; });
+        }
+        for (std::size_t at = 0; at + sizeof hash < text.size(); at += sizeof hash) {
+            mix(text.data() + at);
+        }
+        mix(text.data() + text.size() - sizeof hash);
+        return hash;
+    }
+};
+
+struct segment_equal {
+    bool operator()(std::string_view a, std::string_view b) const noexcept { return same_text(a, b); }
+};
 
 }  // namespace
 
@@ -42,7 +68,8 @@ struct router::node {
     };
 
     std::string literal;
-    boost::unordered_flat_map<std::string_view, std::unique_ptr<node>> literals;  // Keyed by their `literal`.
+    boost::unordered_flat_map<std::string_view, std::unique_ptr<node>, segment_hash, segment_equal>
+        literals;  // Keyed by their `literal`.
     std::unique_ptr<node> param;
     std::unique_ptr<node> rest;
     std::vector<ending> endings;
@@ -60,7 +87,7 @@ struct router::node {
 
     [[nodiscard]] const route* for_method(std::string_view method) const noexcept {
         for (const ending& each : endings) {
-            if (each.method == method) {
+            if (same_text(each.method, method)) {
                 return each.target;
             }
         }
@@ -75,21 +102,31 @@ struct router::node {
     /// Offers `accept` each node that `path` leads to, the most specific first, until it takes one.
     template <class Accept>
     bool search(std::string_view path, std::vector<std::string_view>& params, const Accept& accept) const {
-        if (path.empty()) {
-            return accept(*this);
-        }
-        bool encoded = false;
-        std::size_t end = 1;
-        for (; end < path.size() && path[end] != '/'; ++end) {
-            encoded = encoded || path[end] == '%';
-        }
-        const std::string_view segment{path.data() + 1, end - 1};
-        const std::string_view after{path.data() + end, path.size() - end};
+        const node* place = this;
+        while (place && !path.empty()) {
+            const char* const end = path.data() + path.size();
+            const char* const stop = find_any<'/', '%'>(path.data() + 1, end);
+            const bool encoded = stop != end && *stop == '%';
+            const std::string_view after{encoded ? find_any<'/'>(stop, end) : stop, end};
+            const std::string_view segment{path.data() + 1, after.data()};
 
-        const node* const exact = encoded ? find_literal(decode_path(segment)) : find_literal(segment);
+            const node* const exact =
+                encoded ? place->find_literal(decode_path(segment)) : place->find_literal(segment);
+            if (place->param || place->rest) {
+                return place->choose(exact, segment, after, params, accept);
+            }
+            place = exact;
+            path = after;
+        }
+        return place && accept(*place);
+    }
+
+    template <class Accept>
+    [[gnu::noinline]] bool choose(const node* exact, std::string_view segment, std::string_view after,
+                                  std::vector<std::string_view>& params, const Accept& accept) const {
         return (exact && exact->search(after, params, accept)) ||
                (param && !segment.empty() && param->capture(segment, after, params, accept)) ||
-               (rest && rest->capture(path.substr(1), {}, params, accept));
+               (rest && rest->capture({segment.data(), segment.size() + after.size()}, {}, params, accept));
     }
 
     template <class Accept>
@@ -128,7 +165,7 @@ void router::add(std::string_view methods, std::string_view pattern, route_optio
     }
     const route& stored = routes_.emplace_back(std::move(added));
     for (const std::string& method : stored.methods) {
-        place->endings.push_back({method, &stored});
+        place->endings.push_back({known_method(method), &stored});
     }
 }
 

@@ -16,9 +16,11 @@ class channel {
 public:
     /// Valid until the next `flush`.
     [[nodiscard]] virtual output_queue& output() = 0;
-    /// Sends what it can. False if some is left: `protocol::on_drained` then says when it has gone.
+    /// Has the output sent by the end of the turn. False if it is blocked.
     virtual bool flush() = 0;
-    /// Whether the last `flush` left something.
+    /// The same at once, for a protocol that has much more to write.
+    virtual bool flush_now() = 0;
+    /// Whether the socket has left some output unsent. `protocol::on_drained` says when that has gone.
     [[nodiscard]] virtual bool blocked() const noexcept = 0;
     virtual void set_reading(bool reading) = 0;
     /// Starts that timeout afresh. Ignored while blocked, when the write has a timeout of its own.

@@ -1,31 +1,8 @@
 #include "transport/connection.hpp"
 
-#include <cerrno>
-
-#include <sys/socket.h>
+#include "transport/socket_io.hpp"
 
 namespace sluice::detail {
-namespace {
-
-bool is_temporary(int error) noexcept {
-    return error == EAGAIN || error == EINTR;
-}
-
-ssize_t send_pieces(int socket, const std::array<std::string_view, 3>& pieces) noexcept {
-    if (pieces[1].empty()) {
-        return ::send(socket, pieces[0].data(), pieces[0].size(), MSG_NOSIGNAL);
-    }
-    std::array<iovec, 3> vectors{};
-    std::ranges::transform(pieces, vectors.begin(), [](std::string_view piece) {
-        return iovec{const_cast<char*>(piece.data()), piece.size()};
-    });
-    msghdr message{};
-    message.msg_iov = vectors.data();
-    message.msg_iovlen = vectors.size();
-    return ::sendmsg(socket, &message, MSG_NOSIGNAL);
-}
-
-}  // namespace
 
 connection::connection(connection_set& owner, descriptor socket, const protocol_factory& make_protocol)
     : owner_{&owner}, socket_{std::move(socket)}, protocol_{make_protocol(*this)} {
@@ -52,8 +29,15 @@ output_queue& connection::output() {
 }
 
 bool connection::flush() {
-    if (output_ && !blocked()) {
-        send_more();
+    if (output_ && !blocked() && !std::exchange(in_batch_, true)) {
+        owner_->batch_.send(*this);
+    }
+    return !blocked();
+}
+
+bool connection::flush_now() {
+    if (!blocked()) {
+        account_for(write_some());
     }
     return !blocked();
 }
@@ -74,7 +58,7 @@ void connection::finish() {
     }
     finishing_ = true;
     set_reading(true);
-    if (flush()) {
+    if (flush_now()) {
         linger();
     }
 }
@@ -90,8 +74,11 @@ void connection::close() noexcept {
 }
 
 void connection::on_server_stop() {
-    on_ready({.input = true});  // A request that has reached this machine is not turned away.
     guarded([this] {
+        // A request that has reached this machine is not turned away.
+        owner_->batch_.complete();
+        on_ready({.input = true});
+        owner_->batch_.complete();
         if (socket_ && !finishing_) {
             protocol_->on_server_stop();
         } else if (!blocked() && !still_sending_) {
@@ -103,13 +90,13 @@ void connection::on_server_stop() {
 void connection::on_ready(readiness ready) {
     guarded([this, ready] {
         if (ready.output && wanted_.output) {
-            send_more();
+            account_for(write_some());
             if (!blocked()) {
                 finishing_ ? linger() : protocol_->on_drained();
             }
         }
         if (ready.input && wanted_.input) {
-            receive();
+            owner_->batch_.receive(*this, socket_.get());
         }
     });
 }
@@ -128,38 +115,56 @@ void connection::on_timeout() {
     });
 }
 
-void connection::receive() {
-    std::vector<char>& buffer = owner_->received_;
-    const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), 0);
-    if (count > 0 && finishing_) {
-        still_sending_ = true;
-    } else if (count > 0) {
-        protocol_->on_input({buffer.data(), static_cast<std::size_t>(count)});
-    } else if (count == 0) {
-        input_ended_ = true;
-        set_reading(false);
-        if (!finishing_) {
-            protocol_->on_input_end();
-        } else if (!blocked()) {
+void connection::on_received(const char* bytes, std::ptrdiff_t result) noexcept {
+    guarded([&] {
+        if (is_fatal(result) || !socket_) {
             close();
+        } else if (result > 0 && finishing_) {
+            still_sending_ = true;
+        } else if (result > 0) {
+            protocol_->on_input({bytes, static_cast<std::size_t>(result)});
+        } else if (result == 0) {
+            on_input_end();
         }
-    } else if (!is_temporary(errno)) {
+    });
+}
+
+void connection::on_input_end() {
+    input_ended_ = true;
+    set_reading(false);
+    if (!finishing_) {
+        protocol_->on_input_end();
+    } else if (!blocked()) {
         close();
     }
 }
 
-void connection::send_more() {
-    const ssize_t count = output_->empty() ? 0 : send_pieces(socket_.get(), output_->pieces());
-    if (count < 0 && !is_temporary(errno)) {
+std::ptrdiff_t connection::write_batched() noexcept {
+    return blocked() ? 0 : write_some();
+}
+
+std::ptrdiff_t connection::write_some() noexcept {
+    return output_ && socket_ && !output_->empty() ? send_some(socket_.get(), output_->pieces()) : 0;
+}
+
+void connection::on_sent(std::ptrdiff_t result) noexcept {
+    in_batch_ = false;
+    guarded([&] { account_for(result); });
+}
+
+void connection::account_for(std::ptrdiff_t sent) {
+    if (is_fatal(sent)) {
         close();
+    }
+    if (!output_ || !socket_) {
         return;
     }
-    output_->consume(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    output_->consume(static_cast<std::size_t>(std::max<std::ptrdiff_t>(sent, 0)));
     const bool was_blocked = wanted_.output;
     want({.input = wanted_.input, .output = !output_->empty()});
     if (output_->empty()) {
         owner_->outputs_.give(std::move(output_));
-    } else if (count > 0 || !was_blocked) {
+    } else if (sent > 0 || !was_blocked) {
         owner_->timeouts_.start(*this, awaited::progress);
     }
 }

@@ -14,15 +14,18 @@ public:
 
     [[nodiscard]] output_queue& output() override;
     bool flush() override;
+    bool flush_now() override;
     [[nodiscard]] bool blocked() const noexcept override { return wanted_.output || !socket_; }
     void set_reading(bool reading) override;
     void await(awaited what) override;
     void finish() override;
-    void close() noexcept override;
+    [[gnu::cold, gnu::noinline]] void close() noexcept override;
 
     void on_server_stop();
 
 private:
+    friend io_batch;
+
     void on_ready(readiness ready) override;
     void on_broken() override { close(); }
     void on_timeout() override;
@@ -30,9 +33,13 @@ private:
     /// Keeps a failure, such as running out of memory, to this connection.
     template <class Action>
     void guarded(Action action) noexcept;
-    void receive();
-    void send_more();
-    void linger();
+    void on_received(const char* bytes, std::ptrdiff_t result) noexcept;
+    [[gnu::cold, gnu::noinline]] void on_input_end();
+    std::ptrdiff_t write_batched() noexcept;
+    std::ptrdiff_t write_some() noexcept;
+    void on_sent(std::ptrdiff_t result) noexcept;
+    void account_for(std::ptrdiff_t sent);
+    [[gnu::cold, gnu::noinline]] void linger();
     void want(readiness wanted);
 
     connection_set* owner_;
@@ -42,6 +49,7 @@ private:
     bool input_ended_ : 1 = false;
     bool finishing_ : 1 = false;
     bool still_sending_ : 1 = false;  // The client, since the lingering began or was last extended.
+    bool in_batch_ = false;
     std::uint8_t linger_rounds_ = 0;
     std::unique_ptr<protocol> protocol_;
 };

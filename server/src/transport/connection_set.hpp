@@ -2,10 +2,10 @@
 
 #include <functional>
 #include <memory>
-#include <vector>
 
 #include "http/object_pool.hpp"
 #include "transport/descriptor.hpp"
+#include "transport/io_batch.hpp"
 #include "transport/poller.hpp"
 #include "transport/timeouts.hpp"
 
@@ -41,7 +41,7 @@ private:
     async::unique_function<void()> on_empty_;
     timeouts timeouts_;
     object_pool<output_queue> outputs_;
-    std::vector<char> received_ = std::vector<char>(65'536);
+    io_batch batch_{*context_};
     std::size_t count_ = 0;
     bool draining_ = false;
 };

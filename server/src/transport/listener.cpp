@@ -8,6 +8,8 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <sluice/executor/options.hpp>
+
 namespace sluice::detail {
 
 using namespace std::chrono_literals;
@@ -22,9 +24,8 @@ listening_socket listen_on(const std::string& address, std::uint16_t port) {
     hints.ai_socktype = SOCK_STREAM;
     addrinfo* found = nullptr;
     if (const int error = ::getaddrinfo(address.c_str(), std::to_string(port).c_str(), &hints, &found)) {
-        throw std::system_error{
-            std::make_error_code(std::errc::address_not_available),
-            fmt::format("cannot listen on {} ({})", authority(port), ::gai_strerror(error))};
+        throw config_error{
+            fmt::format("server.address: cannot listen on '{}': {}", address, ::gai_strerror(error))};
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned{found, ::freeaddrinfo};
 

@@ -48,7 +48,7 @@ public:
 
     void clear() noexcept {
         consume(size());
-        front_.reset(4 * large);
+        front_.reset(2 * large);
         back_.reset(0);
     }
 

@@ -135,12 +135,13 @@ private:
                 target->on_ready(ready);
             }
         }
-        wait();
+        // While sockets are busy, asking again is cheaper than having Asio wait for them.
+        count > 0 ? context_->get_scheduler().enqueue(delivery_) : wait();
     }
 
     async::io_context* context_;
     asio_descriptor set_;
-    std::array<epoll_event, 256> events_{};
+    std::array<epoll_event, 64> events_{};
     async::detail::member_job<epoll_poller, &epoll_poller::deliver> delivery_{*this};
 };
 #endif

@@ -13,7 +13,8 @@ timeouts::timeouts(async::io_context& context, const limits& bounds)
 void timeouts::start(entry& waiter, awaited what) {
     waiter.unlink();
     of(what).waiting.push_back(waiter);
-    waiter.expiry_ = what == awaited::nothing ? async::time_point::max() : context_->now() + of(what).length;
+    waiter.expiry_ =
+        what == awaited::nothing ? async::time_point::max() : context_->turn_began() + of(what).length;
     wake_by(waiter.expiry_);
 }
 

@@ -39,6 +39,10 @@ public:
     /// The reactor, for Asio-based libraries; see <sluice/async/asio.hpp>. Never run or stop it yourself.
     [[nodiscard]] boost::asio::io_context& asio() noexcept;
     [[nodiscard]] time_point now() const noexcept { return async::now(clock_); }
+    /// For a job to ask, without the cost of `now()`: the time at which the loop's present turn began.
+    [[nodiscard]] time_point turn_began() const noexcept {
+        return clock_ ? clock_->now() : scheduler_.batch_began_;
+    }
 
     template <class F>
     void post(F&& job_or_handle) {

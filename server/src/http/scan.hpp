@@ -1,0 +1,44 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string_view>
+
+// Looks at short texts eight bytes at a step. For these, a call to memchr or memcmp costs more than its work.
+
+namespace sluice::detail {
+
+inline std::uint64_t load_word(const char* at) noexcept {
+    std::uint64_t word = 0;
+    std::memcpy(&word, at, sizeof word);
+    return word;
+}
+
+/// The first of `Stops` from `at` on, or `end`.
+template <char... Stops>
+const char* find_any(const char* at, const char* end) noexcept {
+    constexpr std::uint64_t ones = 0x0101010101010101U;
+    constexpr auto zero_bytes = [](std::uint64_t word) { return (word - ones) & ~word & (ones << 7U); };
+    for (; std::endian::native == std::endian::little && end - at >= 8; at += 8) {
+        if (const std::uint64_t found = (zero_bytes(load_word(at) ^ (ones * Stops)) | ...)) {
+            return at + std::countr_zero(found) / 8;
+        }
+    }
+    while (at != end && ((*at != Stops) && ...)) {
+        ++at;
+    }
+    return at;
+}
+
+inline bool same_text(std::string_view a, std::string_view b) noexcept {
+    if (a.size() != b.size() || a.data() == b.data()) {
+        return a.size() == b.size();
+    }
+    if (a.size() < 8 || a.size() > 16) {
+        return a == b;
+    }
+    return load_word(a.data()) == load_word(b.data()) && load_word(&a.back() - 7) == load_word(&b.back() - 7);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,59 @@
+#include "transport/io_batch.hpp"
+
+#include "transport/connection.hpp"
+#include "transport/socket_io.hpp"
+
+namespace sluice::detail {
+
+void io_batch::receive(connection& from, int socket) {
+    if (used_ > room_.size() - most_read_bytes) {
+        complete();
+        return;  // That may have changed what the connection wants; if not, the poller asks again.
+    }
+    schedule();
+    transfer& read = reads_.emplace_back(transfer{&from, room_.data() + used_, 0});
+    read.result = receive_some(socket, {room_.data() + used_, most_read_bytes});
+    used_ += static_cast<std::size_t>(std::max<std::ptrdiff_t>(read.result, 0));
+}
+
+void io_batch::send(connection& to) {
+    schedule();
+    writes_.push_back({&to, nullptr, 0});
+}
+
+[[gnu::flatten]] void io_batch::complete() {
+    async::time_point last_write = context_->turn_began();
+    for (const transfer& read : reads_) {
+        if (!writes_.empty() && context_->now() - last_write > longest_hold) {
+            write_all();
+            last_write = context_->now();
+        }
+        read.peer->on_received(read.bytes, read.result);
+    }
+    reads_.clear();
+    used_ = 0;
+    write_all();
+}
+
+void io_batch::schedule() noexcept {
+    if (!std::exchange(scheduled_, true)) {
+        context_->get_scheduler().enqueue(job_);
+    }
+}
+
+void io_batch::run() {
+    complete();
+    scheduled_ = false;
+}
+
+void io_batch::write_all() {
+    for (transfer& write : writes_) {
+        write.result = write.peer->write_batched();
+    }
+    for (const transfer& write : writes_) {
+        write.peer->on_sent(write.result);
+    }
+    writes_.clear();
+}
+
+}  // namespace sluice::detail
