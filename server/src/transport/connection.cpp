@@ -75,10 +75,6 @@ void connection::close() noexcept {
 
 void connection::on_server_stop() {
     guarded([this] {
-        // A request that has reached this machine is not turned away.
-        owner_->batch_.complete();
-        on_ready({.input = true});
-        owner_->batch_.complete();
         if (socket_ && !finishing_) {
             protocol_->on_server_stop();
         } else if (!blocked() && !still_sending_) {
@@ -95,6 +91,7 @@ void connection::on_ready(readiness ready) {
                 finishing_ ? linger() : protocol_->on_drained();
             }
         }
+        owner_->batch_.make_room();
         if (ready.input && wanted_.input) {
             owner_->batch_.receive(*this, socket_.get());
         }

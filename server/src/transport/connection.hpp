@@ -21,12 +21,12 @@ public:
     void finish() override;
     [[gnu::cold, gnu::noinline]] void close() noexcept override;
 
+    void on_ready(readiness ready) override;
     void on_server_stop();
 
 private:
     friend io_batch;
 
-    void on_ready(readiness ready) override;
     void on_broken() override { close(); }
     void on_timeout() override;
 

@@ -24,6 +24,12 @@ void connection_set::adopt(descriptor socket, const protocol_factory& make_proto
 }
 
 void connection_set::drain() {
+    // A request that has reached this machine is not turned away.
+    batch_.complete();
+    for (timeouts::entry* const each : timeouts_.all()) {
+        static_cast<connection*>(each)->on_ready({.input = true});
+    }
+    batch_.complete();
     draining_ = true;
     for (timeouts::entry* const each : timeouts_.all()) {
         static_cast<connection*>(each)->on_server_stop();

@@ -5,11 +5,13 @@
 
 namespace sluice::detail {
 
-void io_batch::receive(connection& from, int socket) {
+void io_batch::make_room() {
     if (used_ > room_.size() - most_read_bytes) {
         complete();
-        return;  // That may have changed what the connection wants; if not, the poller asks again.
     }
+}
+
+void io_batch::receive(connection& from, int socket) {
     schedule();
     transfer& read = reads_.emplace_back(transfer{&from, room_.data() + used_, 0});
     read.result = receive_some(socket, {room_.data() + used_, most_read_bytes});

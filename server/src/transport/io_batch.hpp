@@ -19,6 +19,8 @@ class io_batch {
 public:
     explicit io_batch(async::io_context& context) : context_{&context} {}
 
+    /// Comes before each `receive`, and may do what is waiting.
+    void make_room();
     /// Reads now, and calls `on_received` later in the turn.
     void receive(connection& from, int socket);
     /// Sends the connection's output later in the turn, and calls `on_sent`.
