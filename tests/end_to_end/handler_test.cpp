@@ -172,6 +172,13 @@ TEST_CASE("a handler that throws gives a 500, with the detail only in the log") 
     CHECK(server.logged.count("secret detail") == paths.size());
 }
 
+TEST_CASE("a problem with an impossible status is the handler's own fault") {
+    test_server server;
+    server.get("/odd", [] { throw problem{status{42}}; });
+    CHECK(server.fetch("/odd").status == 500);
+    CHECK(server.logged.count("42 cannot be the status") == 1);
+}
+
 TEST_CASE("a problem that a handler throws is the answer") {
     test_server server;
     for (const std::string& path : add_in_every_form(

@@ -109,7 +109,7 @@ TEST_CASE("P5 G6 dropping a future neither blocks nor cancels, and keeping one k
     priority_pool pool;
     occupy(pool, busy);
     pool.enqueue(append(trace, 'b'));
-    const auto kept = pool.enqueue(when_destroyed(append(trace, 'c')));
+    [[maybe_unused]] const auto kept = pool.enqueue(when_destroyed(append(trace, 'c')));
     busy.open();
     pool.wait_until_idle();
     CHECK(trace == "abc");

@@ -17,7 +17,7 @@ std::optional<field> detail::next_field(std::string_view& lines) noexcept {
     return field{name, line.substr(1, line.size() - 2)};
 }
 
-response::response(const problem& error) : code_{checked(error.code())}, type_{"application/problem+json"} {
+response::response(const problem& error) : code_{error.code()}, type_{"application/problem+json"} {
     boost::json::object document{{"title", reason_phrase(code_)}, {"status", static_cast<int>(code_)}};
     if (!error.detail().empty()) {
         document["detail"] = error.detail();
@@ -25,7 +25,7 @@ response::response(const problem& error) : code_{checked(error.code())}, type_{"
     body_ = boost::json::serialize(document);
 }
 
-status response::checked(status code) {
+status detail::checked(status code) {
     if (code < status{200} || code > status{599}) {
         throw std::invalid_argument{
             fmt::format("{} cannot be the status of a response", static_cast<int>(code))};
@@ -47,7 +47,7 @@ std::optional<std::string_view> response::header(std::string_view name) const no
 }
 
 response& response::set_status(status code) & {
-    code_ = checked(code);
+    code_ = detail::checked(code);
     return *this;
 }
 

@@ -3,11 +3,9 @@
 int main(int argc, char** argv) {
     sluice::app app{sluice::settings::from_command_line(argc, argv)};
 
-    app.get("/hello/{name}", [](const sluice::request& req) {
-        return "Hello, " + req.param<std::string>("name");
-    });
-    app.post("/count", {.executor = "default"}, [](const sluice::request& req) {
-        return std::to_string(req.body().size());
-    });
+    app.get("/hello/{name}",
+            [](const sluice::request& req) { return "Hello, " + req.param<std::string>("name"); });
+    app.post("/count", {.executor = "default"},
+             [](const sluice::request& req) { return std::to_string(req.body().size()); });
     return app.run();
 }

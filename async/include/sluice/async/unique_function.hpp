@@ -47,7 +47,7 @@ public:
 
     explicit operator bool() const noexcept { return operations_ != nullptr; }
 
-    Result operator()(Args... args) const {
+    Result operator()(Args... args) const {  // NOLINT(performance-unnecessary-value-param): forwarded
         if (!operations_) {
             throw std::bad_function_call{};
         }

@@ -11,7 +11,9 @@ namespace sluice {
 /// A handler can return one or throw it. Any other exception gives a 500 that tells the client nothing.
 class problem : public std::runtime_error {
 public:
-    explicit problem(status code, const std::string& detail = {}) : std::runtime_error{detail}, code_{code} {}
+    /// Throws `std::invalid_argument` unless the status is from 200 to 599.
+    explicit problem(status code, const std::string& detail = {})
+        : std::runtime_error{detail}, code_{detail::checked(code)} {}
 
     [[nodiscard]] status code() const noexcept { return code_; }
     [[nodiscard]] std::string_view detail() const noexcept { return what(); }

@@ -44,7 +44,7 @@ inline constexpr media_type binary{"application/octet-stream"};
 class response {
 public:
     /// No body.
-    response(status code = status::ok) : code_{checked(code)} {}
+    response(status code = status::ok) : code_{detail::checked(code)} {}
     response(std::string body, media_type type = media::text) noexcept
         : type_{type.text()}, body_{std::move(body)} {}
     response(std::string_view body, media_type type = media::text) : type_{type.text()}, body_{body} {}
@@ -74,8 +74,6 @@ public:
 
 private:
     friend detail::response_access;
-
-    static status checked(status code);
 
     status code_ = status::ok;
     bool closes_ = false;

@@ -49,4 +49,9 @@ enum class status : std::uint16_t {
 /// "Not Found" for 404, and so on. Empty for a status that has none.
 [[nodiscard]] std::string_view reason_phrase(status code) noexcept;
 
+namespace detail {
+/// Throws `std::invalid_argument` unless a response can have that status.
+status checked(status code);
+}  // namespace detail
+
 }  // namespace sluice

@@ -49,7 +49,9 @@ private:
         handler(asio_operation& owner, executor_type home) noexcept
             : owner_{&owner}, home_{std::move(home)}, slot_{owner.signal_.slot()} {}
         handler(handler&& other) noexcept
-            : owner_{std::exchange(other.owner_, nullptr)}, home_{other.home_}, slot_{other.slot_} {}
+            : owner_{std::exchange(other.owner_, nullptr)},
+              home_{std::move(other.home_)},
+              slot_{other.slot_} {}
         ~handler() { release(); }
 
         [[nodiscard]] executor_type get_executor() const noexcept { return home_; }
