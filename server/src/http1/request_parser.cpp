@@ -209,9 +209,9 @@ llhttp_errno_t request_parser::restart_escaping(std::string_view& input) {
     request_->clear();
     start(*request_);
     std::string_view unread = so_far;
-    feed_head(unread);
+    const llhttp_errno_t result = feed_head(unread);  // The fault may have been the byte before.
     request_->keep_head();
-    return feed_head_escaping(input);
+    return result == HPE_OK ? feed_head_escaping(input) : result;
 }
 
 request_parser::progress request_parser::check_head() {
