@@ -1,86 +1,53 @@
-#include <cstdint>
 #include <stdexcept>
-#include <system_error>
 
-#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
-#ifdef __linux__
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <sys/eventfd.h>
-#endif
 
 #include <sluice/async/io_context.hpp>
 
+#include "doorbell.hpp"
 #include "reactor.hpp"
 #include "timer_queue.hpp"
 
 namespace sluice::async {
-namespace {
-
 namespace net = boost::asio;
 
-#ifdef __linux__
-/// Wakes a thread that sleeps in Asio. `asio::post` would do, but it wakes the sleeper while holding
-/// a lock that the sleeper needs, and a low-priority worker may then not get the CPU back to release it.
-class doorbell {
+namespace detail {
+
+class asio_reactor final : public reactor, public timer_queue {
 public:
-    explicit doorbell(net::io_context& io) : descriptor_{io} {
-        const int event = ::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-        if (event < 0) {
-            throw std::system_error{errno, std::generic_category(), "eventfd"};
-        }
-        descriptor_.assign(event);
-        listen();
-    }
-
-    void ring() noexcept { ::eventfd_write(descriptor_.native_handle(), 1); }
-
-private:
-    void listen() {
-        descriptor_.async_wait(net::posix::descriptor_base::wait_read,
-                               [this](boost::system::error_code error) {
-                                   if (!error) {
-                                       eventfd_t rings = 0;
-                                       ::eventfd_read(descriptor_.native_handle(), &rings);
-                                       listen();
-                                   }
-                               });
-    }
-
-    net::posix::basic_stream_descriptor<net::io_context::executor_type> descriptor_;
-};
-#else
-class doorbell {
-public:
-    explicit doorbell(net::io_context& io) : io_{&io} {}
-    void ring() noexcept {
-        net::post(*io_, [] {});
-    }
-
-private:
-    net::io_context* io_;
-};
-#endif
-
-class asio_reactor final : public detail::reactor, public detail::timer_queue {
-public:
-    asio_reactor(io_context& context, manual_clock* clock)
-        : timer_queue{context, clock}, context_{&context} {}
+    asio_reactor(io_context& context, const io_context_options& options)
+        : timer_queue{context, options.clock},
+          context_{&context},
+          own_{options.host ? nullptr : std::make_unique<closable_context>(1)},
+          io_{options.host ? options.host : own_.get()},
+          doorbell_{*io_, [this] { on_wake(); }} {}
 
     void poll() override {
         // Bounded, as handlers that post each other would keep `io_.poll()` from ever returning.
         constexpr int most_handlers = 64;
-        for (int count = 0; count < most_handlers && io_.poll_one() != 0; ++count) {
+        for (int count = 0; !in_hosts_handler_ && count < most_handlers && running().poll_one() != 0;
+             ++count) {
         }
     }
-    void wait() override { io_.run_one(); }
+
+    void wait() override { running().run_one(); }
     void wake() noexcept override { doorbell_.ring(); }
     io_context* context() noexcept override { return context_; }
 
-    net::io_context& io() noexcept { return io_; }
-    void drop_handlers() noexcept { io_.shutdown(); }
+    net::io_context& io() noexcept { return *io_; }
+
+    /// Leaves the host with no work of ours.
+    void release_host() {
+        alarm_.cancel();
+        doorbell_.stop_listening();
+    }
+
+    void drop_handlers() noexcept {
+        if (own_) {
+            own_->shutdown();
+        }
+    }
 
 private:
     struct closable_context : net::io_context {
@@ -88,30 +55,48 @@ private:
         using net::io_context::shutdown;
     };
 
+    /// A host may have stopped its context before it ends ours.
+    net::io_context& running() {
+        if (!own_ && io_->stopped()) {
+            io_->restart();
+        }
+        return *io_;
+    }
+
+    void on_wake() {
+        if (!own_ && !context_->is_running()) {
+            in_hosts_handler_ = true;
+            context_->take_hosted_turn();
+            in_hosts_handler_ = false;
+        }
+    }
+
     void set_alarm(time_point when) override {
         alarm_.expires_at(when);
-        alarm_.async_wait([this](boost::system::error_code error) {
-            if (!error) {
-                ring();
-            }
-        });
+        alarm_.async_wait(alive_.guard([this] { ring(); }));
     }
 
     io_context* context_;
-    closable_context io_{1};
-    net::executor_work_guard<net::io_context::executor_type> keep_waiting_{io_.get_executor()};
-    doorbell doorbell_{io_};
-    net::steady_timer alarm_{io_};
+    std::unique_ptr<closable_context> own_;
+    net::io_context* io_;
+    doorbell doorbell_;
+    net::steady_timer alarm_{*io_};
+    bool in_hosts_handler_ = false;
+    lifetime alive_;
 };
 
-}  // namespace
+}  // namespace detail
+
+using detail::asio_reactor;
 
 io_context::io_context() : io_context{io_context_options{}} {}
 
-io_context::io_context(io_context_options options)
-    : clock_{options.clock},
-      scheduler_{std::move(options.log), std::make_unique<asio_reactor>(*this, options.clock)} {
+io_context::io_context(const io_context_options& options)
+    : clock_{options.clock}, scheduler_{options.log, std::make_unique<asio_reactor>(*this, options)} {
     timers().follow_clock();
+    if (options.host) {
+        scheduler_.try_sleep();
+    }
 }
 
 io_context::~io_context() {
@@ -134,6 +119,21 @@ io_context* io_context::try_current() noexcept {
 
 net::io_context& io_context::asio() noexcept {
     return static_cast<asio_reactor&>(*scheduler_.reactor_).io();
+}
+
+void io_context::take_hosted_turn() noexcept {
+    auto& reactor = static_cast<asio_reactor&>(*scheduler_.reactor_);
+    const bool stopped = scheduler_.stopped_;
+    try {
+        scheduler_.poll();
+    } catch (...) {
+        scheduler_.log().error("a job threw: " + describe(std::current_exception()));
+    }
+    if (!scheduler_.try_sleep()) {
+        reactor.wake();
+    } else if (stopped) {
+        reactor.release_host();
+    }
 }
 
 detail::timer_queue& io_context::timers() const noexcept {

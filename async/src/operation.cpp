@@ -34,6 +34,8 @@ void operation::resume() {
     on_stop_.reset();  // Waits for a relay that is under way on another thread.
     if (cancel_queued_) {
         complete();  // The queue still holds a part of this object: go behind it.
+    } else if (surroundings_) {
+        surroundings_->resume(awaiter_);
     } else {
         awaiter_.resume();
     }

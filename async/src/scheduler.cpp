@@ -127,9 +127,9 @@ void scheduler::run() {
         const bool stopped = stopped_;
         if (collect()) {
             run_collected();
-            if (posted_.load(std::memory_order_relaxed) != nullptr && batch_began_ >= next_poll) {
+            if (posted_.load(std::memory_order_relaxed) != nullptr && recent_now_ >= next_poll) {
                 reactor_->poll();
-                next_poll = batch_began_ + poll_interval;
+                next_poll = recent_now_ + poll_interval;
             }
         } else if (stopped) {
             return;
@@ -177,7 +177,7 @@ bool scheduler::collect() noexcept {
 }
 
 std::size_t scheduler::run_collected() {
-    batch_began_ = std::chrono::steady_clock::now();
+    recent_now_ = std::chrono::steady_clock::now();
     std::size_t count = 0;
     for (; collected_ != nullptr; ++count) {
         detail::queued_job* const job = std::exchange(collected_, collected_->next);

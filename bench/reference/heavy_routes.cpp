@@ -1,4 +1,6 @@
+#include <condition_variable>
 #include <ctime>
+#include <mutex>
 #include <thread>
 
 #include <boost/json/serialize.hpp>
@@ -46,6 +48,14 @@ void add_heavy_routes(sluice::app& app) {
     const sluice::route_options heavy{.executor = "default"};
 
     app.get("/heavy/cpu", heavy, compute);
+    app.get("/heavy/urgent", {.executor = "default", .priority = sluice::priority::high}, compute);
+    app.get("/heavy/cancellable", heavy, [](const request& req, const std::stop_token& stop) {
+        std::mutex mutex;
+        std::unique_lock lock{mutex};
+        std::condition_variable_any{}.wait_for(lock, stop, asked<std::chrono::milliseconds>(req, "ms"),
+                                               [] { return false; });
+        return who_ran(req);
+    });
     app.get("/heavy/sleep", heavy, [](const request& req) {
         std::this_thread::sleep_for(asked<std::chrono::milliseconds>(req, "ms"));
         return who_ran(req);

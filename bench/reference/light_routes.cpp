@@ -14,7 +14,7 @@ void add_light_routes(sluice::app& app) {
 
     app.get("/plaintext", [] { return "Hello, World!"; });
     app.get("/json", [json] { return json({{"message", "Hello, World!"}}); });
-    app.get("/healthz", [] { return "ok"; });
+
     app.get("/users/{id}",
             [json](const request& req) { return json({{"id", req.param<std::int64_t>("id")}}); });
     app.route("POST, PUT", "/echo",

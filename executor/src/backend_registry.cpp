@@ -4,6 +4,23 @@
 
 namespace sluice {
 
+namespace {
+
+class borrowed_pool final : public backend {
+public:
+    borrowed_pool(std::size_t threads, std::function<void(ticket)> submit)
+        : threads_{threads}, submit_{std::move(submit)} {}
+
+    void submit(ticket work) override { submit_(std::move(work)); }
+    [[nodiscard]] std::size_t concurrency() const noexcept override { return threads_; }
+
+private:
+    std::size_t threads_;
+    std::function<void(ticket)> submit_;
+};
+
+}  // namespace
+
 backend_registry::backend_registry() {
     detail::add_inline_backend(*this);
     detail::add_priority_backend(*this);
@@ -14,6 +31,12 @@ void backend_registry::add(const std::string& name, factory make, std::vector<st
     if (!entries_.try_emplace(name, entry{std::move(make), std::move(keys)}).second) {
         throw config_error{"there is already a backend named '" + name + "'"};
     }
+}
+
+void backend_registry::add(const std::string& name, std::size_t threads, std::function<void(ticket)> submit) {
+    add(name, [threads, submit = std::move(submit)](const backend_setup&) {
+        return std::make_unique<borrowed_pool>(threads, submit);
+    });
 }
 
 std::vector<std::string> backend_registry::names() const {

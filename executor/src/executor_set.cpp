@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <set>
+
 #include <fmt/format.h>
 
 #include <sluice/executor/detail/executor_set.hpp>
@@ -7,14 +10,8 @@
 #include "backends/built_in.hpp"
 #include "executor_state.hpp"
 
-namespace sluice {
+namespace sluice::detail {
 
-executor::executor(std::string name)
-    : name_{std::move(name)}, state_{std::make_unique<detail::executor_state>()} {}
-
-executor::~executor() = default;
-
-namespace detail {
 namespace {
 
 /// A waking worker then never takes the CPU from an I/O thread.
@@ -30,58 +27,129 @@ void prepare_worker(std::string_view executor, std::size_t index, int nice) {
     }
 }
 
+admission_limits read_admission(const options& settings) {
+    const admission_limits usual;
+    return {.max_queue = settings.get("max_queue", usual.max_queue, 0, std::size_t{1} << 30U),
+            .max_queue_bytes = settings.get("max_queue_bytes", usual.max_queue_bytes),
+            .deadline = settings.get("deadline_ms", std::chrono::milliseconds{0})};
+}
+
+/// The names that `section` defines, after objecting if `name` is not among them and needs to be.
+std::set<std::string> require(const options& section, const std::string& name, std::string_view user) {
+    const std::vector<std::string> written = section.sections();
+    std::set<std::string> names{written.begin(), written.end()};
+    names.emplace("default");
+    if (name != "main" && !names.contains(name)) {
+        section.reject(name, fmt::format("{0} uses the executor '{1}', which is not configured; add "
+                                         "[executors.{1}] or use one of: {2}",
+                                         user, name, fmt::join(names, ", ")));
+    }
+    return names;
+}
+
 }  // namespace
 
-executor_set::executor_set(async::logger log) : log_{std::move(log)} {}
+struct executor_set::plan::part {
+    std::string name;
+    std::unique_ptr<installed_backend> backend;
+    std::vector<effective_option> backend_settings;
+    admission_limits limits;
+};
+
+executor_set::executor_set(async::logger log, metrics& registry, async::scheduler& main,
+                           async::unique_function<void()> on_backend_idle)
+    : log_{std::move(log)}, metrics_{&registry}, on_backend_idle_{std::move(on_backend_idle)} {
+    backends_.add("poll", 1, [&main](ticket work) { main.post(std::move(work)); });
+}
 
 executor_set::~executor_set() = default;
 
-void executor_set::configure(const options& section) {
-    executors_.try_emplace("default", "default");
-    for (const std::string& name : section.sections()) {
-        executors_.try_emplace(name, name);
+executor& executor_set::find(const options& section, const std::string& name, std::string_view user) {
+    const std::scoped_lock lock{mutex_};
+    if (!entries_.contains(name)) {
+        require(section, name, user);
     }
-    for (auto& [name, each] : executors_) {
-        each.state_->log = log_;
-        each.state_->current = read_backend(name, section.section(name));
-    }
+    entry& found = entry_for(name);
+    found.user = user;
+    return *found.instance;
 }
 
-std::unique_ptr<installed_backend> executor_set::read_backend(const std::string& name,
-                                                              const options& settings) const {
-    const std::string chosen = settings.choose("backend", "priority", backends_.names());
+executor_set::entry& executor_set::entry_for(const std::string& name) {
+    entry& found = entries_[name];
+    if (!found.instance) {
+        found.instance.reset(
+            new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, on_backend_idle_)});
+    }
+    return found;
+}
+
+executor_set::plan executor_set::read(const options& section) const {
+    std::set<std::string> names = require(section, "default", {});
+    for (const std::scoped_lock lock{mutex_}; const auto& [name, each] : entries_) {
+        if (!each.user.empty()) {
+            require(section, name, each.user);
+            names.insert(name);
+        }
+    }
+    plan result;
+    for (const std::string& name : names) {
+        result.parts.push_back(read_one(name, section.section(name)));
+    }
+    return result;
+}
+
+std::shared_ptr<executor_set::plan::part> executor_set::read_one(const std::string& name,
+                                                                 const options& settings) const {
+    const std::string chosen =
+        settings.choose("backend", name == "main" ? "poll" : "priority", backends_.names());
     const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, most_threads);
     const int nice = settings.get("nice", default_nice, -20, 19);
     const backend_setup setup{name, threads, settings, log_,
                               [name, nice](std::size_t index) { prepare_worker(name, index, nice); }};
-    return std::make_unique<installed_backend>(installed_backend{chosen, backends_.make(chosen, setup)});
+
+    auto part = std::make_shared<plan::part>();
+    part->name = name;
+    part->backend =
+        std::make_unique<installed_backend>(installed_backend{chosen, backends_.make(chosen, setup)});
+    part->backend_settings = store_of(settings).effective(settings.name());
+    part->limits = read_admission(settings);
+    return part;
 }
 
-executor& executor_set::find(std::string_view name, std::string_view user) {
-    if (const auto found = executors_.find(name); found != executors_.end()) {
-        return found->second;
+void executor_set::apply(const plan& next) {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& part : next.parts) {
+        const auto known = entries_.find(part->name);
+        if (known != entries_.end() && known->second.backend_settings == part->backend_settings) {
+            part->backend.reset();
+        } else {
+            part->backend->engine->start();
+        }
     }
-    std::vector<std::string_view> names;
-    names.reserve(executors_.size());
-    for (const auto& [known, each] : executors_) {
-        names.emplace_back(known);
+
+    for (const auto& part : next.parts) {
+        entry& changed = entry_for(part->name);
+        admission& gate = changed.instance->state_->gate;
+        gate.set_limits(part->limits);
+        if (part->backend) {
+            gate.replace_backend(std::move(part->backend));
+            changed.backend_settings = part->backend_settings;
+        }
     }
-    throw config_error{fmt::format(
-        "{0} uses the executor '{1}', which is not configured; add [executors.{1}] or use one of: {2}", user,
-        name, fmt::join(names, ", "))};
 }
 
-void executor_set::start() {
-    for (auto& [name, each] : executors_) {
-        each.state_->current->engine->start();
+void executor_set::reap() noexcept {
+    std::vector<std::unique_ptr<installed_backend>> idle;
+    for (const std::scoped_lock lock{mutex_}; auto& [name, each] : entries_) {
+        std::ranges::move(each.instance->state_->gate.take_idle_backends(), std::back_inserter(idle));
     }
 }
 
 void executor_set::stop() noexcept {
-    for (auto& [name, each] : executors_) {
-        each.state_->current.reset();
+    for (const std::scoped_lock lock{mutex_}; auto& [name, each] : entries_) {
+        each.instance->state_->gate.replace_backend(nullptr);
     }
+    reap();
 }
 
-}  // namespace detail
-}  // namespace sluice
+}  // namespace sluice::detail

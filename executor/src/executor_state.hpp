@@ -1,21 +1,26 @@
 #pragma once
 
-#include <memory>
-#include <string>
+#include <array>
 
 #include <sluice/async/logger.hpp>
-#include <sluice/executor/backend.hpp>
+#include <sluice/executor/metrics.hpp>
+
+#include "admission.hpp"
 
 namespace sluice::detail {
 
-struct installed_backend {
-    std::string name;
-    std::unique_ptr<backend> engine;
-};
-
 struct executor_state {
-    std::unique_ptr<installed_backend> current;
+    executor_state(const std::string& name, async::logger log, metrics& registry,
+                   const async::unique_function<void()>& on_backend_idle);
+
+    admission gate;
     async::logger log;
+    const async::unique_function<void()>* on_backend_idle;
+
+    std::array<counter*, job_end_count> outcomes{};
+    counter* overruns;
+    histogram* queue_wait;
+    histogram* run_time;
 };
 
 }  // namespace sluice::detail

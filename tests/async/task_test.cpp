@@ -177,7 +177,7 @@ TEST_CASE("an awaited task inherits its awaiter's stop token") {
 
 TEST_CASE("an awaited task, and an operation in it, inherit their awaiter's surroundings") {
     async::io_context context;
-    const test_ambient around;
+    test_ambient around;
     const async::detail::ambient* seen = nullptr;
     const auto body = [&]() -> task<> { seen = co_await surroundings_seen(); };
     context.post([&] { body().start_here({.stop = {}, .surroundings = &around}); });

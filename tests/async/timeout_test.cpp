@@ -67,7 +67,7 @@ TEST_CASE_FIXTURE(manual_context, "with_timeout resumes on its context, wherever
 }
 
 TEST_CASE_FIXTURE(manual_context, "with_timeout passes its awaiter's surroundings on") {
-    const test_ambient around;
+    test_ambient around;
     const async::detail::ambient* seen = nullptr;
     const auto body = [&]() -> task<> { seen = co_await with_timeout(surroundings_seen(), 1s); };
     context.post([&] { body().start_here({.stop = {}, .surroundings = &around}); });

@@ -79,7 +79,7 @@ TEST_CASE_FIXTURE(manual_context, "a stop request from any thread reaches every 
 }
 
 TEST_CASE_FIXTURE(manual_context, "when_all passes its awaiter's surroundings on") {
-    const test_ambient around;
+    test_ambient around;
     std::tuple<const async::detail::ambient*, const async::detail::ambient*> seen;
     const auto body = [&]() -> task<> { seen = co_await when_all(surroundings_seen(), surroundings_seen()); };
     context.post([&] { body().start_here({.stop = {}, .surroundings = &around}); });

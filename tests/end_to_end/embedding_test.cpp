@@ -169,7 +169,7 @@ TEST_CASE("a mistake in the settings stops the start, naming the key") {
     expect_mistake("server.prot", "80", "server.port");
     expect_mistake("server.port", "65536", "server.port");
     expect_mistake("server.address", "not an address", "server.address");
-    expect_mistake("server.io_threads", "0", "server.io_threads");
+    expect_mistake("server.io_threads", "-1", "server.io_threads");
     expect_mistake("server.transport", "pigeon", "asio");
     expect_mistake("limits.body_bytes", "-1", "limits.body_bytes");
     expect_mistake("log.level", "loud", "log.level");

@@ -128,9 +128,33 @@ void option_store::record(effective_option read) {
     }
 }
 
-std::vector<effective_option> option_store::effective() const {
+std::vector<effective_option> option_store::effective(std::string_view section) const {
+    std::vector<effective_option> inside;
     const std::scoped_lock lock{mutex_};
-    return effective_;
+    std::ranges::copy_if(effective_, std::back_inserter(inside),
+                         [&](const effective_option& read) { return !key_below(section, read.key).empty(); });
+    return inside;
+}
+
+std::vector<std::string> option_store::changes_from(const option_store& earlier) {
+    const auto written = [](const option_store& store, const std::string& key) {
+        const auto entry = store.find(key);
+        return entry ? entry->value->quoted() : "";
+    };
+    const std::vector<effective_option> read_here = effective();
+    const std::shared_ptr<option_store> before = earlier.clone();
+    std::vector<std::string> changed;
+    for (const effective_option& read : before->effective_) {
+        if (written(*this, read.key) != written(*before, read.key) &&
+            std::ranges::find(read_here, read) == read_here.end()) {
+            changed.push_back(read.key);
+        }
+        allow(read.key);
+    }
+    for (const std::string& key : before->allowed_) {
+        allow(key);
+    }
+    return changed;
 }
 
 void option_store::allow(std::string key) {

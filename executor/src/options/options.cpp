@@ -40,6 +40,10 @@ Integer read_integer_option(option_store& store, const std::string& key, Integer
 
 }  // namespace
 
+option_store& detail::store_of(const options& section) noexcept {
+    return section.store();
+}
+
 options::options() : options{std::make_shared<option_store>()} {}
 
 options::options(std::initializer_list<assignment> values) : options{} {
@@ -65,6 +69,12 @@ std::vector<std::string> options::sections() const {
 
 bool options::contains(std::string_view key) const {
     return store_->contains(full_key(key));
+}
+
+std::chrono::milliseconds options::get(std::string_view key, std::chrono::milliseconds fallback,
+                                       std::chrono::milliseconds least) const {
+    constexpr std::chrono::milliseconds longest = std::chrono::days{365};
+    return std::chrono::milliseconds{get(key, fallback.count(), least.count(), longest.count())};
 }
 
 std::string options::path(std::string_view key, std::string_view fallback) const {

@@ -4,22 +4,16 @@
 
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/unique_function.hpp>
+#include <sluice/executor/detail/convoy.hpp>
 
+#include "dispatch/request_meter.hpp"
+#include "dispatch/service.hpp"
 #include "http/date.hpp"
-#include "http/limits.hpp"
 #include "http/object_pool.hpp"
-#include "routing/router.hpp"
 
 namespace sluice::detail {
 
 class exchange;
-
-/// What an app serves. It does not change once the app has started, and every thread reads it.
-struct service {
-    router routes;
-    limits bounds;
-    async::logger log;
-};
 
 struct exchange_release {
     void operator()(exchange* held) const noexcept;
@@ -37,6 +31,9 @@ public:
     [[nodiscard]] exchange_handle open();
     [[nodiscard]] bool idle() const noexcept { return open_ == 0; }
 
+    /// From now on, exchanges are let go because the server is ending, not because their clients have left.
+    void begin_shutdown() noexcept { why_let_go_ = stop_reason::shutdown; }
+
     [[nodiscard]] async::io_context& context() const noexcept { return *context_; }
     [[nodiscard]] const service& served() const noexcept { return *service_; }
     [[nodiscard]] const http_date& date() noexcept {
@@ -46,12 +43,17 @@ public:
 
 private:
     friend exchange;
+    friend struct exchange_let_go;
+    friend class heavy_call;
 
     void recycle(exchange& ended) noexcept;
 
     async::io_context* context_;
     const service* service_;
     async::unique_function<void()> on_idle_;
+    request_meter meter_{*service_};
+    convoy convoy_{*context_};
+    stop_reason why_let_go_ = stop_reason::client_gone;
     object_pool<exchange> exchanges_;
     std::size_t open_ = 0;
     http_date date_;

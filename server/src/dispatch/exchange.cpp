@@ -2,34 +2,46 @@
 
 #include <fmt/format.h>
 
+#include "dispatch/failure.hpp"
+
 namespace sluice::detail {
 namespace {
 
-task<> then_stop(task<> work, async::io_context& context) {
-    co_await std::move(work);
-    context.stop();
-}
+constexpr std::chrono::milliseconds blocking_threshold{50};
 
-/// A worker stays with its task, so that `threads` bounds coroutine handlers as it does plain ones.
-void run_on_this_thread(task<> work, const std::stop_token& stop) {
-    if (async::io_context::try_current()) {
-        std::move(work).start_here(stop);
-        return;
+[[gnu::cold, gnu::noinline]] void warn_of_blocking(const route& culprit, async::duration held,
+                                                   const dispatcher& home) {
+    const async::time_point now = home.context().recent_now();
+    if (async::time_point next = culprit.next_blocking_warning;
+        now >= next &&
+        culprit.next_blocking_warning.compare_exchange_strong(next, now + std::chrono::minutes{1})) {
+        home.served().log.warn(
+            fmt::format("{} held its I/O thread for {} ms, and other requests had to wait. To make the route "
+                        "heavy, give it the option {{.executor = \"default\"}}",
+                        culprit.name(), held / std::chrono::milliseconds{1}));
     }
-    thread_local async::io_context own;
-    own.restart();
-    then_stop(std::move(work), own).start(own.get_scheduler(), stop);
-    own.run();
 }
 
 }  // namespace
 
+exchange::exchange(dispatcher& owner) noexcept
+    : owner_{&owner}, deadline_{owner.context(), [this] { give_up(stop_reason::deadline); }}, heavy_{owner} {}
+
 void exchange::begin(responder& client, std::optional<std::uint64_t> body_length) {
     client_ = &client;
+    arrival_ = owner_->context().recent_now();
     matched = owner_->served().routes.find(method_name, encoded_path, encoded_params);
     if (!matched) {
         answer_unrouted();
-    } else if (body_length == 0) {
+        return;
+    }
+    // What is answered within this call is never in flight beside another request of this thread.
+    const bool passes_through =
+        body_length == 0 && !matched->executor && matched->handler.plain && !matched->options.max_in_flight;
+    if (!passes_through && !enter_flight()) {
+        return;
+    }
+    if (body_length == 0) {
         invoke();
     } else if (body_length > body_limit()) {
         refuse_large_body();
@@ -52,40 +64,70 @@ void exchange::add_body(std::string_view piece) {
 
 void exchange::end_body() {
     if (!concluded_) {
+        arrival_ = owner_->context().recent_now();
         invoke();
     }
 }
 
 void exchange::fail(responder& client, const problem& why) {
-    client_ = &client;
+    if (!std::exchange(client_, &client)) {
+        arrival_ = owner_->context().recent_now();
+    }
     conclude(why);
 }
 
+void exchange::hang_up() {
+    if (heavy_.withdraw()) {
+        give_up(stop_reason::client_gone);
+    } else if (abandon_.stop_possible()) {
+        note_stop(stop_reason::client_gone);
+        abandon_.request_stop();
+    }
+}
+
 void exchange::clear() noexcept {
+    if (stop.stop_possible()) {
+        stop = abandon_ = std::stop_source{std::nostopstate};
+        abandoned = {};
+        why_stopped = stop_reason::none;
+    }
     request_data::clear();
     holds_ = 1;
     concluded_ = false;
-    stop_ = std::stop_source{std::nostopstate};
-    worked_.reset();
 }
 
-void exchange::let_go::operator()(exchange* held) const noexcept {
+void exchange_let_go::operator()(exchange* held) const noexcept {
     if (--held->holds_ == 0) {
+        if (std::exchange(held->in_flight_, false)) {
+            --held->matched->in_flight;
+        }
         held->owner_->recycle(*held);
     }
 }
 
-exchange::hold exchange::keep() noexcept {
+exchange_hold exchange::keep() noexcept {
     ++holds_;
-    return hold{this};
+    return exchange_hold{this};
 }
 
 void exchange::release() noexcept {
-    const hold protocols{this};
-    client_ = nullptr;
-    if (!concluded_) {
-        stop_.request_stop();
+    const exchange_hold protocols{this};
+    if (std::exchange(client_, nullptr) && !concluded_) {
+        heavy_.withdraw();
+        give_up(owner_->why_let_go_);
     }
+}
+
+bool exchange::enter_flight() {
+    in_flight_ = true;
+    const std::size_t most = matched->options.max_in_flight.value_or(owner_->served().bounds.route_in_flight);
+    if (++matched->in_flight <= most) {
+        return true;
+    }
+    conclude(busy_answer(
+        fmt::format("the route has {} requests in flight ({})", most,
+                    matched->options.max_in_flight ? "its max_in_flight" : "limits.route_in_flight")));
+    return false;
 }
 
 void exchange::answer_unrouted() {
@@ -111,29 +153,59 @@ void exchange::refuse_large_body() {
 }
 
 void exchange::invoke() {
-    if (!matched->executor && matched->handler.plain) {
-        conclude(call_plain());
-    } else {
+    if (matched->executor || matched->handler.coroutine) {
         invoke_for_later();
+        return;
     }
+    response answer = call_plain();
+    const async::time_point now = owner_->context().refresh_now();
+    check_blocking(now - arrival_);
+    conclude_at(now, std::move(answer));
 }
 
-[[gnu::noinline]] void exchange::invoke_for_later() {
+void exchange::invoke_for_later() {
     keep_head();
-    stop_ = {};
-    if (matched->executor) {
-        submit(*matched->executor, {});
-        held_by_job_ = keep();
-    } else {
-        answer_from_coroutine(keep()).start_here(stop_.get_token());
+    stop = {};
+    try {
+        set_terms();
+    } catch (...) {
+        conclude(answer_for_exception(*this, owner_->served().log));
+        return;
     }
+    if (matched->executor) {
+        heavy_.start(keep());
+        owner_->context().refresh_now();  // The backend may have run it here.
+        return;
+    }
+
+    abandon_ = {};
+    abandoned = abandon_.get_token();
+    if (terms.deadline > async::duration{}) {
+        deadline_.expire_at(arrival_ + *terms.deadline);
+    }
+    const exchange_hold held = keep();
+    answer_from_coroutine(keep()).start_here(inheritance());
+    check_blocking(owner_->context().refresh_now() - arrival_);
+}
+
+void exchange::set_terms() {
+    const route_options& options = matched->options;
+    terms = {.kind = {.owner = matched->number},
+             .level = options.priority ? options.priority(*this) : priority::normal,
+             .bytes = head.size() + content.size(),
+             .arrival = arrival_,
+             .deadline = options.deadline};
+    if (const std::string key = options.affinity ? options.affinity(*this) : ""; !key.empty()) {
+        terms.affinity = std::hash<std::string>{}(key);
+    }
+    holds_worker_of = matched->executor;
 }
 
 response exchange::call_plain() noexcept {
     try {
         return matched->handler.plain(*this);
     } catch (...) {
-        return answer_for_exception();
+        return answer_for_exception(*this, owner_->served().log);
     }
 }
 
@@ -141,56 +213,75 @@ task<response> exchange::call_coroutine() {
     try {
         co_return co_await matched->handler.coroutine(*this);
     } catch (...) {
-        co_return answer_for_exception();
+        co_return answer_for_exception(*this, owner_->served().log);
     }
 }
 
-task<> exchange::answer_from_coroutine(hold) {
+task<> exchange::answer_from_coroutine(exchange_hold) {
     response answer = co_await call_coroutine();
-    if (async::io_context::try_current() != &owner_->context()) {
+    if (!at_home()) {
         co_await owner_->context().schedule();
     }
+    deadline_.cancel();
     conclude(std::move(answer));
 }
 
-task<> exchange::work_in_coroutine() {
-    worked_ = co_await call_coroutine();
-    finish();
+void exchange::resume(std::coroutine_handle<> task) {
+    if (matched->executor || !at_home()) {
+        task.resume();
+        return;
+    }
+    const exchange_hold held = keep();
+    const async::time_point began = owner_->context().refresh_now();
+    task.resume();
+    // Once it has answered, this call may have gone on to serve the requests behind it.
+    check_blocking((concluded_ ? std::max(began, answered_at_) : owner_->context().refresh_now()) - began);
 }
 
-response exchange::answer_for_exception() const noexcept {
-    try {
-        throw;
-    } catch (const problem& meant) {
-        return meant;
-    } catch (const cancelled&) {
-        return problem{status::service_unavailable, "the request was cancelled"};
-    } catch (...) {
-        owner_->served().log.error(fmt::format("the handler of {} threw: {}", matched->name(),
-                                               async::describe(std::current_exception())));
-        return problem{status::internal_server_error};
+void exchange::on_step_overrun() {
+    if (at_home()) {
+        give_up(stop_reason::deadline);
+    } else {
+        note_stop(stop_reason::deadline);
+    }
+}
+
+bool exchange::at_home() const noexcept {
+    return async::io_context::try_current() == &owner_->context();
+}
+
+void exchange::check_blocking(async::duration held) const {
+    if (held >= blocking_threshold) {
+        warn_of_blocking(*matched, held, *owner_);
+    }
+}
+
+void exchange::give_up(sluice::stop_reason why) {
+    const exchange_hold held = keep();
+    note_stop(why);
+    conclude(stopped_answer(why));
+    stop.request_stop();
+}
+
+void exchange::note_stop(sluice::stop_reason why) noexcept {
+    if (auto none = stop_reason::none; stop.stop_possible()) {
+        why_stopped.compare_exchange_strong(none, why);
     }
 }
 
 void exchange::conclude(response&& answer) {
-    if (!std::exchange(concluded_, true) && client_) {
+    conclude_at(owner_->context().refresh_now(), std::move(answer));
+}
+
+void exchange::conclude_at(async::time_point now, response&& answer) {
+    if (std::exchange(concluded_, true)) {
+        return;
+    }
+    answered_at_ = now;
+    owner_->meter_.record(matched, method_name, answer.code(), now - arrival_);
+    if (client_) {
         client_->send(std::move(answer));
     }
-}
-
-void exchange::work() noexcept {
-    backend_label = backend_name();
-    if (matched->handler.plain) {
-        worked_ = call_plain();
-        finish();
-    } else {
-        run_on_this_thread(work_in_coroutine(), stop_.get_token());
-    }
-}
-
-void exchange::on_end(job_end how) {
-    const hold held = std::move(held_by_job_);
-    conclude(how == job_end::ran ? std::move(*worked_) : problem{status::service_unavailable});
 }
 
 }  // namespace sluice::detail

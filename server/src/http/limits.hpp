@@ -11,6 +11,7 @@ struct limits {
     std::size_t header_bytes = 65'536;
     std::size_t header_count = 256;
     std::uint64_t body_bytes = 16'777'216;
+    std::size_t route_in_flight = 65'536;
     std::chrono::milliseconds header_timeout{10'000};
     std::chrono::milliseconds body_timeout{30'000};
     std::chrono::milliseconds idle_timeout{75'000};

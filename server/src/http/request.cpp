@@ -77,6 +77,14 @@ std::string_view request::backend() const noexcept {
     return request_data::of(*this).backend_label;
 }
 
+std::stop_token request::stop_token() const noexcept {
+    return request_data::of(*this).stop.get_token();
+}
+
+stop_reason request::stop_reason() const noexcept {
+    return request_data::of(*this).why_stopped;
+}
+
 void request::refuse(std::string_view kind, std::string_view name, std::string_view expected) {
     throw problem{status::bad_request, fmt::format("the {} '{}' must be {}", kind, name, expected)};
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,6 +25,9 @@ struct request_data : request {
     const route* matched = nullptr;
     std::vector<std::string_view> encoded_params;  // In the order of the pattern.
     std::string_view backend_label;
+
+    std::stop_source stop{std::nostopstate};  // Gets a state once the handler is going to outlast a call.
+    std::atomic<sluice::stop_reason> why_stopped{sluice::stop_reason::none};
 
     /// Copies the head to where the request owns it, if it is not there yet, and adds `more` to it.
     void keep_head(std::string_view more = {});

@@ -108,7 +108,10 @@ bool conversation::step(std::string_view& input) {
         phase_ = body_left_ > 0 && !last_request_ ? phase::body_skipped : phase::between;
     }
     if (phase_ == phase::answer || phase_ == phase::body_unasked) {
-        return false;
+        if (input_ended_) {
+            exchange_->hang_up();
+        }
+        return answered_;
     }
     if (input.empty()) {
         if (input_ended_ && exchange_) {

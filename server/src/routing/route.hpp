@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <string>
 #include <vector>
 
+#include <sluice/async/clock.hpp>
 #include <sluice/server/routes.hpp>
 
 #include "routing/pattern.hpp"
@@ -14,6 +16,13 @@ class executor;
 namespace sluice::detail {
 
 struct route {
+    route(std::vector<std::string> methods, route_pattern pattern, route_options options,
+          detail::handler handler)
+        : methods{std::move(methods)},
+          pattern{std::move(pattern)},
+          options{std::move(options)},
+          handler{std::move(handler)} {}
+
     std::vector<std::string> methods;
     route_pattern pattern;
     route_options options;
@@ -21,6 +30,10 @@ struct route {
 
     /// What `options.executor` names, from when the app starts. Null for a light route.
     sluice::executor* executor = nullptr;
+    /// Its place among the app's routes, from 1.
+    std::size_t number = 0;
+    mutable std::atomic<std::size_t> in_flight{0};
+    mutable std::atomic<async::time_point> next_blocking_warning{};
 
     /// As in "POST, PUT /echo", for messages.
     [[nodiscard]] std::string name() const;

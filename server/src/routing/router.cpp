@@ -150,20 +150,23 @@ void router::add(std::string_view methods, std::string_view pattern, route_optio
     if (frozen_) {
         throw std::logic_error{fmt::format("the route '{}' was added after the app had started", pattern)};
     }
-    route added{parse_methods(methods, pattern), route_pattern{pattern}, std::move(options),
-                std::move(function)};
+    std::vector<std::string> names = parse_methods(methods, pattern);
+    route_pattern parsed{pattern};
+
     node* place = root_.get();
-    for (const route_pattern::segment& segment : added.pattern.segments()) {
+    for (const route_pattern::segment& segment : parsed.segments()) {
         place = &place->child(segment);
     }
-    for (const std::string& method : added.methods) {
+    for (const std::string& method : names) {
         if (const route* const rival = place->for_method(method)) {
             throw config_error{
                 fmt::format("the route '{0} {1}' conflicts with '{0} {2}': they match the same paths", method,
                             pattern, rival->pattern.text())};
         }
     }
-    const route& stored = routes_.emplace_back(std::move(added));
+    route& stored =
+        routes_.emplace_back(std::move(names), std::move(parsed), std::move(options), std::move(function));
+    stored.number = routes_.size();
     for (const std::string& method : stored.methods) {
         place->endings.push_back({known_method(method), &stored});
     }

@@ -24,7 +24,7 @@ app::~app() {
 }
 
 const settings& app::settings() const noexcept {
-    return life_->settings;
+    return life_->config.initial();
 }
 
 backend_registry& app::backends() noexcept {
@@ -35,20 +35,56 @@ const async::logger& app::log() const noexcept {
     return life_->served.log;
 }
 
+metrics& app::metrics() noexcept {
+    life_->served.metrics_are_read = true;
+    return life_->served.metrics;
+}
+
+executor& app::executor(const std::string& name) {
+    return life_->config.find_executor(name, "the program");
+}
+
+void app::serve_health(const route_options& options) {
+    get("/healthz", options, [] { return "ok"; });
+    get("/readyz", options, [life = life_.get()]() -> response {
+        if (life->is_stopping()) {
+            return problem{status::service_unavailable, "the server is stopping"};
+        }
+        return "ready";
+    });
+}
+
+void app::serve_metrics(const route_options& options) {
+    get("/metrics", options,
+        [all = &metrics()] { return response{all->to_text(), "text/plain; version=0.0.4; charset=utf-8"}; });
+}
+
+void app::add_periodic(std::chrono::milliseconds interval, const std::string& executor,
+                       detail::step_body job) {
+    if (life_->has_started()) {
+        throw std::logic_error{"a periodic job was added after the app had started"};
+    }
+    if (interval.count() <= 0) {
+        throw config_error{"the interval of a periodic job must be positive"};
+    }
+    life_->periodic_jobs.push_back(
+        {interval, &life_->config.find_executor(executor, "a periodic job"), std::move(job)});
+}
+
 void app::on_start(async::unique_function<void()> hook) {
     life_->start_hooks.push_back(std::move(hook));
 }
 
 int app::run() {
     try {
-        life_->configure();
+        life_->config.check();
         if (settings().requested() == command::print_config) {
             print_now(stdout, settings().to_toml());
         } else if (settings().requested() == command::serve) {
             life_->start_hooks.emplace(life_->start_hooks.begin(),
                                        [this] { print_now(stdout, "listening on " + url() + "\n"); });
             life_->start(true);
-            wait();
+            life_->run_main();
         }
         return 0;
     } catch (const config_error& mistake) {
@@ -70,6 +106,18 @@ void app::stop() noexcept {
 
 void app::wait() {
     life_->wait();
+}
+
+bool app::poll() {
+    return life_->poll();
+}
+
+void app::reload(const sluice::settings& changed) {
+    life_->reload(&changed);
+}
+
+void app::reload() {
+    life_->reload(nullptr);
 }
 
 std::uint16_t app::port() const noexcept {

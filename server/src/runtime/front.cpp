@@ -2,10 +2,11 @@
 
 namespace sluice::detail {
 
-front::front(const service& served, const server_config& config, async::manual_clock* clock)
+front::front(const service& served, const server_config& config, async::manual_clock* clock,
+             async::io_context& main)
     : bound_{listen_on(config.address, config.port)} {
-    for (std::size_t index = 0; index < config.io_threads; ++index) {
-        threads_.emplace_back(served, config.transport, clock);
+    for (std::size_t index = 0; index < std::max<std::size_t>(config.io_threads, 1); ++index) {
+        threads_.emplace_back(served, config.transport, clock, config.io_threads == 0 ? &main : nullptr);
     }
     // The first thread starts last: until then nothing is accepted, so a failure leaves nothing to drain.
     for (std::size_t index = 1; index < threads_.size(); ++index) {
@@ -16,7 +17,7 @@ front::front(const service& served, const server_config& config, async::manual_c
                       [this](descriptor socket) { deal(std::move(socket)); });
 }
 
-front::~front() {
+void front::join() noexcept {
     for (io_thread& each : threads_) {
         each.join();
     }

@@ -13,16 +13,20 @@ namespace sluice::detail {
 /// and deals the connections out in turn. For one thread at a time, which is none of its own.
 class front {
 public:
-    /// Listens, but accepts nothing yet. Throws `std::system_error`.
-    front(const service& served, const server_config& config, async::manual_clock* clock);
-    /// Joins the threads. It must have drained, unless it never accepted.
-    ~front();
+    /// Listens, but accepts nothing yet. `main` does the I/O if there are to be no threads.
+    /// Throws `std::system_error`.
+    front(const service& served, const server_config& config, async::manual_clock* clock,
+          async::io_context& main);
+    /// It must have drained, unless it never accepted, and nobody may be running `main`.
+    ~front() { join(); }
 
     void accept();
     /// Stops accepting and finishes what has begun. The last I/O thread to be done calls `on_done`.
     void drain(async::unique_function<void()> on_done);
     /// Ends a drain by force.
     void abort();
+    /// Ends the threads, once it has drained.
+    void join() noexcept;
 
     [[nodiscard]] std::uint16_t port() const noexcept { return bound_.port; }
     [[nodiscard]] std::string url() const { return "http://" + bound_.authority; }

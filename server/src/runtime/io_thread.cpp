@@ -4,17 +4,37 @@
 
 namespace sluice::detail {
 
-io_thread::io_thread(const service& served, std::string_view transport, async::manual_clock* clock)
-    : context_{{.log = served.log, .clock = clock}},
+void run_to_the_end(async::io_context& context) noexcept {
+    for (;;) {
+        try {
+            context.run();
+            return;
+        } catch (...) {
+            context.get_scheduler().log().error("a job threw: " + async::describe(std::current_exception()));
+        }
+    }
+}
+
+io_thread::io_thread(const service& served, std::string_view transport, async::manual_clock* clock,
+                     async::io_context* borrowed)
+    : own_context_{borrowed
+                       ? nullptr
+                       : std::make_unique<async::io_context>(async::io_context_options{served.log, clock})},
+      context_{borrowed ? *borrowed : *own_context_},
       poller_{make_poller(transport, context_)},
       dispatcher_{context_, served, [this] { check_drained(); }},
-      connections_{context_, *poller_, served.bounds, [this] { check_drained(); }} {}
+      connections_{context_, *poller_, served.bounds, served.metrics, [this] { check_drained(); }} {}
 
 void io_thread::start(std::size_t index) {
-    thread_ = std::thread{[this, index] {
-        threadpool::this_thread::set_name("sluice-io-" + std::to_string(index));
-        run();
-    }};
+    if (dispatcher_.served().metrics_are_read) {
+        context_.post([this] { lag_.emplace(context_, dispatcher_.served().metrics); });
+    }
+    if (own_context_) {
+        thread_ = std::thread{[this, index] {
+            threadpool::this_thread::set_name("sluice-io-" + std::to_string(index));
+            run_to_the_end(context_);
+        }};
+    }
 }
 
 void io_thread::join() noexcept {
@@ -36,23 +56,14 @@ void io_thread::drain(async::unique_function<void()> on_done) {
 }
 
 void io_thread::abort() {
+    dispatcher_.begin_shutdown();
     connections_.close_all();
-}
-
-void io_thread::run() noexcept {
-    for (;;) {
-        try {
-            context_.run();
-            return;
-        } catch (...) {
-            dispatcher_.served().log.error("a job on an I/O thread threw: " +
-                                           async::describe(std::current_exception()));
-        }
-    }
 }
 
 void io_thread::check_drained() {
     if (on_drained_ && connections_.empty() && dispatcher_.idle()) {
+        lag_.reset();
+        poller_->retire();
         std::exchange(on_drained_, {})();
     }
 }

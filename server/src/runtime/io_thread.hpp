@@ -1,18 +1,24 @@
 #pragma once
 
+#include <optional>
 #include <thread>
 
 #include "dispatch/dispatcher.hpp"
 #include "http1/session.hpp"
+#include "runtime/lag_meter.hpp"
 #include "transport/connection_set.hpp"
 
 namespace sluice::detail {
 
+/// Runs a context until it is stopped, logging what its jobs throw.
+void run_to_the_end(async::io_context& context) noexcept;
+
 /// One I/O thread with all that is its own. Unless a member says otherwise, it is for that thread.
 class io_thread {
 public:
-    /// From any thread.
-    io_thread(const service& served, std::string_view transport, async::manual_clock* clock);
+    /// From any thread. With a `borrowed` context it has no thread: whoever runs that does its work.
+    io_thread(const service& served, std::string_view transport, async::manual_clock* clock,
+              async::io_context* borrowed);
     /// From another thread, once it has no connections and no exchanges.
     ~io_thread() { join(); }
 
@@ -31,14 +37,15 @@ public:
     void abort();
 
 private:
-    void run() noexcept;
     void check_drained();
 
-    async::io_context context_;
+    std::unique_ptr<async::io_context> own_context_;
+    async::io_context& context_;
     std::unique_ptr<poller> poller_;
     dispatcher dispatcher_;
     http1_shared http1_{dispatcher_};
     connection_set connections_;
+    std::optional<lag_meter> lag_;
     async::unique_function<void()> on_drained_;
     std::thread thread_;
 };

@@ -2,38 +2,22 @@
 
 #include <csignal>
 
+#include <sluice/async/detail/deliver.hpp>
 #include <sluice/threadpool/this_thread.hpp>
 
 #include "runtime/stderr_log.hpp"
 
 namespace sluice::detail {
 
-lifecycle::lifecycle(sluice::settings given, app_options options)
-    : settings{std::move(given)},
-      own_log{options.log ? nullptr : make_stderr_log()},
-      served{.routes = {}, .bounds = {}, .log = options.log ? std::move(options.log) : own_log},
-      executors{served.log},
-      clock_{options.clock} {}
-
-void lifecycle::configure() {
-    if (config_) {
-        return;
-    }
-    server_config config{settings};
-    executors.configure(settings.section("executors"));
-    settings.check();
-    for (route& each : served.routes.all()) {
-        if (!each.options.executor.empty()) {
-            each.executor = &executors.find(each.options.executor, "the route " + each.name());
-        }
-    }
-    served.routes.freeze();
-    served.bounds = config.bounds;
-    if (own_log) {
-        set_level(*own_log, config.log_level);
-    }
-    config_ = std::move(config);
-}
+lifecycle::lifecycle(settings given, app_options options)
+    : options_{std::move(options)},
+      own_log_{options_.log ? nullptr : make_stderr_log()},
+      served{.routes = {}, .bounds = {}, .log = options_.log ? options_.log : own_log_, .metrics = {}},
+      main_{{.log = served.log, .clock = options_.clock, .host = options_.asio}},
+      control_{{.log = served.log, .clock = options_.clock}},
+      executors{served.log, served.metrics, main_.get_scheduler(),
+                [this] { control_.post([this] { executors.reap(); }); }},
+      config{std::move(given), served, executors, own_log_, options_.asio != nullptr} {}
 
 void lifecycle::start(bool handles_signals) {
     {
@@ -41,19 +25,21 @@ void lifecycle::start(bool handles_signals) {
         if (stage_ != stage::unstarted) {
             throw std::logic_error{"an app can be started only once"};
         }
-        configure();
+        config.check();
+        main_thread_ = std::this_thread::get_id();
         try {
             launch(handles_signals);
         } catch (...) {
             front_.reset();
-            executors.stop();
+            config.stop_executors();
             signals_.reset();
+            main_.stop();
             stage_ = stage::stopped;
             throw;
         }
         stage_ = stage::serving;
         if (stop_asked_) {
-            control_->post([this] { begin_drain(); });
+            control_.post([this] { begin_stop(); });
         }
     }
     for (auto& hook : start_hooks) {
@@ -62,32 +48,55 @@ void lifecycle::start(bool handles_signals) {
 }
 
 void lifecycle::launch(bool handles_signals) {
-    control_.emplace(async::io_context_options{served.log, clock_});
     if (handles_signals) {
-        signals_.emplace(*control_, std::initializer_list<int>{SIGINT, SIGTERM});
+        signals_.emplace(control_, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP});
     }
-    front_.emplace(served, *config_, clock_);
-    port_ = front_->port();
-    url_ = front_->url();
-    executors.start();
-    control_thread_ = std::thread{[self = shared_from_this()] { self->control(); }};
+    front_.emplace(served, config.check(), options_.clock, main_);
+    config.start_executors();
+    control_thread_ =
+        std::thread{[self = shared_from_this(), began = control_.now()] { self->control(began); }};
     front_->accept();
 }
 
 void lifecycle::stop() noexcept {
     const std::scoped_lock lock{mutex_};
-    if (!std::exchange(stop_asked_, true) && stage_ == stage::serving) {
-        control_->post([this] { begin_drain(); });
+    if (!stop_asked_.exchange(true) && stage_ == stage::serving) {
+        control_.post([this] { begin_stop(); });
     }
 }
 
 void lifecycle::wait() {
+    if (!options_.asio && std::this_thread::get_id() == main_thread_) {
+        run_main();
+    }
     std::unique_lock lock{mutex_};
     changed_.wait(lock, [this] { return stage_ != stage::serving; });
 }
 
+void lifecycle::run_main() noexcept {
+    if (has_started() && !main_.is_running()) {
+        run_to_the_end(main_);
+    }
+}
+
+bool lifecycle::poll() {
+    // Enough turns for a request to go from its socket to a handler and back.
+    constexpr int most_turns = 8;
+    main_thread_ = std::this_thread::get_id();
+    for (int turn = 0; turn < most_turns && main_.poll() > 0; ++turn) {
+    }
+    const std::scoped_lock lock{mutex_};
+    return stage_ == stage::serving;
+}
+
+void lifecycle::reload(const settings* changed) {
+    config.reload(changed);
+    control_.post([this] { executors.reap(); });
+}
+
 void lifecycle::leave() noexcept {
     stop();
+    run_main();
     wait();
     std::unique_lock lock{mutex_};
     const bool stuck = stage_ == stage::given_up;
@@ -97,79 +106,104 @@ void lifecycle::leave() noexcept {
     }
 }
 
+bool lifecycle::has_started() const noexcept {
+    const std::scoped_lock lock{mutex_};
+    return stage_ != stage::unstarted;
+}
+
 std::uint16_t lifecycle::port() const noexcept {
     const std::scoped_lock lock{mutex_};
-    return port_;
+    return front_ ? front_->port() : 0;
 }
 
 std::string lifecycle::url() const {
     const std::scoped_lock lock{mutex_};
-    return url_;
+    return front_ ? front_->url() : "";
 }
 
-void lifecycle::control() noexcept {
+void lifecycle::control(async::time_point began) noexcept {
     threadpool::this_thread::set_name("sluice-control");
     if (const std::scoped_lock lock{mutex_}; stage_ != stage::serving) {
         return;
     }
     if (signals_) {
-        watch_signals().start(control_->get_scheduler(), chores_.get_token());
+        watch_signals().start(control_.get_scheduler(), stop_watching_.get_token());
     }
-    control_->run();
-    chores_.request_stop();
-    control_->run();
-    signals_.reset();
-    grace_.reset();
-    await_stragglers();
-    executors.stop();
-    front_.reset();
+    unfinished_parts_ = 1 + periodic_jobs.size();
+    for (const periodic_job& each : periodic_jobs) {
+        async::detail::supervise(each.repeat(began, served.log), [this](const std::exception_ptr&) {
+            on_part_done();
+        }).start(control_.get_scheduler(), stop_repeating_.get_token());
+    }
+    run_to_the_end(control_);
+
+    config.stop_executors();
+    front_->join();
     reach(stage::stopped);
 }
 
 task<> lifecycle::watch_signals() {
     try {
-        co_await signals_->next();
-        stop();
-        const int second = co_await signals_->next();
-        std::_Exit(128 + second);
+        for (bool told_to_stop = false;;) {
+            const int number = co_await signals_->next();
+            if (number == SIGHUP) {
+                reload_on_signal();
+            } else if (std::exchange(told_to_stop, true)) {
+                std::_Exit(128 + number);
+            } else {
+                stop();
+            }
+        }
     } catch (const cancelled&) {
-        co_return;
+        signals_.reset();
+        control_.stop();
     }
+}
+
+void lifecycle::reload_on_signal() {
+    try {
+        reload(nullptr);
+    } catch (const std::exception& mistake) {
+        served.log.error(std::string{"the settings were not reloaded, and nothing has changed: "} +
+                         mistake.what());
+    }
+}
+
+void lifecycle::begin_stop() {
+    delay_.expire_after(config.check().drain_delay);
 }
 
 void lifecycle::begin_drain() {
     served.log.info("stopping: finishing the requests that have begun");
-    grace_.emplace(*control_, [this] { control_->stop(); });
-    grace_->expire_after(config_->drain_grace);
-    front_->drain([this] { on_drained(); });
+    grace_.expire_after(config.check().drain_grace);
+    stop_repeating_.request_stop();
+    front_->drain([this] { control_.post([this] { on_part_done(); }); });
 }
 
-void lifecycle::on_drained() {
-    const std::scoped_lock lock{mutex_};
-    drained_ = true;
-    changed_.notify_all();
-    control_->stop();
+void lifecycle::on_part_done() {
+    if (--unfinished_parts_ > 0) {
+        return;
+    }
+    grace_.cancel();
+    signals_ ? static_cast<void>(stop_watching_.request_stop()) : control_.stop();
 }
 
-void lifecycle::await_stragglers() {
+void lifecycle::cancel_stragglers() {
     constexpr std::chrono::seconds time_to_notice_a_stop{1};
-    std::unique_lock lock{mutex_};
-    if (drained_) {
+    if (std::exchange(cancelled_stragglers_, true)) {
+        served.log.error("a handler ignores its stop token, and is left running");
+        reach(stage::given_up);
         return;
     }
     served.log.warn("requests were still running at the end of server.drain_grace_ms, and are cancelled");
     front_->abort();
-    if (!changed_.wait_for(lock, time_to_notice_a_stop, [this] { return drained_; })) {
-        served.log.error("a handler ignores its stop token, and is left running");
-        stage_ = stage::given_up;
-        changed_.notify_all();
-        changed_.wait(lock, [this] { return drained_; });
-    }
+    grace_.expire_after(time_to_notice_a_stop);
 }
 
 void lifecycle::reach(stage next) {
     const std::scoped_lock lock{mutex_};
     stage_ = next;
+    main_.stop();
     changed_.notify_all();
 }
 

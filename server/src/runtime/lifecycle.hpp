@@ -1,16 +1,17 @@
 #pragma once
 
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <optional>
 #include <thread>
 #include <vector>
 
 #include <sluice/async/signal.hpp>
-#include <sluice/executor/detail/executor_set.hpp>
-#include <sluice/server/app.hpp>
 
+#include "runtime/configuration.hpp"
 #include "runtime/front.hpp"
+#include "runtime/periodic_job.hpp"
 
 namespace sluice::detail {
 
@@ -19,51 +20,68 @@ namespace sluice::detail {
 /// but does not keep its owner waiting.
 class lifecycle : public std::enable_shared_from_this<lifecycle> {
 public:
-    lifecycle(sluice::settings given, app_options options);
+    lifecycle(settings given, app_options options);
 
-    /// Reads and checks all the settings, once. Throws `config_error`.
-    void configure();
     void start(bool handles_signals);
     void stop() noexcept;
     void wait();
+    /// Does the main context's work until the app has stopped.
+    void run_main() noexcept;
+    bool poll();
+    void reload(const settings* changed);
     /// The owner's last call.
     void leave() noexcept;
 
+    [[nodiscard]] bool has_started() const noexcept;
+    [[nodiscard]] bool is_stopping() const noexcept { return stop_asked_; }
     [[nodiscard]] std::uint16_t port() const noexcept;
     [[nodiscard]] std::string url() const;
 
-    sluice::settings settings;
-    std::shared_ptr<spdlog::logger> own_log;  // Unless the host gave one.
+private:
+    app_options options_;
+    std::shared_ptr<spdlog::logger> own_log_;  // Unless the host gave one.
+
+public:
     service served;
+
+private:
+    async::io_context main_;  // Run by the application's thread.
+    async::io_context control_;
+
+public:
     executor_set executors;
+    configuration config;
     std::vector<async::unique_function<void()>> start_hooks;
+    std::deque<periodic_job> periodic_jobs;
 
 private:
     enum class stage { unstarted, serving, given_up, stopped };
 
     void launch(bool handles_signals);
-    void control() noexcept;
+    void control(async::time_point began) noexcept;
     task<> watch_signals();
+    void reload_on_signal();
+    void begin_stop();
     void begin_drain();
-    void on_drained();
-    void await_stragglers();
+    void on_part_done();
+    void cancel_stragglers();
     void reach(stage next);
-
-    async::manual_clock* clock_;
-    std::optional<server_config> config_;
 
     mutable std::mutex mutex_;
     std::condition_variable changed_;
     stage stage_ = stage::unstarted;
-    bool stop_asked_ = false;
-    bool drained_ = false;
-    std::uint16_t port_ = 0;
-    std::string url_;
+    std::atomic<bool> stop_asked_{false};
+    std::atomic<std::thread::id> main_thread_;
 
-    std::optional<async::io_context> control_;
+    // The control thread's, once it runs.
     std::optional<async::signal_set> signals_;
-    std::optional<async::timer> grace_;
-    std::stop_source chores_;
+    std::stop_source stop_watching_;
+    std::stop_source stop_repeating_;
+    std::size_t unfinished_parts_ = 0;  // The front, and each periodic job.
+    bool cancelled_stragglers_ = false;
+    async::timer delay_{control_, [this] { begin_drain(); }};
+    async::timer grace_{control_, [this] { cancel_stragglers(); }};
+
     std::optional<front> front_;
     std::thread control_thread_;
 };

@@ -12,13 +12,14 @@ namespace sluice::detail {
 
 /// The settings that are the server's own: all but the executors' and the application's.
 struct server_config {
-    /// Leaves mistakes for the settings' `check()`.
-    explicit server_config(const options& settings);
+    /// Leaves mistakes for the settings' `check()`. `hosted` is whether the app was given an Asio context.
+    server_config(const options& settings, bool hosted);
 
     std::string address;
     std::uint16_t port;
-    std::size_t io_threads;
+    std::size_t io_threads;  // With none, the main context does the I/O.
     std::string transport;
+    std::chrono::milliseconds drain_delay;
     std::chrono::milliseconds drain_grace;
     std::string log_level;
     limits bounds;

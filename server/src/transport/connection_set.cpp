@@ -5,10 +5,12 @@
 namespace sluice::detail {
 
 connection_set::connection_set(async::io_context& context, poller& sockets, const limits& bounds,
-                               async::unique_function<void()> on_empty)
+                               metrics& registry, async::unique_function<void()> on_empty)
     : context_{&context},
       poller_{&sockets},
       limits_{&bounds},
+      accepted_{&registry.counter("sluice_connections_accepted_total", "Connections that were accepted.")},
+      open_{&registry.gauge("sluice_connections_open", "Connections that are open.")},
       on_empty_{std::move(on_empty)},
       timeouts_{context, bounds} {}
 
@@ -17,6 +19,8 @@ void connection_set::adopt(descriptor socket, const protocol_factory& make_proto
         // It owns itself until it closes; the timeouts' lists are how it is found.
         new connection{*this, std::move(socket), make_protocol};
         ++count_;
+        accepted_->add();
+        open_->add(1);
     } catch (...) {
         context_->get_scheduler().log().error("cannot take a connection: " +
                                               async::describe(std::current_exception()));
@@ -45,6 +49,7 @@ void connection_set::close_all() {
 void connection_set::destroy_later(connection& closed) {
     context_->post([this, owned = std::unique_ptr<connection>{&closed}]() mutable {
         owned.reset();
+        open_->add(-1);
         if (--count_ == 0) {
             on_empty_();
         }

@@ -3,6 +3,8 @@
 #include <functional>
 #include <memory>
 
+#include <sluice/executor/metrics.hpp>
+
 #include "http/object_pool.hpp"
 #include "transport/descriptor.hpp"
 #include "transport/io_batch.hpp"
@@ -20,7 +22,7 @@ using protocol_factory = std::function<std::unique_ptr<protocol>(channel&)>;
 class connection_set {
 public:
     /// `on_empty` is called each time that the last connection has gone.
-    connection_set(async::io_context& context, poller& sockets, const limits& bounds,
+    connection_set(async::io_context& context, poller& sockets, const limits& bounds, metrics& registry,
                    async::unique_function<void()> on_empty);
 
     /// Serves a connected, non-blocking socket.
@@ -38,6 +40,8 @@ private:
     async::io_context* context_;
     poller* poller_;
     const limits* limits_;
+    counter* accepted_;
+    gauge* open_;
     async::unique_function<void()> on_empty_;
     timeouts timeouts_;
     object_pool<output_queue> outputs_;

@@ -24,11 +24,11 @@ void io_batch::send(connection& to) {
 }
 
 [[gnu::flatten]] void io_batch::complete() {
-    async::time_point last_write = context_->turn_began();
+    async::time_point last_write = reads_.empty() ? async::time_point{} : context_->refresh_now();
     for (const transfer& read : reads_) {
-        if (!writes_.empty() && context_->now() - last_write > longest_hold) {
+        if (!writes_.empty() && context_->recent_now() - last_write > longest_hold) {
             write_all();
-            last_write = context_->now();
+            last_write = context_->refresh_now();
         }
         read.peer->on_received(read.bytes, read.result);
     }

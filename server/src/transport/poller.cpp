@@ -8,6 +8,8 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #ifdef __linux__
 #include <sys/epoll.h>
+
+#include <sluice/async/detail/lifetime.hpp>
 #endif
 
 namespace sluice::detail {
@@ -39,7 +41,9 @@ private:
                  {asio_descriptor::wait_read, asio_descriptor::wait_write, asio_descriptor::wait_error}) {
                 if (wants(event) && !std::exchange(waiting_[event], true)) {
                     socket_.async_wait(event, [self = shared_from_this(), event](boost::system::error_code) {
-                        self->context_->post([self, event] { self->deliver(event); });
+                        if (self->target_) {
+                            self->context_->post([self, event] { self->deliver(event); });
+                        }
                     });
                 }
             }
@@ -100,6 +104,11 @@ public:
         ::epoll_ctl(set_.native_handle(), EPOLL_CTL_DEL, socket, nullptr);
     }
 
+    void retire() override {
+        retired_ = true;
+        set_.cancel();
+    }
+
 private:
     static int checked(int result) {
         if (result < 0) {
@@ -115,11 +124,10 @@ private:
     }
 
     void wait() {
-        set_.async_wait(asio_descriptor::wait_read, [this](boost::system::error_code error) {
-            if (!error) {
-                context_->get_scheduler().enqueue(delivery_);
-            }
-        });
+        if (!retired_) {
+            set_.async_wait(asio_descriptor::wait_read,
+                            alive_.guard([this] { context_->get_scheduler().enqueue(delivery_); }));
+        }
     }
 
     void deliver() {
@@ -143,6 +151,8 @@ private:
     asio_descriptor set_;
     std::array<epoll_event, 64> events_{};
     async::detail::member_job<epoll_poller, &epoll_poller::deliver> delivery_{*this};
+    bool retired_ = false;
+    async::detail::lifetime alive_;
 };
 #endif
 

@@ -38,6 +38,9 @@ public:
     virtual void change(int socket, poll_target& target, readiness wanted) = 0;
     /// Comes before the socket is closed.
     virtual void remove(int socket) noexcept = 0;
+
+    /// Once it has no sockets left: gives up its own waits, which would keep a host's Asio context running.
+    virtual void retire() {}
 };
 
 /// The values of `server.transport` on this system, the default first.

@@ -14,7 +14,7 @@ void timeouts::start(entry& waiter, awaited what) {
     waiter.unlink();
     of(what).waiting.push_back(waiter);
     waiter.expiry_ =
-        what == awaited::nothing ? async::time_point::max() : context_->turn_began() + of(what).length;
+        what == awaited::nothing ? async::time_point::max() : context_->recent_now() + of(what).length;
     wake_by(waiter.expiry_);
 }
 

@@ -13,10 +13,17 @@ class io_context;
 
 namespace sluice::async {
 
+namespace detail {
+class asio_reactor;
+}
+
 struct io_context_options {
     logger log{};
     /// Replaces the steady clock for the context's timers.
     manual_clock* clock = nullptr;
+    /// An Asio context to live in, in place of one of its own. Whoever runs that, from one thread, then
+    /// runs the jobs too, and has work until `stop()`. It must outlive this context.
+    boost::asio::io_context* host = nullptr;
 };
 
 /// A scheduler that sleeps in an Asio reactor, so that its jobs can wait for timers, signals and
@@ -25,7 +32,7 @@ struct io_context_options {
 class io_context {
 public:
     io_context();
-    explicit io_context(io_context_options options);
+    explicit io_context(const io_context_options& options);
     ~io_context();
     io_context(const io_context&) = delete;
     io_context& operator=(const io_context&) = delete;
@@ -39,9 +46,15 @@ public:
     /// The reactor, for Asio-based libraries; see <sluice/async/asio.hpp>. Never run or stop it yourself.
     [[nodiscard]] boost::asio::io_context& asio() noexcept;
     [[nodiscard]] time_point now() const noexcept { return async::now(clock_); }
-    /// For a job to ask, without the cost of `now()`: the time at which the loop's present turn began.
-    [[nodiscard]] time_point turn_began() const noexcept {
-        return clock_ ? clock_->now() : scheduler_.batch_began_;
+    /// For a job to ask, without the cost of `now()`: the time at which the loop's present turn began,
+    /// or that of a later `refresh_now()`.
+    [[nodiscard]] time_point recent_now() const noexcept {
+        return clock_ ? clock_->now() : scheduler_.recent_now_;
+    }
+
+    /// `now()`, for a job.
+    time_point refresh_now() noexcept {
+        return clock_ ? clock_->now() : scheduler_.recent_now_ = std::chrono::steady_clock::now();
     }
 
     template <class F>
@@ -58,8 +71,10 @@ public:
 
 private:
     friend class timer;
+    friend detail::asio_reactor;
 
     [[nodiscard]] detail::timer_queue& timers() const noexcept;
+    void take_hosted_turn() noexcept;
 
     const manual_clock* clock_;
     scheduler scheduler_;

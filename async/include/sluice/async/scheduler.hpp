@@ -78,9 +78,9 @@ private:
 
     logger log_;
     std::unique_ptr<detail::reactor> reactor_;
-    std::atomic<detail::queued_job*> posted_{nullptr};   // Newest first, or the mark of a sleeper.
-    detail::queued_job* collected_ = nullptr;            // Oldest first; the running thread's own.
-    std::chrono::steady_clock::time_point batch_began_;  // The running thread's own.
+    std::atomic<detail::queued_job*> posted_{nullptr};  // Newest first, or the mark of a sleeper.
+    detail::queued_job* collected_ = nullptr;           // Oldest first; the running thread's own.
+    std::chrono::steady_clock::time_point recent_now_;  // The running thread's own.
     std::atomic<std::size_t> pending_{0};
     std::atomic<int> wakers_{0};  // Threads that may still touch the reactor.
     std::atomic<bool> stopped_{false};

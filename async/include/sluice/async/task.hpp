@@ -81,6 +81,13 @@ private:
     std::coroutine_handle<promise_type> frame_;
 };
 
+namespace detail {
+template <class T>
+inline constexpr bool is_task = false;
+template <class T>
+inline constexpr bool is_task<task<T>> = true;
+}  // namespace detail
+
 /// `co_await this_stop_token{}` gives the running task's stop token, without suspending.
 class this_stop_token : public std::suspend_always {
 public:

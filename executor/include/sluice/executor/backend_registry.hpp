@@ -30,6 +30,10 @@ public:
             std::move(keys));
     }
 
+    /// Hands over a pool that the application owns, and that runs `threads` jobs at once. `submit` is called
+    /// as `backend::submit` is. The pool must go on working until the app has stopped.
+    void add(const std::string& name, std::size_t threads, std::function<void(ticket)> submit);
+
     [[nodiscard]] std::vector<std::string> names() const;
     /// A backend that is not started yet. Throws `std::out_of_range` if there is none of that name.
     [[nodiscard]] std::unique_ptr<backend> make(const std::string& name, const backend_setup& setup) const;

@@ -1,7 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <stdexcept>
 #include <string>
+#include <utility>
+
+#include <sluice/executor/detail/step.hpp>
 
 namespace sluice {
 
@@ -11,19 +15,50 @@ class job;
 struct executor_state;
 }  // namespace detail
 
-/// A named place for heavy work. Settings choose the backend that runs it. Safe from any thread.
+/// An executor did not run a step: its queue was full, or the step could not finish in time.
+/// If a handler lets it escape, the client gets 503 with `Retry-After`.
+struct overloaded : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+/// Has `executor::run` move from a named object, which it would otherwise copy.
+template <class T>
+[[nodiscard]] detail::taken<T> take(T& named) noexcept {
+    return {&named};
+}
+
+/// A named place for heavy work. Settings choose the backend that runs it. Safe from any thread, for
+/// as long as its app lives.
 class executor {
 public:
-    explicit executor(std::string name);
     ~executor();
     executor(const executor&) = delete;
     executor& operator=(const executor&) = delete;
 
     [[nodiscard]] const std::string& name() const noexcept { return name_; }
 
+    /// Calls `function(arguments...)` on a worker, and resumes the awaiter on its own thread:
+    ///
+    ///     auto label = co_await models.run(classify, take(features));
+    ///
+    /// The function may take a `std::stop_token` first. Inside a handler, the step has the request's
+    /// priority, affinity and deadline. It throws what the function threw, or `overloaded` if it never
+    /// ran, `timed_out` if it overran, or `cancelled`. It always waits for a function that has begun, so
+    /// that may borrow from the awaiter.
+    template <class Function, class... Arguments>
+    [[nodiscard]] auto run(Function&& function, Arguments&&... arguments) {
+        static_assert((detail::safe_in_await<Function> && ... && detail::safe_in_await<Arguments>),
+                      "g++ 12 destroys an owning temporary twice inside co_await. Give the lambda or "
+                      "argument a name first, and pass `name` to copy it or `sluice::take(name)` to move it");
+        return detail::make_step(*this, detail::owned(std::forward<Function>(function)),
+                                 detail::owned(std::forward<Arguments>(arguments))...);
+    }
+
 private:
     friend detail::executor_set;
     friend detail::job;
+
+    executor(std::string name, std::unique_ptr<detail::executor_state> state) noexcept;
 
     std::string name_;
     std::unique_ptr<detail::executor_state> state_;

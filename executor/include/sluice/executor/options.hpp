@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <initializer_list>
@@ -16,9 +17,12 @@
 
 namespace sluice {
 
+class options;
+
 namespace detail {
 class option_store;
-}
+option_store& store_of(const options& section) noexcept;
+}  // namespace detail
 
 /// A mistake in how the program was set up. Its text has a line for each mistake.
 struct config_error : std::runtime_error {
@@ -68,6 +72,10 @@ public:
         using widest = std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>;
         return static_cast<T>(read(key, widest{fallback}, widest{least}, widest{most}));
     }
+    /// A whole number of milliseconds, up to a year's.
+    [[nodiscard]] std::chrono::milliseconds get(std::string_view key, std::chrono::milliseconds fallback,
+                                                std::chrono::milliseconds least = {}) const;
+
     /// Text that names a file. A relative path in a settings file starts at that file's folder.
     [[nodiscard]] std::string path(std::string_view key, std::string_view fallback) const;
     /// Text that must be one of `choices`.
@@ -87,6 +95,8 @@ protected:
     [[nodiscard]] detail::option_store& store() const noexcept { return *store_; }
 
 private:
+    friend detail::option_store& detail::store_of(const options& section) noexcept;
+
     [[nodiscard]] std::string full_key(std::string_view key) const;
 
     bool read(std::string_view key, bool fallback) const;

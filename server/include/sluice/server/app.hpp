@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -7,8 +8,14 @@
 
 #include <sluice/async/logger.hpp>
 #include <sluice/executor/backend_registry.hpp>
+#include <sluice/executor/executor.hpp>
+#include <sluice/executor/metrics.hpp>
 #include <sluice/server/routes.hpp>
 #include <sluice/server/settings.hpp>
+
+namespace boost::asio {
+class io_context;
+}
 
 namespace sluice {
 
@@ -25,6 +32,9 @@ struct app_options {
     std::shared_ptr<spdlog::logger> log{};
     /// Drives every timeout, for tests. It must outlive the app.
     async::manual_clock* clock = nullptr;
+    /// An Asio context to serve on, in place of I/O threads. One thread runs it, and it has work until the
+    /// app has stopped. Start and destroy the app on that thread or while nobody runs it, and before it goes.
+    boost::asio::io_context* asio = nullptr;
 };
 
 /// One HTTP server: its settings, routes, executors and threads. Any number can share a process.
@@ -37,18 +47,39 @@ public:
     app(const app&) = delete;
     app& operator=(const app&) = delete;
 
-    /// Read your own section here, before starting: a key that nobody has read by then is a mistake.
+    /// As it started with. Read your own section before starting: a key that nobody has read by then is a
+    /// mistake.
     [[nodiscard]] const sluice::settings& settings() const noexcept;
     /// Add your own backends here, before starting.
     [[nodiscard]] backend_registry& backends() noexcept;
     [[nodiscard]] const async::logger& log() const noexcept;
+    /// Add your own metrics here, at any time.
+    [[nodiscard]] sluice::metrics& metrics() noexcept;
+
+    /// For awaiting steps. An executor that the settings lack is a mistake in them.
+    [[nodiscard]] sluice::executor& executor(const std::string& name = "default");
+
+    /// Adds `GET /healthz`, and `GET /readyz`, which answers 503 once the app is stopping.
+    void serve_health(const route_options& options = {});
+    /// Adds `GET /metrics`, in the Prometheus text format.
+    void serve_metrics(const route_options& options = {});
+
+    /// Has `job` run on that executor once in each interval, from the start until the app is stopping.
+    /// It may take a `std::stop_token`. Runs never overlap: a turn that comes during one is left out.
+    /// What it throws is logged. Call this before starting.
+    template <class Job>
+    void every(std::chrono::milliseconds interval, const std::string& executor, Job job) {
+        add_periodic(interval, executor, [job = std::move(job)](const std::stop_token& stop) mutable {
+            detail::call_step(stop, job);
+        });
+    }
 
     /// Has `hook` called once the app accepts connections, on the thread that starts it.
     void on_start(async::unique_function<void()> hook);
 
-    /// Does what the command line asked, by default to serve until SIGINT, SIGTERM or `stop()`.
-    /// Returns the exit status: 0, or with the reason on stderr, 2 for a mistake in the settings
-    /// and 1 for a failure to start.
+    /// Does what the command line asked, by default to serve until SIGINT, SIGTERM or `stop()`. SIGHUP
+    /// reloads. Returns the exit status: 0, or with the reason on stderr, 2 for a mistake in the settings and
+    /// 1 for a failure to start.
     int run();
 
     /// Serves on the app's own threads, and returns once it accepts connections. Handles no signals.
@@ -56,8 +87,20 @@ public:
     void start();
     /// Begins an orderly stop, and returns at once. Safe from any thread and at any time.
     void stop() noexcept;
-    /// Blocks until a started app has stopped. Safe from any thread but the app's own.
+    /// Blocks until a started app has stopped. Safe from any thread but the app's own. On the thread that
+    /// started the app or last polled it, it does the work of `poll()` meanwhile, unless `asio` was given.
     void wait();
+
+    /// For a frame loop: runs what is waiting for the executor `main` and, with `server.io_threads = 0`, all
+    /// I/O. It never waits. False unless the app is serving or finishing. For one thread at a time.
+    bool poll();
+
+    /// Applies the executors' settings and `log.level` while serving, and loses no request. Changes to other
+    /// keys are logged as needing a restart. Throws as `start` does, having changed nothing. Safe from any
+    /// thread, but it reads files and starts threads, so a route that calls it should be heavy.
+    void reload(const sluice::settings& changed);
+    /// The same from the sources of the present settings, with their file read again.
+    void reload();
 
     /// The port that it listens on, once started; the way to learn what port 0 became.
     [[nodiscard]] std::uint16_t port() const noexcept;
@@ -65,6 +108,8 @@ public:
     [[nodiscard]] std::string url() const;
 
 private:
+    void add_periodic(std::chrono::milliseconds interval, const std::string& executor, detail::step_body job);
+
     std::shared_ptr<detail::lifecycle> life_;
 };
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <span>
+#include <stop_token>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,6 +20,9 @@ struct request_data;
 
 /// Names and values in the order received; a name may repeat.
 using text_pairs = std::vector<std::pair<std::string, std::string>>;
+
+/// Why work on a request was asked to stop.
+enum class stop_reason : std::uint8_t { none, client_gone, deadline, shutdown };
 
 /// What a client asked for. It, and every view that it gives, is valid until the handler has returned
 /// or its task has ended, on whichever thread that runs. Reading it from several threads is safe.
@@ -57,6 +62,11 @@ public:
 
     /// The name of the backend that is running the handler. Empty on a light route.
     [[nodiscard]] std::string_view backend() const noexcept;
+
+    /// Set once nobody will read the answer. A handler can also take it as an argument.
+    [[nodiscard]] std::stop_token stop_token() const noexcept;
+    /// Why that, or the token of one of the handler's steps, was set.
+    [[nodiscard]] sluice::stop_reason stop_reason() const noexcept;
 
 private:
     friend detail::request_data;

@@ -1,25 +1,16 @@
 #pragma once
 
-#include <cstdint>
-#include <optional>
-#include <string>
 #include <string_view>
 #include <utility>
 
 #include <sluice/server/detail/handler.hpp>
+#include <sluice/server/route_options.hpp>
 
 namespace sluice {
 
 namespace detail {
 class router;
 }
-
-struct route_options {
-    /// Makes the route heavy: its handler runs on the executor of this name, not on an I/O thread.
-    std::string executor{};
-    /// In place of `limits.body_bytes`.
-    std::optional<std::uint64_t> max_body{};
-};
 
 /// Where routes are added: before the app starts, from one thread at a time.
 ///

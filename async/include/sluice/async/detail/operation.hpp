@@ -38,7 +38,7 @@ protected:
     /// Queues the awaiter. Safe from any thread, after which that thread must leave `this` alone.
     void complete() noexcept;
     /// The awaiter's, from `begin` on. May be null.
-    [[nodiscard]] const ambient* surroundings() const noexcept { return surroundings_; }
+    [[nodiscard]] ambient* surroundings() const noexcept { return surroundings_; }
 
 private:
     struct stop_relay {
@@ -51,7 +51,7 @@ private:
     void resume();
 
     scheduler* home_ = nullptr;
-    const ambient* surroundings_ = nullptr;
+    ambient* surroundings_ = nullptr;
     std::coroutine_handle<> awaiter_;
     member_job<operation, &operation::deliver_cancel> cancel_job_{*this};
     member_job<operation, &operation::resume> resume_job_{*this};

@@ -16,6 +16,9 @@ namespace sluice::async::detail {
 /// What a layer above attaches to a task and to all that it awaits, such as a request's deadline.
 /// It must outlive them.
 struct ambient {
+    /// Every wait ends through this, so that the layer can act around each stretch of the task.
+    virtual void resume(std::coroutine_handle<> task) { task.resume(); }
+
 protected:
     ~ambient() = default;
 };
@@ -23,7 +26,7 @@ protected:
 /// What an awaited task or operation gets from its awaiter.
 struct inheritance {
     std::stop_token stop;
-    const ambient* surroundings = nullptr;
+    ambient* surroundings = nullptr;
 };
 
 /// A value, nothing or an exception, on its way from where it arose to whoever awaits it.

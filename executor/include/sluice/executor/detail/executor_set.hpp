@@ -2,40 +2,66 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <sluice/executor/backend_registry.hpp>
+#include <sluice/executor/detail/option_store.hpp>
 #include <sluice/executor/executor.hpp>
+#include <sluice/executor/metrics.hpp>
 
 namespace sluice::detail {
 
-struct installed_backend;
-
-/// The executors of one program, made from the `[executors]` settings. For one thread at a time.
+/// The executors of one program, made from the `[executors]` settings. Safe from any thread, but only
+/// one at a time may be between `read` and `apply`.
 class executor_set {
 public:
-    explicit executor_set(async::logger log);
+    /// What a section of settings asks for, with nothing started yet.
+    struct plan {
+        struct part;
+        std::vector<std::shared_ptr<part>> parts;
+    };
+
+    /// `main` runs the jobs of the backend `poll`. `on_backend_idle` asks, from any thread, for `reap()`.
+    executor_set(async::logger log, metrics& registry, async::scheduler& main,
+                 async::unique_function<void()> on_backend_idle);
     ~executor_set();
 
     [[nodiscard]] backend_registry& backends() noexcept { return backends_; }
 
-    /// Reads the settings, leaving mistakes for their `check()`. Starts nothing.
-    void configure(const options& section);
-    /// Throws `config_error`, which names `user`, if there is no such executor.
-    [[nodiscard]] executor& find(std::string_view name, std::string_view user);
-    void start();
-    /// Joins the workers. Every job must have ended.
+    /// If `section` does not have the executor, that is a mistake in it, which names `user`.
+    [[nodiscard]] executor& find(const options& section, const std::string& name, std::string_view user);
+
+    /// Leaves mistakes for the settings' `check()`.
+    [[nodiscard]] plan read(const options& section) const;
+    /// Starts the backends whose settings have changed, and sends new work to them. If one cannot start,
+    /// it throws and nothing changes.
+    void apply(const plan& next);
+
+    /// Destroys the replaced backends that have finished their work. It may block.
+    void reap() noexcept;
+    /// Joins the workers. Every job must have ended; later ones are shed.
     void stop() noexcept;
 
 private:
-    [[nodiscard]] std::unique_ptr<installed_backend> read_backend(const std::string& name,
-                                                                  const options& settings) const;
+    struct entry {
+        std::unique_ptr<executor> instance;
+        std::string user;
+        std::vector<effective_option> backend_settings;
+    };
+
+    entry& entry_for(const std::string& name);
+    [[nodiscard]] std::shared_ptr<plan::part> read_one(const std::string& name,
+                                                       const options& settings) const;
 
     async::logger log_;
+    metrics* metrics_;
+    async::unique_function<void()> on_backend_idle_;
     backend_registry backends_;
-    std::map<std::string, executor, std::less<>> executors_;
+    mutable std::mutex mutex_;
+    std::map<std::string, entry> entries_;
 };
 
 }  // namespace sluice::detail

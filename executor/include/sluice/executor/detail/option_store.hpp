@@ -30,6 +30,8 @@ struct effective_option {
 
     std::string key;
     typed_value value;
+
+    bool operator==(const effective_option&) const = default;
 };
 
 /// What was written, what was read, and what was wrong, by full dotted key. Safe from any thread.
@@ -47,8 +49,12 @@ public:
     [[nodiscard]] std::vector<std::string> sections(std::string_view parent) const;
 
     void record(effective_option read);
-    /// In the order in which the keys were first read.
-    [[nodiscard]] std::vector<effective_option> effective() const;
+    /// Those inside `section`, in the order in which the keys were first read.
+    [[nodiscard]] std::vector<effective_option> effective(std::string_view section = {}) const;
+
+    /// The keys read from `earlier` that have another value here. It declares them all, as the program
+    /// that read them is still running.
+    [[nodiscard]] std::vector<std::string> changes_from(const option_store& earlier);
     void allow(std::string key);
     void reject(std::string_view key, std::string_view why);
     void check();

@@ -1,0 +1,37 @@
+#include <sluice/executor/executor.hpp>
+
+#include "executor_state.hpp"
+
+namespace sluice {
+
+executor::executor(std::string name, std::unique_ptr<detail::executor_state> state) noexcept
+    : name_{std::move(name)}, state_{std::move(state)} {}
+
+executor::~executor() = default;
+
+detail::executor_state::executor_state(const std::string& name, async::logger log, metrics& registry,
+                                       const async::unique_function<void()>& on_backend_idle)
+    : log{std::move(log)}, on_backend_idle{&on_backend_idle} {
+    const metric_labels own{{"executor", name}};
+    constexpr std::array<const char*, job_end_count> outcome_names{
+        "ran", "cancelled", "expired", "shed", "refused_queue", "refused_bytes", "refused_deadline"};
+    for (std::size_t index = 0; index < job_end_count; ++index) {
+        outcomes[index] = &registry.counter("sluice_executor_jobs_total", "Jobs by how they ended.",
+                                            {own.front(), {"outcome", outcome_names[index]}});
+    }
+    overruns =
+        &registry.counter("sluice_executor_overruns_total", "Jobs that were running at their deadline.", own);
+    queue_wait = &registry.histogram("sluice_executor_queue_wait_seconds",
+                                     "How long the jobs that ran had waited.", own);
+    run_time = &registry.histogram("sluice_executor_run_seconds", "How long jobs ran.", own);
+
+    const backlog* const work = &gate.work();
+    registry.watch("sluice_executor_queue_length", "Jobs that are waiting.", own,
+                   [work] { return static_cast<double>(work->waiting().jobs); });
+    registry.watch("sluice_executor_queue_bytes", "Memory that waiting jobs hold.", own,
+                   [work] { return static_cast<double>(work->waiting().bytes); });
+    registry.watch("sluice_executor_running", "Jobs that are running.", own,
+                   [work] { return static_cast<double>(work->running().jobs); });
+}
+
+}  // namespace sluice

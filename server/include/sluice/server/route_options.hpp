@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <concepts>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include <sluice/executor/priority.hpp>
+#include <sluice/server/request.hpp>
+
+namespace sluice {
+
+/// A fixed value, or a function that gives one for each request. That runs on the I/O thread, and may
+/// throw a `problem`.
+template <class T>
+class per_request {
+public:
+    per_request() = default;
+    per_request(T value) : compute_{[value = std::move(value)](const request&) { return value; }} {}
+    template <std::invocable<const request&> Function>
+    per_request(Function function)
+        : compute_{[function = std::move(function)](const request& req) { return T{function(req)}; }} {}
+
+    explicit operator bool() const noexcept { return static_cast<bool>(compute_); }
+    T operator()(const request& req) const { return compute_(req); }
+
+private:
+    std::function<T(const request&)> compute_;
+};
+
+/// `priority`, `affinity` and `deadline` also apply to the steps that the handler awaits.
+struct route_options {
+    /// Makes the route heavy: its handler runs on the executor of this name, not on an I/O thread.
+    std::string executor{};
+    per_request<sluice::priority> priority{};
+    /// Work with the same key goes to the same worker of the `sharded` backend. Empty text is no key.
+    per_request<std::string> affinity{};
+    /// In place of the executor's `deadline_ms`; zero is none. It counts from the request's last byte.
+    std::optional<std::chrono::milliseconds> deadline{};
+    /// In place of `limits.route_in_flight`.
+    std::optional<std::size_t> max_in_flight{};
+    /// In place of `limits.body_bytes`.
+    std::optional<std::uint64_t> max_body{};
+};
+
+inline namespace literals {
+
+consteval std::uint64_t operator""_KiB(unsigned long long count) {
+    return count << 10U;
+}
+consteval std::uint64_t operator""_MiB(unsigned long long count) {
+    return count << 20U;
+}
+consteval std::uint64_t operator""_GiB(unsigned long long count) {
+    return count << 30U;
+}
+
+}  // namespace literals
+}  // namespace sluice

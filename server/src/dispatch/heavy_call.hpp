@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include <sluice/async/task.hpp>
+#include <sluice/executor/detail/job.hpp>
+
+#include "dispatch/dispatcher.hpp"
+#include "dispatch/exchange_hold.hpp"
+
+namespace sluice::detail {
+
+/// The trip of a heavy route's handler to a worker, and of its answer back.
+class heavy_call final : private job {
+public:
+    explicit heavy_call(dispatcher& home) noexcept : job{home.context(), &home.convoy_} {}
+
+    void start(exchange_hold served);
+    using job::withdraw;
+
+private:
+    void work() noexcept override;
+    task<> work_in_coroutine();
+    void on_overrun() override;
+    void on_end(job_end how) override;
+
+    exchange_hold served_;
+    std::optional<response> answer_;
+};
+
+}  // namespace sluice::detail

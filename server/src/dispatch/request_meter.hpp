@@ -1,0 +1,41 @@
+#pragma once
+
+#include <vector>
+
+#include "dispatch/service.hpp"
+
+namespace sluice::detail {
+
+/// Counts and times the requests of one I/O thread, in histograms that no other thread writes.
+class request_meter {
+public:
+    explicit request_meter(const service& served)
+        : metrics_{&served.metrics}, by_route_(served.routes.all().size() + 1) {}
+
+    /// `matched` is null for a request that has no route. `method` comes from `known_method`.
+    void record(const route* matched, std::string_view method, status code, async::duration took) {
+        std::vector<series>& known = by_route_[matched ? matched->number : 0];
+        const char* const method_key = matched ? method.data() : nullptr;
+        auto found = known.begin();
+        while (found != known.end() && (found->code != code || found->method != method_key)) {
+            ++found;
+        }
+        histogram& times = found != known.end() ? *found->times : add(known, matched, method, code);
+        times.observe_alone(static_cast<double>(std::chrono::nanoseconds{took}.count()) * 1e-9);
+    }
+
+private:
+    struct series {
+        const char* method;
+        status code;
+        histogram* times;
+    };
+
+    [[gnu::cold, gnu::noinline]] histogram& add(std::vector<series>& known, const route* matched,
+                                                std::string_view method, status code);
+
+    metrics* metrics_;
+    std::vector<std::vector<series>> by_route_;
+};
+
+}  // namespace sluice::detail

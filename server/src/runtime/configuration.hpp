@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include <sluice/executor/detail/executor_set.hpp>
+#include <sluice/server/app.hpp>
+
+#include "dispatch/service.hpp"
+#include "runtime/server_config.hpp"
+
+namespace sluice::detail {
+
+/// Turns an app's settings into its limits, log level and executors, at the start and on each reload.
+class configuration {
+public:
+    /// `own_log` is null if the host gave a log, whose level is then its own business.
+    configuration(settings given, service& served, executor_set& executors,
+                  std::shared_ptr<spdlog::logger> own_log, bool hosted);
+
+    /// What the app started with.
+    [[nodiscard]] const settings& initial() const noexcept { return initial_; }
+    [[nodiscard]] executor& find_executor(const std::string& name, std::string_view user);
+
+    /// Reads and checks all the settings, once. Throws `config_error`.
+    const server_config& check();
+    void start_executors();
+    void stop_executors() noexcept;
+
+    /// Safe from any thread. Without `changed`, it takes the present sources again.
+    void reload(const settings* changed);
+
+private:
+    void apply_log_level(const server_config& config) const;
+
+    settings initial_;
+    service* served_;
+    executor_set* executors_;
+    std::shared_ptr<spdlog::logger> own_log_;
+    bool hosted_;
+    std::optional<server_config> checked_;
+    executor_set::plan first_plan_;
+
+    std::mutex mutex_;
+    std::optional<settings> applied_;  // While the executors run.
+};
+
+}  // namespace sluice::detail
