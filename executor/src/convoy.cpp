@@ -19,13 +19,6 @@ queued_job* closed_mark() noexcept {
 convoy::convoy(async::io_context& home)
     : home_{&home}, joined_{closed_mark()}, timer_{home, [this] { close(); }} {}
 
-void convoy::expect_one() {
-    if (away_++ > 0 && joined_ == closed_mark()) {
-        timer_.expire_after(longest_wait);
-        joined_ = nullptr;
-    }
-}
-
 bool convoy::try_join(job& ended) noexcept {
     if (--away_ == 0) {
         return false;
@@ -40,8 +33,13 @@ bool convoy::try_join(job& ended) noexcept {
 }
 
 void convoy::collect() {
-    if (const queued_job* const newest = joined_; newest != nullptr && newest != closed_mark()) {
-        bring_home(joined_.exchange(nullptr));
+    if (const queued_job* const newest = joined_; newest != closed_mark()) {
+        if (newest != nullptr) {
+            bring_home(joined_.exchange(nullptr));
+        }
+    } else if (away_ > 1) {
+        timer_.expire_after(longest_wait);
+        joined_ = nullptr;
     }
 }
 

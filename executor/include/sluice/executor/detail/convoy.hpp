@@ -22,7 +22,7 @@ public:
 private:
     friend job;
 
-    void expect_one();
+    void expect_one() noexcept { ++away_; }
     /// From any thread. False if the job has to go home by itself.
     bool try_join(job& ended) noexcept;
     /// Brings home those that have joined.
