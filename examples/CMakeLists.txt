@@ -6,3 +6,4 @@ function(sluice_add_example name)
 endfunction()
 
 sluice_add_example(hello)
+sluice_add_example(frame_loop)

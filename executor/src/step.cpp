@@ -72,21 +72,10 @@ private:
     bool overran_ = false;
 };
 
-/// Gives the running task's inheritance, which stays valid and can be changed until the task ends.
-struct own_inheritance : std::suspend_always {
-    bool await_suspend(std::coroutine_handle<task<>::promise_type> caller) noexcept {
-        found = &caller.promise().inherited;
-        return false;
-    }
-    [[nodiscard]] async::detail::inheritance& await_resume() const noexcept { return *found; }
-
-    async::detail::inheritance* found = nullptr;
-};
-
 }  // namespace
 
 task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
-    async::detail::inheritance& inherited = co_await own_inheritance{};
+    async::detail::inheritance& inherited = co_await async::detail::own_inheritance{};
     auto* const context = dynamic_cast<job_context*>(inherited.surroundings);
     if (context && context->holds_worker_of == &target) {
         body(inherited.stop);  // Waiting for a second worker could leave every worker waiting.

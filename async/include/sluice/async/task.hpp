@@ -86,6 +86,21 @@ template <class T>
 inline constexpr bool is_task = false;
 template <class T>
 inline constexpr bool is_task<task<T>> = true;
+
+/// Awaiting it gives the running task's inheritance, to be changed for what the task awaits next.
+class own_inheritance : public std::suspend_always {
+public:
+    template <class Promise>
+    bool await_suspend(std::coroutine_handle<Promise> caller) noexcept {
+        found_ = &caller.promise().inherited;
+        return false;
+    }
+    [[nodiscard]] inheritance& await_resume() const noexcept { return *found_; }
+
+private:
+    inheritance* found_ = nullptr;
+};
+
 }  // namespace detail
 
 /// `co_await this_stop_token{}` gives the running task's stop token, without suspending.

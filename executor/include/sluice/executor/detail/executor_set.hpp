@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include <sluice/async/scheduler.hpp>
 #include <sluice/executor/backend_registry.hpp>
 #include <sluice/executor/detail/option_store.hpp>
 #include <sluice/executor/executor.hpp>
