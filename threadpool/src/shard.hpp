@@ -10,6 +10,7 @@
 #include <sluice/async/unique_function.hpp>
 #include <sluice/threadpool/sharded_scheduler.hpp>
 
+#include "cache_line.hpp"
 #include "priority_fifo.hpp"
 #include "sleeping_workers.hpp"
 #include "worker_thread.hpp"
@@ -18,8 +19,6 @@ namespace sluice::threadpool::detail {
 
 /// The life of a scheduler, which only moves forward. Its shards share it, so that they all stop at once.
 enum class phase : std::uint8_t { created, starting, running, stopped };
-
-inline constexpr std::size_t cache_line_size = 64;
 
 /// Runs `task` and swallows any exception. False if there was one.
 bool run_quietly(const async::unique_function<void()>& task) noexcept;
