@@ -6,9 +6,11 @@
 
 #include <pthread.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "cpu_mask.hpp"
+#include "scheduling_attributes.hpp"
 #endif
 
 namespace sluice::threadpool::this_thread {
@@ -17,7 +19,7 @@ namespace sluice::threadpool::this_thread {
 
 namespace {
 
-std::error_code error_of(int status) noexcept {
+std::error_code error_of(long status) noexcept {
     return status == 0 ? std::error_code{} : std::error_code{errno, std::system_category()};
 }
 
@@ -35,6 +37,17 @@ std::error_code pin_to(int cpu) {
     return error_of(::sched_setaffinity(0, detail::cpu_mask::bytes, mask.native()));
 }
 
+std::error_code request_full_speed() {
+    // The policy and the nice value are set by the same call, so they are read first.
+    detail::scheduling_attributes attributes;
+    if (const auto error = error_of(::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0))) {
+        return error;
+    }
+    attributes.flags |= detail::scheduling_attributes::sets_min_utilisation;
+    attributes.min_utilisation = detail::scheduling_attributes::full_utilisation;
+    return error_of(::syscall(SYS_sched_setattr, 0, &attributes, 0));
+}
+
 void set_name(std::string_view name) {
     std::array<char, max_name_size + 1> terminated{};
     name.copy(terminated.data(), max_name_size);
@@ -48,6 +61,10 @@ std::error_code set_nice(int) {
 }
 
 std::error_code pin_to(int) {
+    return std::make_error_code(std::errc::not_supported);
+}
+
+std::error_code request_full_speed() {
     return std::make_error_code(std::errc::not_supported);
 }
 

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include <fmt/core.h>
@@ -52,6 +53,9 @@ std::thread start_worker(const worker_setup& setup, std::size_t index, async::un
         setup_of_this_thread = &setup;
         this_thread::set_name(name);
         pin_worker(setup, index);
+        if (setup.full_speed) {
+            std::ignore = this_thread::request_full_speed();  // only a wish
+        }
         call_start_hook(setup, index);
         work();
     }};

@@ -16,6 +16,7 @@ struct worker_setup {
     std::string name_prefix;
     /// Workers are pinned to these in turn; with none, they are not pinned.
     std::vector<int> cpus{};
+    bool full_speed = false;
     std::function<void(std::size_t index)> on_start{};
     async::logger log{};
 };

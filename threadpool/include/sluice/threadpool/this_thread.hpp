@@ -16,6 +16,10 @@ inline constexpr std::size_t max_name_size = 15;
 /// Lets the thread run on that CPU only. After an error the thread keeps the CPUs that it had.
 [[nodiscard]] std::error_code pin_to(int cpu);
 
+/// Asks that the thread not be slowed to save power, by raising its minimum utilisation clamp to the top.
+/// A kernel that was built without such clamps refuses.
+[[nodiscard]] std::error_code request_full_speed();
+
 /// The name that debuggers and `top` show, cut to `max_name_size` bytes.
 void set_name(std::string_view name);
 
