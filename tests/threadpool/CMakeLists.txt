@@ -1,1 +1,4 @@
 sluice_add_test_program(threadpool threadpool)
+
+# It checks what one header includes, so nothing may come before it.
+set_source_files_properties(host_header_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -11,6 +11,7 @@
 #define min(a, b) not_a_function
 #define max(a, b) not_a_function
 #include <sluice/threadpool/cpus.hpp>
+#include <sluice/threadpool/host_pool.hpp>
 #include <sluice/threadpool/priority_pool.hpp>
 #include <sluice/threadpool/sharded_pool.hpp>
 #include <sluice/threadpool/this_thread.hpp>
@@ -36,11 +37,26 @@ struct shared_queue_pool : priority_pool {
     void wait_idle() { wait_until_idle(); }
 };
 
+/// Gives the host pool futures, for the same reason.
+struct host_pool_with_futures : host_pool {
+    using host_pool::host_pool;
+    auto submit(auto task) {
+        std::promise<decltype(task())> promise;
+        auto future = promise.get_future();
+        host_pool::submit([promise = std::move(promise), task = std::move(task)]() mutable {
+            detail::fulfil(promise, task);
+        });
+        return future;
+    }
+};
+
 }  // namespace
 
+TYPE_TO_STRING_AS("host_pool", host_pool_with_futures);
 TYPE_TO_STRING_AS("priority_pool", shared_queue_pool);
 
-TEST_CASE_TEMPLATE("G2 pools are immovable and share nothing", Pool, shared_queue_pool, sharded_pool) {
+TEST_CASE_TEMPLATE("G2 pools are immovable and share nothing", Pool, shared_queue_pool, sharded_pool,
+                   host_pool_with_futures) {
     static_assert(immovable<Pool> && immovable<sharded_scheduler>);
     gate busy;
     Pool held{1};
@@ -54,13 +70,13 @@ TEST_CASE_TEMPLATE("G2 pools are immovable and share nothing", Pool, shared_queu
 }
 
 TEST_CASE_TEMPLATE("G4 a constructor that cannot start a thread throws", Pool, shared_queue_pool,
-                   sharded_pool) {
+                   sharded_pool, host_pool_with_futures) {
     const thread_shortage shortage;
     CHECK_THROWS_AS(Pool{2}, std::system_error);
 }
 
 TEST_CASE_TEMPLATE("G4 a constructor that fails at any step joins the threads that it started", Pool,
-                   shared_queue_pool, sharded_pool) {
+                   shared_queue_pool, sharded_pool, host_pool_with_futures) {
     // Starting a thread allocates, and one left unjoined would end the program.
     std::optional<Pool> pool;
     std::size_t failures = 0;
@@ -77,7 +93,7 @@ TEST_CASE_TEMPLATE("G4 a constructor that fails at any step joins the threads th
 }
 
 TEST_CASE_TEMPLATE("G5 a worker may wait for another pool to be idle, but not for its own", Pool,
-                   shared_queue_pool, sharded_pool) {
+                   shared_queue_pool, sharded_pool, host_pool_with_futures) {
     Pool other{1};
     Pool pool{1};
     auto on_own = pool.submit([&] { pool.wait_idle(); });
@@ -88,7 +104,7 @@ TEST_CASE_TEMPLATE("G5 a worker may wait for another pool to be idle, but not fo
 }
 
 TEST_CASE_TEMPLATE("G6 no wake-up is missed when each task is handed to a worker that is falling asleep",
-                   Pool, shared_queue_pool, sharded_pool) {
+                   Pool, shared_queue_pool, sharded_pool, host_pool_with_futures) {
     int count = 0;
     Pool pool{3};
     for (int round = 0; round < 1000; ++round) {
@@ -108,7 +124,7 @@ TEST_CASE_TEMPLATE("P18 D19 create, submit and destroy in a loop always returns,
 }
 
 TEST_CASE_TEMPLATE("a task's destructor may submit to its pool, and an idle wait covers that", Pool,
-                   shared_queue_pool, sharded_pool) {
+                   shared_queue_pool, sharded_pool, host_pool_with_futures) {
     std::string trace;
     Pool pool{2};
     pool.submit(when_destroyed([&] { pool.submit(append(trace, 'a')); }));
@@ -126,9 +142,12 @@ TEST_CASE("G8 an exception from the start hook is a warning, and the worker carr
         sharded_scheduler scheduler{{.log = log.logger(), .on_worker_start = failing_hook}};
         scheduler.start();
         scheduler.submit([&] { ++runs; });
+        host_pool host{{.workers = 1, .log = log.logger(), .on_worker_start = failing_hook}};
+        host.submit([&] { ++runs; });
+        host.wait_idle();
     }
-    CHECK(runs == 2);
-    CHECK(log.count("warning: on_worker_start threw: boom") == 2);
+    CHECK(runs == 3);
+    CHECK(log.count("warning: on_worker_start threw: boom") == 3);
 }
 
 TEST_CASE("P3 D9 the pools' queue keeps its order while it wraps round and grows") {

@@ -66,10 +66,28 @@ void* operator new(std::size_t size) {
     throw std::bad_alloc{};
 }
 
+void* operator new(std::size_t size, std::align_val_t alignment) {
+    using namespace sluice::testing;
+    void* memory = nullptr;
+    if (allocation_count++ == doomed_allocation ||
+        ::posix_memalign(&memory, static_cast<std::size_t>(alignment), size) != 0) {
+        throw std::bad_alloc{};
+    }
+    return memory;
+}
+
 void operator delete(void* memory) noexcept {
     std::free(memory);
 }
 
 void operator delete(void* memory, std::size_t) noexcept {
+    std::free(memory);
+}
+
+void operator delete(void* memory, std::align_val_t) noexcept {
+    std::free(memory);
+}
+
+void operator delete(void* memory, std::size_t, std::align_val_t) noexcept {
     std::free(memory);
 }

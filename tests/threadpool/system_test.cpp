@@ -1,5 +1,3 @@
-#include <fstream>
-
 #include <doctest/doctest.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -8,32 +6,13 @@
 #include <sluice/threadpool/this_thread.hpp>
 
 #include "cpu_quota.hpp"
+#include "fake_root.hpp"
 #include "harness.hpp"
 
 using namespace sluice::testing;
 using namespace sluice::threadpool;
 
 namespace {
-
-/// A temporary folder that stands in for `/`.
-class fake_root {
-public:
-    ~fake_root() {
-        std::error_code ignored;
-        std::filesystem::remove_all(folder_, ignored);
-    }
-
-    void write(const std::string& file, const std::string& text) const {
-        std::filesystem::create_directories((folder_ / file).parent_path());
-        std::ofstream{folder_ / file} << text << '\n';
-    }
-
-    std::size_t quota() const { return detail::cpu_quota(folder_); }
-
-private:
-    std::filesystem::path folder_ = std::filesystem::temp_directory_path() /
-                                    std::string{"sluice-cgroups-"}.append(std::to_string(::getpid()));
-};
 
 int own_nice() {
     return ::getpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()));
@@ -75,7 +54,7 @@ TEST_CASE("the available parallelism is at least one and at most the usable CPUs
 
 TEST_CASE("the cgroup v2 quota is the tightest from the process's group upwards, rounded up") {
     const fake_root root;
-    CHECK(root.quota() == detail::no_cpu_quota);
+    CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
     root.write("proc/self/mountinfo",
                "21 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
                "30 21 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate");
@@ -83,17 +62,17 @@ TEST_CASE("the cgroup v2 quota is the tightest from the process's group upwards,
     root.write("sys/fs/cgroup/pods/theirs/cpu.max", "100000 100000");
     for (const char* no_limit : {"max 100000", "", "rubbish", "100000 0", "100000"}) {
         root.write("sys/fs/cgroup/pods/ours:1/cpu.max", no_limit);
-        CHECK(root.quota() == detail::no_cpu_quota);
+        CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
     }
     root.write("sys/fs/cgroup/pods/ours:1/cpu.max", "400000 100000");
-    CHECK(root.quota() == 4);
+    CHECK(detail::cpu_quota(root.folder()) == 4);
     root.write("sys/fs/cgroup/pods/cpu.max", "100001 50000");
-    CHECK(root.quota() == 3);
+    CHECK(detail::cpu_quota(root.folder()) == 3);
     root.write("sys/fs/cgroup/cpu.max", "1000 100000");
-    CHECK(root.quota() == 1);
+    CHECK(detail::cpu_quota(root.folder()) == 1);
 
     root.write("proc/self/cgroup", "0::/");  // as inside a cgroup namespace
-    CHECK(root.quota() == 1);
+    CHECK(detail::cpu_quota(root.folder()) == 1);
 }
 
 TEST_CASE("the cgroup v1 quota is read where a container has only its own group mounted") {
@@ -104,10 +83,10 @@ TEST_CASE("the cgroup v1 quota is read where a container has only its own group 
     root.write("proc/self/cgroup", "5:cpuset:/elsewhere\n4:cpu,cpuacct:/box\\x2d1\n0::/");
     root.write("cgroups/cpu time/cpu.cfs_period_us", "100000");
     root.write("cgroups/cpu time/cpu.cfs_quota_us", "-1");
-    CHECK(root.quota() == detail::no_cpu_quota);
+    CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
     root.write("cgroups/cpu time/cpu.cfs_quota_us", "150000");
-    CHECK(root.quota() == 2);
+    CHECK(detail::cpu_quota(root.folder()) == 2);
 
     root.write("proc/self/cgroup", "4:cpu,cpuacct:/another-box");
-    CHECK(root.quota() == detail::no_cpu_quota);
+    CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
 }
