@@ -22,6 +22,7 @@ private:
 }  // namespace
 
 backend_registry::backend_registry() {
+    detail::add_host_backend(*this);
     detail::add_inline_backend(*this);
     detail::add_priority_backend(*this);
     detail::add_sharded_backend(*this);

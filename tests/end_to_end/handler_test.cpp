@@ -33,7 +33,7 @@ std::vector<std::string> add_in_every_form(test_server& server, Handler handler)
 }
 
 TEST_CASE("light handlers run on the I/O thread, and heavy ones on the backend in the settings") {
-    for (const std::string backend : {"priority", "sharded", "inline"}) {
+    for (const std::string backend : {"priority", "sharded", "host", "inline"}) {
         CAPTURE(backend);
         test_server server{{{"executors.default.backend", backend}}};
         server.get("/light", own_thread_name);
@@ -54,7 +54,7 @@ TEST_CASE("light handlers run on the I/O thread, and heavy ones on the backend i
 }
 
 TEST_CASE("the I/O thread writes a heavy answer, not the worker") {
-    for (const std::string backend : {"priority", "sharded"}) {
+    for (const std::string backend : {"priority", "sharded", "host"}) {
         test_server server{{{"executors.default.backend", backend}, {"executors.default.threads", 1}}};
         gate& first_job = server.make_gate();
         gate& next_job = server.make_gate();

@@ -6,6 +6,7 @@ namespace sluice::detail {
 
 inline constexpr std::size_t most_threads = 4096;
 
+void add_host_backend(backend_registry& registry);
 void add_inline_backend(backend_registry& registry);
 void add_priority_backend(backend_registry& registry);
 void add_sharded_backend(backend_registry& registry);

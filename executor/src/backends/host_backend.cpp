@@ -1,0 +1,38 @@
+#include <chrono>
+#include <optional>
+
+#include <sluice/threadpool/host_pool.hpp>
+
+#include "backends/built_in.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr int most_spin_us = 1'000'000;
+
+class host_backend final : public backend {
+public:
+    explicit host_backend(const backend_setup& setup)
+        : options_{.workers = setup.threads,
+                   .fast_threads = setup.settings.get("fast_threads", false),
+                   .log = setup.log,
+                   .on_worker_start = setup.on_worker_start},
+          spin_{std::chrono::microseconds{setup.settings.get("spin_us", 0, 0, most_spin_us)}} {}
+
+    void start() override { pool_.emplace(options_).spin_budget_ns(spin_.count()); }
+    void submit(ticket work) override { pool_->submit(std::move(work)); }
+    [[nodiscard]] std::size_t concurrency() const noexcept override { return options_.workers; }
+
+private:
+    threadpool::host_pool_options options_;
+    std::chrono::nanoseconds spin_;
+    std::optional<threadpool::host_pool> pool_;
+};
+
+}  // namespace
+
+void add_host_backend(backend_registry& registry) {
+    registry.add<host_backend>("host", {"fast_threads", "spin_us"});
+}
+
+}  // namespace sluice::detail
