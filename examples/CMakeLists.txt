@@ -6,6 +6,7 @@ function(sluice_add_example name)
 endfunction()
 
 sluice_add_example(hello)
+sluice_add_example(frame_loop)
 
 find_package(TBB CONFIG QUIET)
 if(TBB_FOUND)
