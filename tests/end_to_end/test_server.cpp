@@ -54,6 +54,13 @@ http_response test_server::fetch(std::string_view target) {
     return connect().get(target);
 }
 
+http_client test_server::begin(std::string_view target, std::string_view method, std::string_view body) {
+    http_client client = connect();
+    client.send(request_text(method, target, {}, body));
+    settle();
+    return client;
+}
+
 void test_server::settle() {
     // Each round trip is a turn of the loop. Others may need one to be accepted, one to be read and one to
     // be written to, and the events of one turn come in any order.
@@ -69,6 +76,16 @@ void test_server::advance(async::duration by) {
     settle();
 }
 
+double test_server::metric(const std::string& series) {
+    const std::string text = metrics().to_text();
+    const std::size_t line = text.find('\n' + series + ' ');
+    return line == std::string::npos ? -1 : std::stod(text.substr(line + series.size() + 2));
+}
+
+double test_server::jobs(const std::string& outcome) {
+    return metric(R"(sluice_executor_jobs_total{executor="default",outcome=")" + outcome + "\"}");
+}
+
 http_response expect_refusal(http_client& client, int status) {
     http_response answer = client.read();
     CHECK(answer.status == status);
@@ -76,6 +93,13 @@ http_response expect_refusal(http_client& client, int status) {
     REQUIRE(answer.header("Connection") == "close");
     CHECK(client.closed_by_server());
     return answer;
+}
+
+void expect_busy(const http_response& answer, std::string_view limit) {
+    CAPTURE(answer.body);
+    CHECK(answer.status == 503);
+    CHECK(answer.header("Retry-After") == "1");
+    CHECK(answer.mentions(limit));
 }
 
 }  // namespace sluice::testing

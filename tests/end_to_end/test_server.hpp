@@ -24,6 +24,8 @@ using overrides = std::initializer_list<options::assignment>;
 /// Port 0, one I/O thread, two workers and the transport that `SLUICE_TEST_TRANSPORT` names, then `changes`.
 [[nodiscard]] settings test_settings(overrides changes = {});
 
+inline const options::assignment one_worker{"executors.default.threads", 1};
+
 enum class clock_kind { real, manual };
 
 /// What has to outlive the app.
@@ -51,11 +53,19 @@ public:
     /// Sends the bytes on a new connection, and reads one response.
     http_response exchange(std::string_view bytes);
     http_response fetch(std::string_view target);
+    /// Sends the request on a new connection and settles, leaving the answer unread.
+    [[nodiscard]] http_client begin(std::string_view target, std::string_view method = "GET",
+                                    std::string_view body = {});
 
     /// Returns once the only I/O thread has dealt with what has been sent to it.
     void settle();
     /// Moves the manual clock, settling before and after.
     void advance(async::duration by);
+
+    /// The value of a series, named as in the Prometheus text; -1 if there is none.
+    [[nodiscard]] double metric(const std::string& series);
+    /// How many jobs of the executor `default` have ended in that way.
+    [[nodiscard]] double jobs(const std::string& outcome);
 
     /// A gate for handlers to wait at. It opens before the app is destroyed, so a failed test still ends.
     [[nodiscard]] gate& make_gate() { return gates_.emplace_back(); }
@@ -63,5 +73,8 @@ public:
 
 /// Checks that the next response is a problem document with that status, and that the connection then ends.
 http_response expect_refusal(http_client& client, int status);
+
+/// Checks for a 503 with `Retry-After` that names `limit`.
+void expect_busy(const http_response& answer, std::string_view limit);
 
 }  // namespace sluice::testing

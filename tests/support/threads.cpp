@@ -1,6 +1,8 @@
 #include "support/threads.hpp"
 
 #include <array>
+#include <chrono>
+#include <stdexcept>
 #include <thread>
 #include <vector>
 
@@ -31,6 +33,23 @@ void from_threads(std::size_t count, const std::function<void()>& body) {
     for (std::jthread& thread : threads) {
         thread = std::jthread{body};
     }
+}
+
+void wait_until(const std::function<bool()>& done) {
+    const auto too_late = std::chrono::steady_clock::now() + std::chrono::seconds{20};
+    while (!done()) {
+        if (std::chrono::steady_clock::now() > too_late) {
+            throw std::runtime_error{"what the test waits for did not happen"};
+        }
+        // Yielding would not do: it leaves a niced worker almost no time.
+        std::this_thread::sleep_for(std::chrono::microseconds{100});
+    }
+}
+
+void wait_for_stop(const std::stop_token& stop) {
+    gate stopped;
+    const std::stop_callback opener{stop, [&stopped] { stopped.open(); }};
+    stopped.pass();
 }
 
 std::string own_thread_name() {

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <functional>
 #include <mutex>
+#include <stop_token>
 #include <string>
 
 namespace sluice::testing {
@@ -27,6 +28,11 @@ private:
 
 /// Runs `body` on `count` threads at once, and joins them.
 void from_threads(std::size_t count, const std::function<void()>& body);
+
+/// For what gives no signal: asks until `done` says yes. Throws if that takes so long that it never will.
+void wait_until(const std::function<bool()>& done);
+
+void wait_for_stop(const std::stop_token& stop);
 
 [[nodiscard]] std::string own_thread_name();
 
