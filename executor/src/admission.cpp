@@ -20,7 +20,7 @@ std::optional<job_end> admission::admit(claim& asking, const job_terms& terms) {
         return job_end::shed;
     }
     const std::size_t workers = current_->engine->concurrency();
-    if (*backlog_.revoked_tickets >= most_revoked_tickets(limits_)) {
+    if (*current_->revoked_tickets >= most_revoked_tickets(limits_)) {
         return job_end::queue_full;
     }
     if (const auto refusal = lack_of_room(asking, asking.level, workers)) {
@@ -44,12 +44,9 @@ std::optional<job_end> admission::admit(claim& asking, const job_terms& terms) {
         }
     }
 
-    const auto level = static_cast<std::size_t>(asking.level);
-    asking.accepted_by = &backlog_;
-    asking.backend = current_.get();
+    asking.accept(backlog_, *current_);
     ++current_->jobs;
-    backlog_.waiting_at[level].add(asking.weight);
-    accepted_[level].push_back(asking);
+    accepted_[static_cast<std::size_t>(asking.level)].push_back(asking);
     return std::nullopt;
 }
 
@@ -76,18 +73,19 @@ bool admission::in_time(claim& asking, std::size_t workers) const {
     const async::duration remaining = asking.deadline - asking.submitted;
     cost_estimate& estimate = *asking.estimate;
 
+    async::duration wait{};
     if (ahead.jobs + running.jobs >= workers) {
         // Running jobs are half done on average. The margin keeps the last in line from just missing.
-        const async::duration wait = (ahead.cost + running.cost / 2) /
-                                     static_cast<async::duration::rep>(std::max<std::size_t>(workers, 1));
-        return wait + wait / 4 + estimate.typical() < remaining;
+        wait = (ahead.cost + running.cost / 2) /
+               static_cast<async::duration::rep>(std::max<std::size_t>(workers, 1));
+        wait += wait / 4;
     }
-    if (estimate.typical() < remaining) {
-        return true;
-    }
-    // Only running a job can show that its kind has become quicker.
-    asking.is_probe = remaining > async::duration{} && estimate.take_probe(asking.submitted);
-    return asking.is_probe;
+    // Only running a job can show that its kind has become quicker. A kind that barely fits needs that
+    // too, as its jobs may all expire on leaving the queue.
+    const async::duration cost = estimate.typical();
+    asking.is_probe =
+        cost + cost / 4 >= remaining && wait < remaining && estimate.take_probe(asking.submitted);
+    return asking.is_probe || wait + cost < remaining;
 }
 
 bool admission::shed_one_below(priority level) {

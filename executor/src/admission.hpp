@@ -23,6 +23,9 @@ struct installed_backend {
     std::string name;
     std::unique_ptr<backend> engine;
     std::size_t jobs = 0;  // That have not come home.
+    /// Each ticket of a revoked job holds a copy until the engine lets go of it, which may be after this
+    /// has gone.
+    std::shared_ptr<std::atomic<std::size_t>> revoked_tickets = std::make_shared<std::atomic<std::size_t>>(0);
 };
 
 /// Decides which jobs an executor takes, and which backend gets them. Safe from any thread; workers never

@@ -3,7 +3,6 @@
 #include <array>
 #include <atomic>
 #include <cstddef>
-#include <memory>
 
 #include <sluice/async/clock.hpp>
 #include <sluice/executor/priority.hpp>
@@ -48,9 +47,6 @@ private:
 struct backlog {
     std::array<shared_load, priority_count> waiting_at;
     shared_load at_work;
-    /// Each ticket of a revoked job holds a copy until its backend lets go of it, which may be after this
-    /// has gone.
-    std::shared_ptr<std::atomic<std::size_t>> revoked_tickets = std::make_shared<std::atomic<std::size_t>>(0);
 
     [[nodiscard]] load waiting(priority from = priority::lowest) const noexcept {
         load sum;

@@ -2,6 +2,8 @@
 
 #include <sluice/executor/ticket.hpp>
 
+#include "admission.hpp"
+
 namespace sluice {
 
 namespace detail {
@@ -12,6 +14,13 @@ claim::~claim() {
     }
 }
 
+void claim::accept(backlog& into, installed_backend& runner) noexcept {
+    accepted_by_ = &into;
+    backend = &runner;
+    into.waiting_at[static_cast<std::size_t>(level)].add(weight);
+    job_.load()->on_accepted(estimate->typical());
+}
+
 void claim::run() noexcept {
     job* const taken = job_.exchange(nullptr);
     if (taken == nullptr) {
@@ -19,18 +28,19 @@ void claim::run() noexcept {
     }
     leave_queue();
     started = taken->home_->now();
-    if (started + (is_probe ? async::duration{} : estimate->typical()) >= deadline) {
+    if (started + (is_probe ? async::duration{} : estimate->typical()) >= deadline ||
+        !leave_waiting(phase::running)) {
         end(*taken, job_end::expired);
         return;
     }
-    accepted_by->at_work.add(weight);
+    accepted_by_->at_work.add(weight);
     taken->work();
 }
 
 void claim::finish(async::time_point now) noexcept {
     finished = now;
-    accepted_by->at_work.remove(weight);
-    ended_ = true;
+    accepted_by_->at_work.remove(weight);
+    phase_ = phase::ended;
 }
 
 bool claim::revoke(job_end how) noexcept {
@@ -39,18 +49,28 @@ bool claim::revoke(job_end how) noexcept {
         return false;
     }
     leave_queue();
-    counted_in_ = accepted_by->revoked_tickets;
+    counted_in_ = backend->revoked_tickets;
     ++*counted_in_;
     end(*taken, how);
     return true;
 }
 
+bool claim::expire() noexcept {
+    // A worker that has taken the job, but not begun it, is left to end it.
+    return !revoke(job_end::expired) && !leave_waiting(phase::ended) && phase_ == phase::running;
+}
+
+bool claim::leave_waiting(phase next) noexcept {
+    phase expected = phase::waiting;
+    return phase_.compare_exchange_strong(expected, next);
+}
+
 void claim::leave_queue() noexcept {
-    accepted_by->waiting_at[static_cast<std::size_t>(level)].remove(weight);
+    accepted_by_->waiting_at[static_cast<std::size_t>(level)].remove(weight);
 }
 
 void claim::end(job& taken, job_end how) noexcept {
-    ended_ = true;
+    phase_ = phase::ended;
     taken.end(how);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 
 #include <boost/intrusive/list_hook.hpp>
@@ -19,21 +20,25 @@ class claim
     : public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
 public:
     claim(job& owner, const job_terms& terms, async::time_point now) noexcept
-        : level{terms.level},
+        : level{std::min(terms.level, priority::highest)},
           affinity{terms.affinity},
           weight{1, terms.bytes},
           submitted{now},
           job_{&owner} {}
     ~claim();
 
+    /// For admission, before any other thread can reach the claim.
+    void accept(backlog& into, installed_backend& runner) noexcept;
     /// Runs the job, unless it was revoked or can no longer finish in time.
     void run() noexcept;
     /// For the job, once its work is done.
     void finish(async::time_point now) noexcept;
     /// Ends the job without running it. False if it was too late for that.
     bool revoke(job_end how) noexcept;
+    /// Keeps the job from beginning, as its deadline has come. True if it is running already.
+    [[nodiscard]] bool expire() noexcept;
 
-    [[nodiscard]] bool is_running() const noexcept { return job_ == nullptr && !ended_; }
+    [[nodiscard]] bool has_ended() const noexcept { return phase_ == phase::ended; }
 
     const priority level;
     const std::optional<std::uint64_t> affinity;
@@ -42,7 +47,6 @@ public:
     load weight;
     async::time_point deadline = async::time_point::max();
     bool is_probe = false;
-    backlog* accepted_by = nullptr;
     cost_estimate* estimate = nullptr;
     installed_backend* backend = nullptr;
 
@@ -51,11 +55,15 @@ public:
     async::time_point finished;
 
 private:
+    enum class phase : std::uint8_t { waiting, running, ended };
+
+    bool leave_waiting(phase next) noexcept;
     void leave_queue() noexcept;
     void end(job& taken, job_end how) noexcept;
 
     std::atomic<job*> job_;
-    std::atomic<bool> ended_{false};
+    std::atomic<phase> phase_{phase::waiting};
+    backlog* accepted_by_ = nullptr;
     std::shared_ptr<std::atomic<std::size_t>> counted_in_;  // Once it is revoked.
 };
 

@@ -13,6 +13,7 @@ job::job(async::io_context& home, convoy* company) noexcept
 void job::submit(executor& target, const job_terms& terms) {
     executor_ = &target;
     in_convoy_ = withdrawn_ = false;
+    has_own_deadline_ = terms.deadline.has_value();
     auto asking = std::make_shared<claim>(*this, terms, home_->refresh_now());
     if (const auto refusal = target.state_->gate.admit(*asking, terms)) {
         end(*refusal);
@@ -24,11 +25,6 @@ void job::submit(executor& target, const job_terms& terms) {
         if (claim_->deadline != async::time_point::max()) {
             deadline_.expire_at(claim_->deadline);
         }
-        if (const auto cost = claim_->estimate->typical();
-            company_ && cost > cost.zero() && cost < convoy::brief) {
-            company_->expect_one();
-            in_convoy_ = true;
-        }
         claim_->backend->engine->submit(std::move(work));
     } catch (...) {  // The ticket has shed the job.
         target.state_->log.error(fmt::format("the backend of executor '{}' did not take a job: {}",
@@ -36,8 +32,15 @@ void job::submit(executor& target, const job_terms& terms) {
     }
 }
 
+void job::on_accepted(async::duration typical_cost) noexcept {
+    if (company_ && typical_cost > async::duration{} && typical_cost < convoy::brief) {
+        company_->expect_one();
+        in_convoy_ = true;
+    }
+}
+
 bool job::withdraw() noexcept {
-    if (!claim_ || !(claim_->revoke(job_end::cancelled) || claim_->is_running())) {
+    if (!claim_ || (!claim_->revoke(job_end::cancelled) && claim_->has_ended())) {
         return false;
     }
     withdrawn_ = true;
@@ -45,7 +48,7 @@ bool job::withdraw() noexcept {
 }
 
 void job::on_deadline() {
-    if (!claim_->revoke(job_end::expired) && claim_->is_running()) {
+    if (claim_->expire()) {
         executor_->state_->overruns->add();
         on_overrun();
     }
@@ -97,9 +100,13 @@ std::string job::explain(job_end how) const {
             return fmt::format("too much data is waiting (executors.{}.max_queue_bytes)", name);
         case job_end::too_late:
         case job_end::expired:
-            return fmt::format("the executor '{}' cannot finish the work by its deadline", name);
+            return fmt::format(
+                "the executor '{}' cannot finish the work in time ({})", name,
+                has_own_deadline_ ? "the route's deadline" : "executors." + name + ".deadline_ms");
         default:
-            return fmt::format("the executor '{}' has no room for the work", name);
+            return fmt::format(
+                "the executor '{0}' has no room for the work (executors.{0}.max_queue or max_queue_bytes)",
+                name);
     }
 }
 

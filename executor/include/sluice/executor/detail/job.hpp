@@ -82,6 +82,7 @@ private:
     friend claim;
     friend convoy;
 
+    void on_accepted(async::duration typical_cost) noexcept;
     void end(job_end how) noexcept;
     void come_home();
     void on_deadline();
@@ -93,6 +94,7 @@ private:
     job_end end_ = job_end::ran;
     bool in_convoy_ = false;
     bool withdrawn_ = false;
+    bool has_own_deadline_ = false;
     async::timer deadline_;
     async::detail::member_job<job, &job::come_home> homecoming_{*this};
 };

@@ -1,0 +1,156 @@
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <deque>
+#include <random>
+#include <thread>
+
+#include <doctest/doctest.h>
+
+#include <sluice/executor/detail/convoy.hpp>
+
+#include "lone_executor.hpp"
+#include "support/threads.hpp"
+
+namespace sluice::testing {
+namespace {
+
+using detail::job_end;
+
+struct job_tally {
+    std::atomic<std::size_t> submitted = 0;
+    std::array<std::atomic<std::size_t>, detail::job_end_count> ended{};
+
+    [[nodiscard]] bool has_every_outcome() const {
+        return std::ranges::all_of(ended, [](const auto& count) { return count > 0; });
+    }
+};
+
+/// A thread that keeps some jobs away on random terms, and withdraws some of them.
+class busy_home {
+public:
+    busy_home(executor& target, job_tally& tally, unsigned seed)
+        : target_{&target}, tally_{&tally}, random_{seed} {
+        while (jobs_.size() < 8) {
+            context_.post([this, job = &jobs_.emplace_back(*this)] { send(*job); });
+        }
+        thread_ = std::jthread{[this] { context_.run(); }};
+    }
+
+    /// Waits for every job to come home.
+    ~busy_home() { closing_ = true; }
+
+private:
+    class checked_job final : public detail::job {
+    public:
+        explicit checked_job(busy_home& owner) : job{owner.context_, &owner.convoy_}, owner_{&owner} {}
+
+        bool away = false;
+
+    private:
+        void work() noexcept override {
+            ++runs_;
+            finish();
+        }
+
+        void on_overrun() override { overran_ = true; }
+
+        void on_end(job_end how) override {
+            CHECK(&async::io_context::current() == &owner_->context_);
+            CHECK(std::exchange(away, false));
+            CHECK(std::exchange(runs_, 0) == (how == job_end::ran ? 1 : 0));
+            CHECK((!std::exchange(overran_, false) || how == job_end::ran));
+            ++owner_->tally_->ended[static_cast<std::size_t>(how)];
+            owner_->send(*this);
+        }
+
+        busy_home* owner_;
+        int runs_ = 0;
+        bool overran_ = false;
+    };
+
+    void send(checked_job& job) {
+        if (closing_) {
+            if (++retired_ == jobs_.size()) {
+                context_.stop();
+            }
+            return;
+        }
+        ++tally_->submitted;
+        job.submit(*target_, random_terms());
+        job.away = true;
+        if (random_() % 8 == 0) {
+            jobs_[random_() % jobs_.size()].withdraw();
+        }
+    }
+
+    detail::job_terms random_terms() {
+        return {.kind = {.owner = random_() % 3},
+                .level = static_cast<priority>(random_() % priority_count),
+                .affinity = random_() % 2 == 0 ? std::optional<std::uint64_t>{random_()} : std::nullopt,
+                .bytes = random_() % 100,
+                .deadline = std::chrono::microseconds{random_() % 3 == 0 ? random_() % 200 : 0}};
+    }
+
+    executor* target_;
+    job_tally* tally_;
+    std::mt19937 random_;
+    async::io_context context_;
+    detail::convoy convoy_{context_};
+    std::deque<checked_job> jobs_;
+    std::size_t retired_ = 0;
+    std::atomic<bool> closing_ = false;
+    std::jthread thread_;
+};
+
+options random_executor(std::mt19937& random) {
+    constexpr std::array backends{"priority", "sharded", "priority", "sharded", "inline"};
+    return {{"default.backend", backends[random() % backends.size()]},
+            {"default.threads", 1 + random() % 3},
+            {"default.nice", 0},
+            {"default.max_queue", random() % 24},
+            {"default.max_queue_bytes", 100 + random() % 1000}};
+}
+
+TEST_CASE("each job has one outcome, however it is submitted, cancelled, expired, swapped and stopped") {
+    for (const unsigned seed : {1U, 2U, 3U}) {
+        CAPTURE(seed);
+        std::mt19937 random{seed};
+        job_tally tally;
+        lone_executor lone;
+        lone.configure(random_executor(random));
+        {
+            std::deque<busy_home> homes;
+            while (homes.size() < 3) {
+                homes.emplace_back(lone.target, tally, static_cast<unsigned>(random()));
+            }
+            const auto let_them_submit = [&] {
+                wait_until([&, enough = tally.submitted + 300] { return tally.submitted >= enough; });
+            };
+            for (int round = 0; round < 20 || (round < 1000 && !tally.has_every_outcome()); ++round) {
+                let_them_submit();
+                lone.configure(random_executor(random));
+            }
+            CHECK(tally.has_every_outcome());
+            lone.set.stop();
+            let_them_submit();
+        }
+
+        std::size_t total = 0;
+        for (std::size_t index = 0;
+             const char* outcome :
+             {"ran", "cancelled", "expired", "shed", "refused_queue", "refused_bytes", "refused_deadline"}) {
+            const metric_labels labels{{"executor", "default"}, {"outcome", outcome}};
+            const std::size_t count = tally.ended[index++];
+            CHECK(lone.registry.counter("sluice_executor_jobs_total", "", labels).value() == count);
+            total += count;
+        }
+        CHECK(total == tally.submitted);
+        for (const std::string level : {"queue_length", "queue_bytes", "running"}) {
+            CHECK(lone.registry.to_text().find(level + "{executor=\"default\"} 0\n") != std::string::npos);
+        }
+    }
+}
+
+}  // namespace
+}  // namespace sluice::testing
