@@ -68,6 +68,11 @@ executor& executor_set::find(const options& section, const std::string& name, st
     const std::scoped_lock lock{mutex_};
     if (!entries_.contains(name)) {
         require(section, name, user);
+        if (running_ && name == "main") {  // The only one that can exist without having been in a plan.
+            const auto part = read_one(name, section.section(name));
+            part->backend->engine->start();
+            install(*part);
+        }
     }
     entry& found = entry_for(name);
     found.user = user;
@@ -117,24 +122,35 @@ std::shared_ptr<executor_set::plan::part> executor_set::read_one(const std::stri
 }
 
 void executor_set::apply(const plan& next) {
-    const std::scoped_lock lock{mutex_};
+    // Without the lock, which handlers on I/O threads take to find an executor.
     for (const auto& part : next.parts) {
-        const auto known = entries_.find(part->name);
-        if (known != entries_.end() && known->second.backend_settings == part->backend_settings) {
+        if (is_installed(*part)) {
             part->backend.reset();
         } else {
             part->backend->engine->start();
         }
     }
 
+    const std::scoped_lock lock{mutex_};
     for (const auto& part : next.parts) {
-        entry& changed = entry_for(part->name);
-        admission& gate = changed.instance->state_->gate;
-        gate.set_limits(part->limits);
-        if (part->backend) {
-            gate.replace_backend(std::move(part->backend));
-            changed.backend_settings = part->backend_settings;
-        }
+        install(*part);
+    }
+    running_ = true;
+}
+
+bool executor_set::is_installed(const plan::part& wanted) const {
+    const std::scoped_lock lock{mutex_};
+    const auto known = entries_.find(wanted.name);
+    return known != entries_.end() && known->second.backend_settings == wanted.backend_settings;
+}
+
+void executor_set::install(plan::part& started) {
+    entry& changed = entry_for(started.name);
+    admission& gate = changed.instance->state_->gate;
+    gate.set_limits(started.limits);
+    if (started.backend) {
+        gate.replace_backend(std::move(started.backend));
+        changed.backend_settings = started.backend_settings;
     }
 }
 
@@ -146,8 +162,12 @@ void executor_set::reap() noexcept {
 }
 
 void executor_set::stop() noexcept {
-    for (const std::scoped_lock lock{mutex_}; auto& [name, each] : entries_) {
-        each.instance->state_->gate.replace_backend(nullptr);
+    {
+        const std::scoped_lock lock{mutex_};
+        running_ = false;
+        for (auto& [name, each] : entries_) {
+            each.instance->state_->gate.replace_backend(nullptr);
+        }
     }
     reap();
 }

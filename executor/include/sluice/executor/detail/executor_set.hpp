@@ -56,6 +56,8 @@ private:
     entry& entry_for(const std::string& name);
     [[nodiscard]] std::shared_ptr<plan::part> read_one(const std::string& name,
                                                        const options& settings) const;
+    [[nodiscard]] bool is_installed(const plan::part& wanted) const;
+    void install(plan::part& started);
 
     async::logger log_;
     metrics* metrics_;
@@ -63,6 +65,7 @@ private:
     backend_registry backends_;
     mutable std::mutex mutex_;
     std::map<std::string, entry> entries_;
+    bool running_ = false;
 };
 
 }  // namespace sluice::detail
