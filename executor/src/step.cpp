@@ -35,9 +35,13 @@ private:
     void begin(async::io_context&) override { submit(*target_, terms_); }
 
     void cancel() noexcept override {
-        if (withdraw()) {
-            stop_.request_stop();
+        if (!withdraw()) {
+            return;
         }
+        if (context_ && context_->abandoned.stop_requested()) {
+            context_->on_step_abandoned();
+        }
+        stop_.request_stop();
     }
 
     void work() noexcept override {

@@ -238,12 +238,14 @@ void exchange::resume(std::coroutine_handle<> task) {
     check_blocking((concluded_ ? std::max(began, answered_at_) : owner_->context().refresh_now()) - began);
 }
 
-void exchange::on_step_overrun() {
+void exchange::give_up_for_step(sluice::stop_reason why) {
     if (at_home()) {
-        give_up(stop_reason::deadline);
-    } else {
-        note_stop(stop_reason::deadline);
+        give_up(why);
+        return;
     }
+    note_stop(why);
+    // It needs no hold: the handler is waiting for the step, so its end is queued behind this.
+    owner_->context().post([this, why] { give_up(why); });
 }
 
 bool exchange::at_home() const noexcept {

@@ -54,7 +54,10 @@ private:
     task<> answer_from_coroutine(exchange_hold);
 
     void resume(std::coroutine_handle<> task) override;
-    void on_step_overrun() override;
+    void on_step_overrun() override { give_up_for_step(stop_reason::deadline); }
+    void on_step_abandoned() override { give_up_for_step(stop_reason::client_gone); }
+    /// From the thread that awaits the step.
+    void give_up_for_step(sluice::stop_reason why);
     [[nodiscard]] bool at_home() const noexcept;
     void check_blocking(async::duration held) const;
 

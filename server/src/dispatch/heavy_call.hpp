@@ -20,7 +20,8 @@ public:
 
 private:
     void work() noexcept override;
-    task<> work_in_coroutine();
+    task<> await_answer();
+    task<> await_answer_and_finish();
     void on_overrun() override;
     void on_end(job_end how) override;
 

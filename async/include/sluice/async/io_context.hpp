@@ -45,6 +45,8 @@ public:
     [[nodiscard]] scheduler& get_scheduler() noexcept { return scheduler_; }
     /// The reactor, for Asio-based libraries; see <sluice/async/asio.hpp>. Never run or stop it yourself.
     [[nodiscard]] boost::asio::io_context& asio() noexcept;
+    /// Null unless it was given one.
+    [[nodiscard]] manual_clock* clock() const noexcept { return clock_; }
     [[nodiscard]] time_point now() const noexcept { return async::now(clock_); }
     /// For a job to ask, without the cost of `now()`: the time at which the loop's present turn began,
     /// or that of a later `refresh_now()`.
@@ -76,7 +78,7 @@ private:
     [[nodiscard]] detail::timer_queue& timers() const noexcept;
     void take_hosted_turn() noexcept;
 
-    const manual_clock* clock_;
+    manual_clock* clock_;
     scheduler scheduler_;
 };
 

@@ -17,6 +17,8 @@ struct job_context : async::detail::ambient {
 
     /// A step has passed its deadline, and has been asked to stop. Called on the step's home.
     virtual void on_step_overrun() = 0;
+    /// The same for a step that is stopped because of `abandoned`.
+    virtual void on_step_abandoned() = 0;
 
 protected:
     ~job_context() = default;
