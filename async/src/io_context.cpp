@@ -26,16 +26,29 @@ public:
     void poll() override {
         // Bounded, as handlers that post each other would keep `io_.poll()` from ever returning.
         constexpr int most_handlers = 64;
-        for (int count = 0; !in_hosts_handler_ && count < most_handlers && running().poll_one() != 0;
-             ++count) {
+        if (!in_hosts_handler_) {
+            const host_loan loan{*this};
+            for (int count = 0; count < most_handlers && io_->poll_one() != 0; ++count) {
+            }
         }
     }
 
-    void wait() override { running().run_one(); }
+    void wait() override {
+        const host_loan loan{*this};
+        io_->run_one();
+    }
+
     void wake() noexcept override { doorbell_.ring(); }
     io_context* context() noexcept override { return context_; }
 
     net::io_context& io() noexcept { return *io_; }
+
+    /// Whoever ran the jobs in the host's place has used up its wake-ups, so it gets a turn to catch up.
+    void return_to_host() noexcept {
+        if (!own_) {
+            wake();
+        }
+    }
 
     /// Leaves the host with no work of ours.
     void release_host() {
@@ -55,13 +68,26 @@ private:
         using net::io_context::shutdown;
     };
 
-    /// A host may have stopped its context before it ends ours.
-    net::io_context& running() {
-        if (!own_ && io_->stopped()) {
-            io_->restart();
+    /// A host may have stopped its context before it ends ours. It then runs for the length of a scope.
+    class host_loan {
+    public:
+        explicit host_loan(asio_reactor& borrower)
+            : stopped_{!borrower.own_ && borrower.io_->stopped() ? borrower.io_ : nullptr} {
+            if (stopped_) {
+                stopped_->restart();
+            }
         }
-        return *io_;
-    }
+        ~host_loan() {
+            if (stopped_) {
+                stopped_->stop();
+            }
+        }
+        host_loan(const host_loan&) = delete;
+        host_loan& operator=(const host_loan&) = delete;
+
+    private:
+        net::io_context* stopped_;
+    };
 
     void on_wake() {
         if (!own_ && !context_->is_running()) {
@@ -115,6 +141,17 @@ io_context& io_context::current() {
 io_context* io_context::try_current() noexcept {
     const scheduler* const running = detail::current_scheduler();
     return running != nullptr ? running->reactor_->context() : nullptr;
+}
+
+void io_context::run() {
+    scheduler_.run();
+    static_cast<asio_reactor&>(*scheduler_.reactor_).return_to_host();
+}
+
+std::size_t io_context::poll() {
+    const std::size_t count = scheduler_.poll();
+    static_cast<asio_reactor&>(*scheduler_.reactor_).return_to_host();
+    return count;
 }
 
 net::io_context& io_context::asio() noexcept {

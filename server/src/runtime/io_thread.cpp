@@ -61,9 +61,13 @@ void io_thread::abort() {
 }
 
 void io_thread::check_drained() {
-    if (on_drained_ && connections_.empty() && dispatcher_.idle()) {
-        lag_.reset();
-        poller_->retire();
+    if (!on_drained_ || !connections_.empty()) {
+        return;
+    }
+    // Before the handlers have ended: one that never does must not keep a host's context at work.
+    lag_.reset();
+    poller_->retire();
+    if (dispatcher_.idle()) {
         std::exchange(on_drained_, {})();
     }
 }

@@ -100,6 +100,7 @@ void lifecycle::leave() noexcept {
     wait();
     std::unique_lock lock{mutex_};
     const bool stuck = stage_ == stage::given_up;
+    stranded_ = stuck && options_.asio != nullptr;
     lock.unlock();
     if (control_thread_.joinable()) {
         stuck ? control_thread_.detach() : control_thread_.join();
@@ -140,6 +141,8 @@ void lifecycle::control(async::time_point began) noexcept {
     config.stop_executors();
     front_->join();
     reach(stage::stopped);
+    std::unique_lock lock{mutex_};
+    changed_.wait(lock, [this] { return !stranded_; });
 }
 
 task<> lifecycle::watch_signals() {

@@ -70,6 +70,8 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable changed_;
     stage stage_ = stage::unstarted;
+    /// Left behind in a host's context, which may have gone since: it must never be destroyed.
+    bool stranded_ = false;
     std::atomic<bool> stop_asked_{false};
     std::atomic<std::thread::id> main_thread_;
 

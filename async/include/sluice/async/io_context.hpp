@@ -65,8 +65,8 @@ public:
     }
     [[nodiscard]] auto schedule() noexcept { return scheduler_.schedule(); }
 
-    void run() { scheduler_.run(); }
-    std::size_t poll() { return scheduler_.poll(); }
+    void run();
+    std::size_t poll();
     void stop() noexcept { scheduler_.stop(); }
     void restart() noexcept { scheduler_.restart(); }
     [[nodiscard]] bool is_running() const noexcept { return scheduler_.is_running(); }
