@@ -67,7 +67,7 @@ std::string label_text(metric_labels labels) {
     std::string_view previous;
     for (const auto& [name, value] : labels) {
         check_metric_name(name);
-        if (name == "le" || name == std::exchange(previous, name)) {
+        if (name == "le" || name.starts_with("__") || name == std::exchange(previous, name)) {
             throw std::invalid_argument{fmt::format("the label '{}' is taken", name)};
         }
         text += fmt::format("{}{}=\"{}\"", text.empty() ? "" : ",", name, escaped(value, "\\\""));
