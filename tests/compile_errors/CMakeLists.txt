@@ -1,0 +1,20 @@
+# Never built: it tells clang-tidy and editors how the file is compiled.
+add_library(sluice_compile_errors OBJECT EXCLUDE_FROM_ALL cases.cpp)
+target_link_libraries(sluice_compile_errors PRIVATE sluice::server)
+
+set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/cases.cpp
+    "-I$<JOIN:$<TARGET_PROPERTY:sluice_compile_errors,INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
+
+# With no case chosen, the file holds only the cures.
+add_test(NAME compile_errors-cures COMMAND ${check_syntax} COMMAND_EXPAND_LISTS)
+
+# Compiles cases.cpp with the macro `case` defined, and expects an error that matches the regular expression.
+function(sluice_expect_compile_error case message)
+    string(TOLOWER compile_errors-${case} name)
+    add_test(NAME ${name} COMMAND ${check_syntax} -D${case} COMMAND_EXPAND_LISTS)
+    set_tests_properties(${name} PROPERTIES PASS_REGULAR_EXPRESSION "error: [^\n]*${message}")
+endfunction()
+
+set(name_it "a name first, and pass `name` to copy it or `sluice::take\\(name\\)` to move it")
+sluice_expect_compile_error(STEP_OWNING_LAMBDA ${name_it})
+sluice_expect_compile_error(STEP_OWNING_ARGUMENT ${name_it})
