@@ -35,6 +35,7 @@ void trial::complete(task<> work) const {
 task<> trial::job(async::unique_function<void()> body, priority level) {
     struct at_level final : job_context {
         void on_step_overrun() override {}
+        void on_step_abandoned() override {}
     } context;
     context.terms.level = level;
     (co_await async::detail::own_inheritance{}).surroundings = &context;
