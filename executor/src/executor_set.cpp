@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <set>
+#include <tuple>
 
 #include <fmt/format.h>
 
@@ -24,6 +25,9 @@ void prepare_worker(std::string_view executor, std::size_t index, int nice) {
     }
     if (const std::error_code error = threadpool::this_thread::set_nice(nice)) {
         throw std::system_error{error, fmt::format("cannot apply executors.{}.nice = {}", executor, nice)};
+    }
+    if (nice > 0) {  // It only saves context switches, so a sandbox may refuse it.
+        std::ignore = threadpool::this_thread::wake_without_preempting();
     }
 }
 

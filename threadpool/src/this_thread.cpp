@@ -30,6 +30,11 @@ std::error_code set_nice(int nice) {
     return error_of(::setpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()), nice));
 }
 
+std::error_code wake_without_preempting() {
+    const sched_param unused{};
+    return error_of(::sched_setscheduler(0, SCHED_BATCH, &unused));
+}
+
 std::error_code pin_to(int cpu) {
     detail::cpu_mask mask;
     mask.add(
@@ -57,6 +62,10 @@ void set_name(std::string_view name) {
 #else
 
 std::error_code set_nice(int) {
+    return std::make_error_code(std::errc::not_supported);
+}
+
+std::error_code wake_without_preempting() {
     return std::make_error_code(std::errc::not_supported);
 }
 

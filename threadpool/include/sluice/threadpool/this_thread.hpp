@@ -13,6 +13,9 @@ inline constexpr std::size_t max_name_size = 15;
 /// From -20 (favoured) to 19 (yields to all). Lowering the value, even back again, takes privilege.
 [[nodiscard]] std::error_code set_nice(int nice);
 
+/// From now on the thread, when it wakes, waits for its turn instead of preempting the one that is running.
+[[nodiscard]] std::error_code wake_without_preempting();
+
 /// Lets the thread run on that CPU only. After an error the thread keeps the CPUs that it had.
 [[nodiscard]] std::error_code pin_to(int cpu);
 

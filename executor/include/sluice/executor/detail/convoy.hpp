@@ -9,7 +9,8 @@
 namespace sluice::detail {
 
 /// Lets the brief jobs of one home return together. Waking the home for each would cost more than such
-/// a job does, so all but the last to end wait for it, or for a timer if it turns out to be slow.
+/// a job does. So once one has come home while others are away, those wait for the last to end, or for a
+/// timer if that turns out to be slow.
 /// It belongs to the home's thread, and must outlive the jobs.
 class convoy {
 public:
