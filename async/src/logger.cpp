@@ -15,6 +15,9 @@ void write_record(spdlog::logger* target, spdlog::level::level_enum level,
             return;
         }
         fmt::memory_buffer line;
+        if (const std::string* const tag = detail::log_tag_scope::innermost; tag && !tag->empty()) {
+            fmt::format_to(std::back_inserter(line), "[{}] ", *tag);
+        }
         for (const char letter : message) {
             if (const auto code = static_cast<unsigned char>(letter); code < 0x20 || code == 0x7f) {
                 fmt::format_to(std::back_inserter(line), "\\x{:02x}", code);

@@ -28,6 +28,24 @@ private:
     std::shared_ptr<spdlog::logger> target_;
 };
 
+namespace detail {
+
+/// For the length of a scope, has this thread's records begin with a text, unless that is null or empty.
+class log_tag_scope {
+public:
+    explicit log_tag_scope(const std::string* tag) noexcept : outer_{std::exchange(innermost, tag)} {}
+    ~log_tag_scope() { innermost = outer_; }
+    log_tag_scope(const log_tag_scope&) = delete;
+    log_tag_scope& operator=(const log_tag_scope&) = delete;
+
+    static inline constinit thread_local const std::string* innermost = nullptr;
+
+private:
+    const std::string* outer_;
+};
+
+}  // namespace detail
+
 /// What an exception of any type says, for a log record.
 [[nodiscard]] std::string describe(const std::exception_ptr& error);
 
