@@ -10,6 +10,9 @@ set_target_properties(sluice_test_support PROPERTIES UNITY_BUILD OFF)
 # Optimising the tests would double the time to build them and check nothing more.
 add_compile_options(-O0)
 
+add_library(sluice_test_server STATIC server_support/test_server.cpp)
+target_link_libraries(sluice_test_server PUBLIC sluice::server sluice_test_support)
+
 # Builds the current folder into the program test-<name>, which may include the library's private headers.
 function(sluice_add_test_program name library)
     add_executable(test-${name})

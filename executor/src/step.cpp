@@ -46,6 +46,7 @@ private:
 
     void work() noexcept override {
         try {
+            const async::detail::log_tag_scope tagged{context_ ? context_->log_tag : nullptr};
             body_(stop_.get_token());
         } catch (...) {
             outcome_.error = std::current_exception();

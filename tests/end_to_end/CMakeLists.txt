@@ -1,4 +1,5 @@
 sluice_add_test_program(end_to_end server)
+target_link_libraries(test-end_to_end PRIVATE sluice_test_server)
 
 # The same tests again, on the transport for systems without epoll.
 add_test(NAME end_to_end-asio COMMAND test-end_to_end)

@@ -2,7 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "test_server.hpp"
+#include "server_support/test_server.hpp"
 
 namespace sluice::testing {
 namespace {

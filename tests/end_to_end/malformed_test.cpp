@@ -1,6 +1,6 @@
 #include <vector>
 
-#include "test_server.hpp"
+#include "server_support/test_server.hpp"
 
 namespace sluice::testing {
 namespace {

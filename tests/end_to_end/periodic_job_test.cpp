@@ -1,7 +1,7 @@
 #include <atomic>
 #include <stdexcept>
 
-#include "test_server.hpp"
+#include "server_support/test_server.hpp"
 
 namespace sluice::testing {
 namespace {

@@ -1,4 +1,4 @@
-#include "test_server.hpp"
+#include "server_support/test_server.hpp"
 
 namespace sluice::testing {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <sluice/async/timer.hpp>
 
-#include "test_server.hpp"
+#include "server_support/test_server.hpp"
 
 namespace sluice::testing {
 namespace {

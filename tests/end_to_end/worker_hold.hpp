@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "test_server.hpp"
+#include "server_support/test_server.hpp"
 
 namespace sluice::testing {
 

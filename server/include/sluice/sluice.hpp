@@ -5,5 +5,9 @@
 #include <sluice/async/task.hpp>
 #include <sluice/async/timeout.hpp>
 #include <sluice/async/timer.hpp>
+#include <sluice/async/topic.hpp>
 #include <sluice/async/when_all.hpp>
 #include <sluice/server/app.hpp>
+#include <sluice/server/body_stream.hpp>
+#include <sluice/server/stream.hpp>
+#include <sluice/server/test_client.hpp>

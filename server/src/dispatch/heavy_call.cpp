@@ -1,7 +1,7 @@
 #include "dispatch/heavy_call.hpp"
 
+#include "dispatch/error_answers.hpp"
 #include "dispatch/exchange.hpp"
-#include "dispatch/failure.hpp"
 
 namespace sluice::detail {
 
@@ -34,8 +34,9 @@ void run_on_this_thread(task<> work, const async::detail::inheritance& inherited
 
 void heavy_call::start(exchange_hold served) {
     served_ = std::move(served);
+    terms = served_->terms;
     try {
-        submit(*served_->matched->executor, served_->terms);
+        submit(*served_->matched->executor, terms);
     } catch (...) {
         served_.reset();
         throw;
@@ -44,17 +45,18 @@ void heavy_call::start(exchange_hold served) {
 
 void heavy_call::work() noexcept {
     served_->backend_label = backend_name();
+    const async::detail::log_tag_scope tagged{served_->log_tag};
     try {
         if (served_->matched->handler.plain) {
             answer_ = served_->call_plain();
         } else if (async::io_context::try_current()) {
-            await_answer_and_finish().start_here(served_->inheritance());
+            await_answer_and_finish().start_here(inheritance());
             return;
         } else {
-            run_on_this_thread(await_answer(), served_->inheritance(), served_->owner_->context().clock());
+            run_on_this_thread(await_answer(), inheritance(), served_->owner_->context().clock());
         }
     } catch (...) {  // The worker could not get a context, perhaps for lack of descriptors.
-        answer_ = answer_for_exception(*served_, served_->owner_->served().log);
+        answer_ = served_->answer_for_exception();
     }
     finish();
 }
@@ -68,6 +70,16 @@ task<> heavy_call::await_answer_and_finish() {
     finish();
 }
 
+async::detail::inheritance heavy_call::inheritance() {
+    holds_worker_of = served_->matched->executor;
+    log_tag = served_->log_tag;
+    return {served_->stop.get_token(), this};
+}
+
+void heavy_call::on_step_overrun() {
+    served_->give_up_for_step(stop_reason::deadline);
+}
+
 void heavy_call::on_overrun() {
     served_->give_up(stop_reason::deadline);
 }
@@ -75,8 +87,11 @@ void heavy_call::on_overrun() {
 void heavy_call::on_end(job_end how) {
     const exchange_hold served = std::move(served_);
     std::optional<response> answer = std::exchange(answer_, std::nullopt);
+    if (answer && answer->is_streamed()) {
+        response_access::source(*answer)->runs_on = served->matched->executor;
+    }
     if (how != job_end::cancelled) {
-        served->conclude(answer ? std::move(*answer) : busy_answer(explain(how)));
+        served->answer(answer ? std::move(*answer) : busy_answer(explain(how)));
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include <sluice/async/task.hpp>
 #include <sluice/executor/detail/job.hpp>
+#include <sluice/executor/detail/job_context.hpp>
 
 #include "dispatch/dispatcher.hpp"
 #include "dispatch/exchange_hold.hpp"
@@ -11,7 +12,7 @@
 namespace sluice::detail {
 
 /// The trip of a heavy route's handler to a worker, and of its answer back.
-class heavy_call final : private job {
+class heavy_call final : private job, private job_context {
 public:
     explicit heavy_call(dispatcher& home) noexcept : job{home.context(), &home.convoy_} {}
 
@@ -22,7 +23,10 @@ private:
     void work() noexcept override;
     task<> await_answer();
     task<> await_answer_and_finish();
+    [[nodiscard]] async::detail::inheritance inheritance();
     void on_overrun() override;
+    void on_step_overrun() override;
+    void on_step_abandoned() override {}  // Hanging up stops the whole call.
     void on_end(job_end how) override;
 
     exchange_hold served_;

@@ -3,6 +3,7 @@
 #include <sluice/async/logger.hpp>
 #include <sluice/executor/metrics.hpp>
 
+#include "dispatch/error_answers.hpp"
 #include "http/limits.hpp"
 #include "routing/router.hpp"
 
@@ -14,6 +15,9 @@ struct service {
     limits bounds;
     async::logger log;
     mutable sluice::metrics metrics;
+    error_answers errors{log};
+    /// What request bodies take, over all connections.
+    mutable std::atomic<std::size_t> body_memory{0};
     /// Whether the metrics are worth waking an idle thread for.
     std::atomic<bool> metrics_are_read{false};
 };

@@ -11,6 +11,10 @@ struct limits {
     std::size_t header_bytes = 65'536;
     std::size_t header_count = 256;
     std::uint64_t body_bytes = 16'777'216;
+    std::size_t body_memory_bytes = 4'194'304;
+    std::size_t total_body_memory_bytes = 268'435'456;
+    std::size_t json_depth = 128;
+    std::size_t form_parts = 10'000;
     std::size_t route_in_flight = 65'536;
     std::chrono::milliseconds header_timeout{10'000};
     std::chrono::milliseconds body_timeout{30'000};

@@ -1,5 +1,7 @@
+#include <boost/core/demangle.hpp>
 #include <fmt/format.h>
 
+#include <sluice/server/argument.hpp>
 #include <sluice/server/problem.hpp>
 #include <sluice/server/request.hpp>
 
@@ -70,7 +72,27 @@ std::span<const field> request::headers() const noexcept {
 }
 
 std::string_view request::body() const noexcept {
-    return request_data::of(*this).content;
+    return request_data::of(*this).content.view();
+}
+
+std::string request::client_address() const {
+    return request_data::of(*this).peer->address.text();
+}
+
+void request::attach_erased(const std::type_info& type, std::shared_ptr<const void> value) {
+    static_cast<request_data&>(*this).attachments.push_back({&type, std::move(value)});
+}
+
+const void* request::find_erased(const std::type_info& type) const noexcept {
+    const auto& all = request_data::of(*this).attachments;
+    const auto found =
+        std::find_if(all.rbegin(), all.rend(), [&](const auto& each) { return *each.type == type; });
+    return found == all.rend() ? nullptr : found->value.get();
+}
+
+void detail::report_unattached(const std::type_info& type) {
+    throw std::logic_error{fmt::format("it takes attached<{}>, which no middleware has attached",
+                                       boost::core::demangle(type.name()))};
 }
 
 std::string_view request::backend() const noexcept {

@@ -49,12 +49,18 @@ void clear_keeping_little(Container& items) noexcept {
     head = {own_head_.data(), own_head_.size()};
 }
 
+void request_data::clear_additions() noexcept {
+    feed.reset();
+    attachments.clear();
+    log_prefix.clear();
+}
+
 void request_data::clear() noexcept {
     head = method_name = target_text = encoded_path = encoded_query = backend_label = {};
     matched = nullptr;
     encoded_params.clear();
     clear_keeping_little(fields);
-    clear_keeping_little(content);
+    content.clear();
     clear_keeping_little(own_head_);
 }
 

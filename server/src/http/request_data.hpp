@@ -7,9 +7,13 @@
 
 #include <sluice/server/request.hpp>
 
+#include "http/peer.hpp"
+#include "http/request_body.hpp"
+
 namespace sluice::detail {
 
 struct route;
+class body_feed;
 
 /// What is behind every `request`. Its views point into `head`, which at first is the receive
 /// buffer itself: only a request that outlives one read is copied.
@@ -20,19 +24,40 @@ struct request_data : request {
     std::string_view encoded_path;
     std::string_view encoded_query;
     std::vector<field> fields;
-    std::string content;
+    request_body content;
+    /// Set while the body is streamed to the handler, and so is not in `content`.
+    std::shared_ptr<body_feed> feed;
+    /// The connection's own, until `keep_peer`.
+    const peer_info* peer = &own_peer;
+    peer_info own_peer;
+    const limits* bounds = nullptr;
 
     const route* matched = nullptr;
     std::vector<std::string_view> encoded_params;  // In the order of the pattern.
     std::string_view backend_label;
+
+    struct attachment {
+        const std::type_info* type;
+        std::shared_ptr<const void> value;
+    };
+    std::vector<attachment> attachments;  // The last of a type counts.
+    /// What log records about the request begin with.
+    std::string log_prefix;
 
     std::stop_source stop{std::nostopstate};  // Gets a state once the handler is going to outlast a call.
     std::atomic<sluice::stop_reason> why_stopped{sluice::stop_reason::none};
 
     /// Copies the head to where the request owns it, if it is not there yet, and adds `more` to it.
     void keep_head(std::string_view more = {});
+
+    void keep_peer() {
+        own_peer = *peer;
+        peer = &own_peer;
+    }
     /// Makes it ready for another request, keeping a modest amount of memory.
     void clear() noexcept;
+    /// The same for what only a request that has outlived a call can have.
+    void clear_additions() noexcept;
 
     static const request_data& of(const request& req) noexcept {
         return static_cast<const request_data&>(req);

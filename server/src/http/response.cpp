@@ -17,7 +17,8 @@ std::optional<field> detail::next_field(std::string_view& lines) noexcept {
     return field{name, line.substr(1, line.size() - 2)};
 }
 
-response::response(const problem& error) : code_{error.code()}, type_{"application/problem+json"} {
+response::response(const problem& error)
+    : code_{error.code()}, type_{"application/problem+json"}, problem_{std::make_shared<problem>(error)} {
     boost::json::object document{{"title", reason_phrase(code_)}, {"status", static_cast<int>(code_)}};
     if (!error.detail().empty()) {
         document["detail"] = error.detail();
@@ -46,27 +47,53 @@ std::optional<std::string_view> response::header(std::string_view name) const no
     return std::nullopt;
 }
 
+std::vector<field> response::headers() const {
+    std::vector<field> all;
+    if (!type_.empty()) {
+        all.push_back({"Content-Type", type_});
+    }
+    for (std::string_view lines = fields_; const auto each = detail::next_field(lines);) {
+        all.push_back(*each);
+    }
+    return all;
+}
+
+response& response::set_body(std::string body) & {
+    body_ = std::move(body);
+    source_.reset();
+    problem_.reset();
+    return *this;
+}
+
 response& response::set_status(status code) & {
     code_ = detail::checked(code);
     return *this;
 }
 
 response& response::set_header(std::string_view name, std::string_view value) & {
-    const std::size_t earlier = fields_.size();
-    const bool replaces = header(name).has_value();
-    add_header(name, value);
-    if (replaces) {
-        // `name` may have viewed the old fields, so the new line supplies it.
-        std::string_view added = std::string_view{fields_}.substr(earlier);
-        const std::string_view replaced = added.substr(0, added.find(':'));
-        std::string kept;
-        for (std::string_view lines{fields_.data(), earlier}; const auto each = detail::next_field(lines);) {
-            if (!detail::equals_ignoring_case(each->name, replaced)) {
-                kept += fmt::format("{}: {}\r\n", each->name, each->value);
-            }
-        }
-        fields_ = std::move(kept.append(added));
+    if (!header(name)) {
+        return add_header(name, value);
     }
+    // Either may view the old fields. Trying them first leaves the response as it was if they are refused.
+    const std::string own_name{name};
+    const std::string own_value{value};
+    response trial;
+    trial.add_header(own_name, own_value);
+    return remove_header(own_name).add_header(own_name, own_value);
+}
+
+response& response::remove_header(std::string_view name) & {
+    std::string kept;
+    for (std::string_view lines = fields_; const auto each = detail::next_field(lines);) {
+        if (!detail::equals_ignoring_case(each->name, name)) {
+            kept += fmt::format("{}: {}\r\n", each->name, each->value);
+        }
+    }
+    if (detail::equals_ignoring_case(name, "Content-Type")) {
+        type_ = {};
+    }
+    names_server_ = names_server_ && !detail::equals_ignoring_case(name, "Server");
+    fields_ = std::move(kept);
     return *this;
 }
 
@@ -88,6 +115,16 @@ response& response::add_header(std::string_view name, std::string_view value) & 
         fields_ += fmt::format("{}: {}\r\n", name, detail::trim(value));
     }
     return *this;
+}
+
+response redirect(std::string_view location, status code) {
+    static constexpr detail::alphanumeric_and url_letters{"-._~:/?#[]@!$&'()*+,;=%"};
+    std::string encoded;
+    for (const char letter : location) {
+        encoded += url_letters.has(letter) ? std::string{letter}
+                                           : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+    }
+    return response{code}.set_header("Location", encoded);
 }
 
 }  // namespace sluice

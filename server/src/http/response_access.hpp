@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/server/detail/body_source.hpp>
 #include <sluice/server/field.hpp>
 #include <sluice/server/response.hpp>
 
@@ -15,6 +16,9 @@ struct response_access {
     static std::string_view type(const response& answer) noexcept { return answer.type_; }
     static std::string_view field_lines(const response& answer) noexcept { return answer.fields_; }
     static std::string& body(response& answer) noexcept { return answer.body_; }
+    static std::shared_ptr<body_source>& source(response& answer) noexcept { return answer.source_; }
+    /// The problem that it was made from, unless its page has been settled.
+    static std::shared_ptr<const problem>& cause(response& answer) noexcept { return answer.problem_; }
     static bool closes(const response& answer) noexcept { return answer.closes_; }
     static bool names_server(const response& answer) noexcept { return answer.names_server_; }
 };

@@ -2,6 +2,7 @@
 
 #include "http/response_access.hpp"
 #include "http1/response_writer.hpp"
+#include "transport/send_file.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -53,6 +54,16 @@ void conversation::on_timeout() {
 
 void conversation::on_server_stop() {
     last_request_ = true;
+    if (exchange_) {
+        exchange_->on_server_stop();
+    }
+    proceed();
+}
+
+void conversation::on_drained() {
+    if (exchange_) {
+        exchange_->on_room();
+    }
     proceed();
 }
 
@@ -66,26 +77,58 @@ void conversation::on_server_stop() {
 }
 
 void conversation::want_body() {
-    if (parser_.head().expects_continue) {
+    if (phase_ != phase::body_unasked && phase_ != phase::body_paused) {
+        return;
+    }
+    if (phase_ == phase::body_unasked && parser_.head().expects_continue && !streaming_) {
         wire_->output().tail().append("HTTP/1.1 100 Continue\r\n\r\n");
     }
     phase_ = phase::body;
     proceed();
 }
 
+void conversation::pause_body() {
+    phase_ = phase::body_paused;
+}
+
 [[gnu::flatten]] void conversation::send(response&& answer) {
+    const bool for_head = exchange_->method_name == "HEAD";
+    const bool for_1_0 = parser_.head().is_1_0;
     last_request_ =
         last_request_ || response_access::closes(answer) ||
         (phase_ != phase::answer && (answer.code() == status::content_too_large || !can_skip_body()));
-    write_response(wire_->output(), std::move(answer),
-                   {.date = &dispatch_->date(),
-                    .for_head = exchange_->method_name == "HEAD",
-                    .for_1_0 = parser_.head().is_1_0,
-                    .closes = last_request_});
-    answered_ = true;
+    if (const auto& source = response_access::source(answer)) {
+        streaming_ = true;
+        const bool open_ended = !source->length && !for_head;
+        chunking_ = open_ended && !for_1_0;
+        last_request_ = last_request_ || (open_ended && for_1_0);
+    }
+    write_response(
+        wire_->output(), std::move(answer),
+        {.date = &dispatch_->date(), .for_head = for_head, .for_1_0 = for_1_0, .closes = last_request_});
+    answered_ = !streaming_;
     if (!advancing_) {
         proceed();
     }
+}
+
+void conversation::send_piece(std::string&& piece) {
+    chunking_ ? write_chunk(wire_->output(), std::move(piece)) : wire_->output().append(std::move(piece));
+    wire_->flush();
+}
+
+bool conversation::send_file(const std::shared_ptr<body_source>& source) {
+    return can_send_files && wire_->output().append_file(source);
+}
+
+void conversation::end_stream(bool complete) {
+    if (complete && chunking_) {
+        write_chunk(wire_->output(), {});
+    }
+    last_request_ = last_request_ || !complete;
+    streaming_ = false;
+    answered_ = true;
+    proceed();
 }
 
 void conversation::on_body(std::string_view piece) {
@@ -107,7 +150,7 @@ bool conversation::step(std::string_view& input) {
         exchange_.reset();
         phase_ = body_left_ > 0 && !last_request_ ? phase::body_skipped : phase::between;
     }
-    if (phase_ == phase::answer || phase_ == phase::body_unasked) {
+    if (phase_ == phase::answer || phase_ == phase::body_unasked || phase_ == phase::body_paused) {
         if (input_ended_) {
             exchange_->hang_up();
         }
@@ -145,6 +188,7 @@ bool conversation::begin_request(std::string_view& input) {
         return false;
     }
     exchange_ = dispatch_->open();
+    exchange_->peer = &wire_->peer;
     parser_.start(*exchange_);
     phase_ = phase::head;
     head_is_timed_ = false;

@@ -21,6 +21,7 @@ public:
     void on_input_end();
     void on_timeout();
     void on_server_stop();
+    void on_drained();
     void proceed();
 
 private:
@@ -29,12 +30,18 @@ private:
         head,
         body_unasked,
         body,
+        body_paused,
         answer,        // The request has been read, as far as it ever will be.
         body_skipped,  // It was answered early, and the next request is behind its body.
     };
 
     void want_body() override;
     void send(response&& answer) override;
+    void pause_body() override;
+    void send_piece(std::string&& piece) override;
+    bool send_file(const std::shared_ptr<body_source>& source) override;
+    [[nodiscard]] bool has_room() const noexcept override { return !wire_->blocked(); }
+    void end_stream(bool complete) override;
     void on_body(std::string_view piece) override;
 
     void advance(std::string_view& input);
@@ -57,6 +64,8 @@ private:
     phase phase_ = phase::between;
     bool advancing_ = false;
     bool answered_ = false;
+    bool streaming_ = false;  // The answer's head has been written, and its body has not ended.
+    bool chunking_ = false;
     bool last_request_ = false;
     bool input_ended_ = false;
     bool head_is_timed_ = false;

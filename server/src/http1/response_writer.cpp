@@ -54,8 +54,10 @@ void write_response(output_queue& output, response&& answer, const response_fram
     if (has_length && !type.empty()) {
         head << "Content-Type: " << type << "\r\n";
     }
-    if (has_length) {
-        head << "Content-Length: " << body.size() << "\r\n";
+    if (const body_source* const source = response_access::source(answer).get(); source && !source->length) {
+        head << (how.for_1_0 ? "" : "Transfer-Encoding: chunked\r\n");
+    } else if (has_length) {
+        head << "Content-Length: " << (source ? *source->length : body.size()) << "\r\n";
     }
     if (how.closes) {
         head << "Connection: close\r\n";
@@ -68,6 +70,15 @@ void write_response(output_queue& output, response&& answer, const response_fram
     if (has_length && !how.for_head) {
         output.append(std::move(body));
     }
+}
+
+void write_chunk(output_queue& output, std::string&& piece) {
+    constexpr std::size_t most_digits = 16;
+    char* const start = output.tail().prepare(most_digits);
+    output.tail().commit(std::to_chars(start, start + most_digits, piece.size(), 16).ptr);
+    output.tail().append("\r\n");
+    output.append(std::move(piece));
+    output.tail().append("\r\n");
 }
 
 }  // namespace sluice::detail

@@ -18,5 +18,7 @@ struct response_framing {
 };
 
 void write_response(output_queue& output, response&& answer, const response_framing& how);
+/// An empty one ends the body.
+void write_chunk(output_queue& output, std::string&& piece);
 
 }  // namespace sluice::detail

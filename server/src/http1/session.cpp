@@ -24,7 +24,7 @@ void http1_session::on_input_end() {
 }
 
 void http1_session::on_drained() {
-    busy().proceed();
+    busy().on_drained();
 }
 
 void http1_session::on_timeout() {

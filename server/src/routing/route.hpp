@@ -8,12 +8,16 @@
 #include <sluice/server/routes.hpp>
 
 #include "routing/pattern.hpp"
+#include "routing/route_scope.hpp"
 
 namespace sluice {
 class executor;
 }
 
 namespace sluice::detail {
+
+/// Outermost first.
+using layer_list = std::vector<const middleware*>;
 
 struct route {
     route(std::vector<std::string> methods, route_pattern pattern, route_options options,
@@ -27,6 +31,10 @@ struct route {
     route_pattern pattern;
     route_options options;
     detail::handler handler;
+    const route_scope* scope = nullptr;
+    /// These two are complete once the router is frozen.
+    layer_list layers;
+    route_description description;
 
     /// What `options.executor` names, from when the app starts. Null for a light route.
     sluice::executor* executor = nullptr;

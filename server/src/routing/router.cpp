@@ -32,6 +32,21 @@ std::vector<std::string> parse_methods(std::string_view list, std::string_view p
     return methods;
 }
 
+route_description describe_against(const handler& function, const route_pattern& pattern) {
+    route_description description;
+    if (function.describe) {
+        function.describe(description);
+    }
+    for (const route_description::parameter& each : description.parameters) {
+        if (each.place == "path" && !pattern.index_of(each.name)) {
+            throw config_error{
+                fmt::format("the handler of '{}' takes the path value '{}', which the pattern does not have",
+                            pattern.text(), each.name)};
+        }
+    }
+    return description;
+}
+
 /// Takes eight bytes at a step. Only the application chooses the keys, so it need not resist collisions.
 struct segment_hash {
     std::size_t operator()(std::string_view text) const noexcept {
@@ -145,13 +160,14 @@ router::router() : root_{std::make_unique<node>()} {}
 
 router::~router() = default;
 
-void router::add(std::string_view methods, std::string_view pattern, route_options options,
-                 handler function) {
+void router::add(std::string_view methods, std::string_view pattern, route_options options, handler function,
+                 const route_scope* scope) {
     if (frozen_) {
         throw std::logic_error{fmt::format("the route '{}' was added after the app had started", pattern)};
     }
     std::vector<std::string> names = parse_methods(methods, pattern);
     route_pattern parsed{pattern};
+    route_description description = describe_against(function, parsed);
 
     node* place = root_.get();
     for (const route_pattern::segment& segment : parsed.segments()) {
@@ -167,9 +183,51 @@ void router::add(std::string_view methods, std::string_view pattern, route_optio
     route& stored =
         routes_.emplace_back(std::move(names), std::move(parsed), std::move(options), std::move(function));
     stored.number = routes_.size();
+    stored.scope = scope ? scope : &top_scope();
+    stored.description = std::move(description);
     for (const std::string& method : stored.methods) {
         place->endings.push_back({known_method(method), &stored});
     }
+}
+
+void router::use(middleware layer, const route_scope& scope) {
+    if (frozen_) {
+        throw std::logic_error{"middleware was added after the app had started"};
+    }
+    layers_.push_back({std::move(layer), &scope});
+}
+
+void router::freeze() {
+    frozen_ = true;
+    top_layers_ = layers_of(top_scope());
+    for (route& each : routes_) {
+        each.layers = layers_of(*each.scope);
+        for (const middleware* layer : each.layers) {
+            layer->describe(each.description);
+        }
+    }
+}
+
+layer_list router::layers_of(const route_scope& scope) const {
+    layer_list found;
+    for (const scoped_layer& each : layers_) {
+        if (scope.is_within(*each.scope)) {
+            found.push_back(&each.layer);
+        }
+    }
+    return found;
+}
+
+const layer_list& router::layers_near(std::string_view method, std::string_view path) const {
+    std::vector<std::string_view> params;
+    const route* near = find(method, path, params);
+    if (!near && path.starts_with('/')) {
+        root_->search(path, params, [&](const node& place) {
+            near = place.endings.empty() ? nullptr : place.endings.front().target;
+            return near != nullptr;
+        });
+    }
+    return near ? near->layers : top_layers_;
 }
 
 const route* router::find(std::string_view method, std::string_view path,
@@ -200,8 +258,3 @@ std::string router::allowed_methods(std::string_view path) const {
 }
 
 }  // namespace sluice::detail
-
-void sluice::routes::add(std::string_view methods, std::string_view pattern, route_options options,
-                         detail::handler handler) {
-    router_->add(methods, pattern, std::move(options), std::move(handler));
-}

@@ -18,13 +18,21 @@ public:
     ~router();
 
     /// Throws `config_error`, and changes nothing, if the route is malformed or conflicts with another.
-    void add(std::string_view methods, std::string_view pattern, route_options options, handler function);
-    /// From now on `add` throws `std::logic_error`.
-    void freeze() noexcept { frozen_ = true; }
+    void add(std::string_view methods, std::string_view pattern, route_options options, handler function,
+             const route_scope* scope = nullptr);
+    void use(middleware layer, const route_scope& scope);
+    const route_scope& add_scope(route_scope scope) { return scopes_.emplace_back(std::move(scope)); }
+    [[nodiscard]] const route_scope& top_scope() const noexcept { return scopes_.front(); }
+    /// Gives each route its middleware. From now on `add` and `use` throw `std::logic_error`.
+    void freeze();
 
     /// The most specific route for that method and encoded path, or null. `params` gets views of `path`.
     [[nodiscard]] const route* find(std::string_view method, std::string_view path,
                                     std::vector<std::string_view>& params) const;
+    /// The middleware for a request that has no route: that of a route with the same path, by preference the
+    /// one for `method`, or else the app's own.
+    [[nodiscard]] const layer_list& layers_near(std::string_view method, std::string_view path) const;
+
     /// The value of `Allow` for that path. Empty if no route has the path.
     [[nodiscard]] std::string allowed_methods(std::string_view path) const;
 
@@ -34,8 +42,18 @@ public:
 private:
     struct node;
 
+    struct scoped_layer {
+        middleware layer;
+        const route_scope* scope;
+    };
+
+    [[nodiscard]] layer_list layers_of(const route_scope& scope) const;
+
     std::unique_ptr<node> root_;
     std::deque<route> routes_;
+    std::deque<route_scope> scopes_{{.owner = this}};
+    std::deque<scoped_layer> layers_;
+    layer_list top_layers_;
     bool frozen_ = false;
 };
 

@@ -16,7 +16,7 @@ void print_now(std::FILE* stream, const std::string& text) {
 
 app::app(sluice::settings settings, app_options options)
     : life_{std::make_shared<detail::lifecycle>(std::move(settings), std::move(options))} {
-    router_ = &life_->served.routes;
+    scope_ = &life_->served.routes.top_scope();
 }
 
 app::~app() {
@@ -44,6 +44,16 @@ executor& app::executor(const std::string& name) {
     return life_->config.find_executor(name, "the program");
 }
 
+void app::add_catcher(async::unique_function<response(const request&)> catcher) {
+    life_->require_unstarted("an answer for exceptions");
+    life_->served.errors.catchers.push_back(std::move(catcher));
+}
+
+void app::on_problem(async::unique_function<response(const problem&, const request&)> page) {
+    life_->require_unstarted("an error page");
+    life_->served.errors.page = std::move(page);
+}
+
 void app::serve_health(const route_options& options) {
     get("/healthz", options, [] { return "ok"; });
     get("/readyz", options, [life = life_.get()]() -> response {
@@ -61,9 +71,7 @@ void app::serve_metrics(const route_options& options) {
 
 void app::add_periodic(std::chrono::milliseconds interval, const std::string& executor,
                        detail::step_body job) {
-    if (life_->has_started()) {
-        throw std::logic_error{"a periodic job was added after the app had started"};
-    }
+    life_->require_unstarted("a periodic job");
     if (interval.count() <= 0) {
         throw config_error{"the interval of a periodic job must be positive"};
     }

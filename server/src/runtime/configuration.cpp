@@ -32,8 +32,8 @@ const server_config& configuration::check() {
     }
     server_config config{initial_, hosted_};
     for (route& each : served_->routes.all()) {
-        if (!each.options.executor.empty()) {
-            each.executor = &find_executor(each.options.executor, "the route " + each.name());
+        if (const std::string name = each.options.executor.value_or(""); !name.empty()) {
+            each.executor = &find_executor(name, "the route " + each.name());
         }
     }
     first_plan_ = executors_->read(initial_.section("executors"));
@@ -47,8 +47,10 @@ const server_config& configuration::check() {
 
 void configuration::start_executors() {
     const std::scoped_lock lock{mutex_};
-    executors_->apply(std::exchange(first_plan_, {}));
-    applied_ = initial_;
+    if (!applied_) {
+        executors_->apply(std::exchange(first_plan_, {}));
+        applied_ = initial_;
+    }
 }
 
 void configuration::stop_executors() noexcept {

@@ -104,6 +104,24 @@ void lifecycle::leave() noexcept {
     lock.unlock();
     if (control_thread_.joinable()) {
         stuck ? control_thread_.detach() : control_thread_.join();
+    } else {
+        config.stop_executors();
+    }
+}
+
+async::io_context& lifecycle::prepare_for_test() {
+    config.check();
+    config.start_executors();
+    return main_;
+}
+
+std::unique_ptr<async::io_context> lifecycle::make_context() const {
+    return std::make_unique<async::io_context>(async::io_context_options{served.log, options_.clock});
+}
+
+void lifecycle::require_unstarted(std::string_view addition) const {
+    if (has_started()) {
+        throw std::logic_error{std::string{addition} + " must be added before the app starts"};
     }
 }
 

@@ -31,6 +31,11 @@ public:
     void reload(const settings* changed);
     /// The owner's last call.
     void leave() noexcept;
+    /// Gets all but the listener and the I/O threads going, and gives the context that stands in for those.
+    [[nodiscard]] async::io_context& prepare_for_test();
+    [[nodiscard]] std::unique_ptr<async::io_context> make_context() const;
+    /// Throws `std::logic_error`, naming `addition`, once the app is serving.
+    void require_unstarted(std::string_view addition) const;
 
     [[nodiscard]] bool has_started() const noexcept;
     [[nodiscard]] bool is_stopping() const noexcept { return stop_asked_; }

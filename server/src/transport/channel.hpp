@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "http/peer.hpp"
 #include "transport/output_queue.hpp"
 
 namespace sluice::detail {
@@ -30,6 +31,8 @@ public:
     virtual void finish() = 0;
     /// Closes at once.
     virtual void close() noexcept = 0;
+
+    peer_info peer;
 
 protected:
     ~channel() = default;

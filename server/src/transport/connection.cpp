@@ -1,11 +1,13 @@
 #include "transport/connection.hpp"
 
+#include "transport/send_file.hpp"
 #include "transport/socket_io.hpp"
 
 namespace sluice::detail {
 
 connection::connection(connection_set& owner, descriptor socket, const protocol_factory& make_protocol)
     : owner_{&owner}, socket_{std::move(socket)}, protocol_{make_protocol(*this)} {
+    peer.address = ip_address::of_peer(socket_.get());
     owner.timeouts_.start(*this, awaited::request);
     owner.poller_->add(socket_.get(), *this, wanted_);
 }
@@ -141,7 +143,11 @@ std::ptrdiff_t connection::write_batched() noexcept {
 }
 
 std::ptrdiff_t connection::write_some() noexcept {
-    return output_ && socket_ && !output_->empty() ? send_some(socket_.get(), output_->pieces()) : 0;
+    if (!output_ || !socket_ || output_->empty()) {
+        return 0;
+    }
+    return output_->has_file() ? send_with_file(socket_.get(), *output_)
+                               : send_some(socket_.get(), output_->pieces());
 }
 
 void connection::on_sent(std::ptrdiff_t result) noexcept {

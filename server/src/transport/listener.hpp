@@ -5,7 +5,7 @@
 
 #include <sluice/async/timer.hpp>
 
-#include "transport/descriptor.hpp"
+#include "http/descriptor.hpp"
 #include "transport/poller.hpp"
 
 namespace sluice::detail {

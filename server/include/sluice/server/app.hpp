@@ -59,6 +59,24 @@ public:
     /// For awaiting steps. An executor that the settings lack is a mistake in them.
     [[nodiscard]] sluice::executor& executor(const std::string& name = "default");
 
+    /// Has `answer(exception)` give the response when a handler or middleware throws an `Exception`. The
+    /// first that was added and fits is used. Call this before starting.
+    template <class Exception, class Answer>
+    void on_exception(Answer answer) {
+        add_catcher([answer = std::move(answer)](const request& req) -> response {
+            try {
+                throw;
+            } catch (const Exception& caught) {
+                return result<std::decay_t<decltype(answer(caught))>>::to_response(answer(caught), req);
+            }
+        });
+    }
+
+    /// Has `page` make the body of every `problem`, the framework's too. Its fields are kept, and so is its
+    /// status unless the page has another than 200. For a malformed request, `request` may be partly empty.
+    /// It runs on the I/O threads. Call this before starting.
+    void on_problem(async::unique_function<response(const problem&, const request&)> page);
+
     /// Adds `GET /healthz`, and `GET /readyz`, which answers 503 once the app is stopping.
     void serve_health(const route_options& options = {});
     /// Adds `GET /metrics`, in the Prometheus text format.
@@ -108,6 +126,9 @@ public:
     [[nodiscard]] std::string url() const;
 
 private:
+    friend class test_client;
+
+    void add_catcher(async::unique_function<response(const request&)> catcher);
     void add_periodic(std::chrono::milliseconds interval, const std::string& executor, detail::step_body job);
 
     std::shared_ptr<detail::lifecycle> life_;

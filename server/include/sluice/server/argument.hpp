@@ -1,20 +1,28 @@
 #pragma once
 
 #include <stop_token>
+#include <typeinfo>
 
 #include <sluice/server/request.hpp>
+#include <sluice/server/route_description.hpp>
 
 namespace sluice {
 
 /// How a handler's argument of type `T` is made. To add a kind, give the type a static member
 /// `T from_request(const request&)`, or specialise this. It is called on the thread that runs the handler,
-/// and may throw a `problem`.
+/// and may throw a `problem`. A static `describe(route_description&)` beside it is optional.
 template <class T>
 struct argument {
     static T from_request(const request& req)
         requires requires { T::from_request(req); }
     {
         return T::from_request(req);
+    }
+
+    static void describe(route_description& route)
+        requires requires { T::describe(route); }
+    {
+        T::describe(route);
     }
 };
 
@@ -26,6 +34,32 @@ struct argument<request> {
 template <>
 struct argument<std::stop_token> {
     static std::stop_token from_request(const request& req) noexcept { return req.stop_token(); }
+};
+
+namespace detail {
+[[noreturn]] void report_unattached(const std::type_info& type);
+}
+
+/// An argument: the value of type `T` that middleware has attached to the request. If none has, that is the
+/// program's fault, and gives a 500.
+template <class T>
+class attached {
+public:
+    static attached from_request(const request& req) {
+        const T* const value = req.find<T>();
+        if (!value) {
+            detail::report_unattached(typeid(T));
+        }
+        return attached{*value};
+    }
+
+    const T& operator*() const noexcept { return *value_; }
+    const T* operator->() const noexcept { return value_; }
+
+private:
+    explicit attached(const T& value) noexcept : value_{&value} {}
+
+    const T* value_;
 };
 
 }  // namespace sluice

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <stop_token>
 #include <string>
 #include <string_view>
+#include <typeinfo>
 #include <utility>
 #include <vector>
 
@@ -25,7 +27,8 @@ using text_pairs = std::vector<std::pair<std::string, std::string>>;
 enum class stop_reason : std::uint8_t { none, client_gone, deadline, shutdown };
 
 /// What a client asked for. It, and every view that it gives, is valid until the handler has returned
-/// or its task has ended, on whichever thread that runs. Reading it from several threads is safe.
+/// or its task has ended, on whichever thread that runs. The request itself, but not a view taken earlier,
+/// also lasts as long as a streamed answer does. Reading it from several threads is safe.
 class request {
 public:
     request(const request&) = delete;
@@ -60,6 +63,21 @@ public:
 
     [[nodiscard]] std::string_view body() const noexcept;
 
+    /// The client's IP address, or the one that `trusted_proxies` has found. Empty if there is none.
+    [[nodiscard]] std::string client_address() const;
+
+    /// For middleware, before it calls `next`: leaves a value for those behind it, in place of any other of
+    /// that type.
+    template <class T>
+    void attach(T value) {
+        attach_erased(typeid(T), std::make_shared<const T>(std::move(value)));
+    }
+    /// The attached value of that type, or null.
+    template <class T>
+    [[nodiscard]] const T* find() const noexcept {
+        return static_cast<const T*>(find_erased(typeid(T)));
+    }
+
     /// The name of the backend that is running the handler. Empty on a light route.
     [[nodiscard]] std::string_view backend() const noexcept;
 
@@ -76,6 +94,8 @@ private:
 
     [[nodiscard]] std::string param_text(std::string_view name) const;
     [[nodiscard]] std::optional<std::string> query_text(std::string_view name) const;
+    void attach_erased(const std::type_info& type, std::shared_ptr<const void> value);
+    [[nodiscard]] const void* find_erased(const std::type_info& type) const noexcept;
     [[noreturn]] static void refuse(std::string_view kind, std::string_view name, std::string_view expected);
 
     template <class T>

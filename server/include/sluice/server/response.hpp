@@ -1,20 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
+#include <sluice/server/field.hpp>
 #include <sluice/server/problem.hpp>
 #include <sluice/server/status.hpp>
 
 namespace sluice {
 
 namespace detail {
+struct body_source;
 struct response_access;
-}
+}  // namespace detail
 
 /// A Content-Type that is known, and checked, when compiling. For any other, use `response::set_header`.
 class media_type {
@@ -40,7 +44,7 @@ inline constexpr media_type binary{"application/octet-stream"};
 }  // namespace media
 
 /// An answer. It owns all that it holds, so it can be made on one thread and sent by another.
-/// The server adds `Date` and `Server`, and frames the body itself.
+/// The server adds `Date` and `Server`, and frames the body itself. Copies share a stream, so send only one.
 class response {
 public:
     /// No body.
@@ -52,9 +56,13 @@ public:
     response(const problem& error);
 
     [[nodiscard]] status code() const noexcept { return code_; }
+    /// Empty for a stream or a file.
     [[nodiscard]] std::string_view body() const noexcept { return body_; }
+    [[nodiscard]] bool is_streamed() const noexcept { return source_ != nullptr; }
     /// The first field of that name, in any letter case. Valid until the response changes.
     [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept;
+    /// Every field. Valid until the response changes.
+    [[nodiscard]] std::vector<field> headers() const;
 
     /// Throws `std::invalid_argument` unless it is from 200 to 599.
     response& set_status(status code) &;
@@ -63,6 +71,9 @@ public:
     response& set_header(std::string_view name, std::string_view value) &;
     /// As `set_header`, but keeps the other fields of that name.
     response& add_header(std::string_view name, std::string_view value) &;
+    response& remove_header(std::string_view name) &;
+    /// In place of the body or stream that it had. The Content-Type stays.
+    response& set_body(std::string body) &;
 
     response&& set_status(status code) && { return std::move(set_status(code)); }
     response&& set_header(std::string_view name, std::string_view value) && {
@@ -81,6 +92,11 @@ private:
     std::string_view type_;
     std::string fields_;  // As HTTP/1.1 sends them: "Name: value\r\n" for each.
     std::string body_;
+    std::shared_ptr<detail::body_source> source_;
+    std::shared_ptr<const problem> problem_;  // Until the application has had its say on the page.
 };
+
+/// Sends the client to `location`, in which any byte that a URL cannot have is percent-encoded.
+[[nodiscard]] response redirect(std::string_view location, status code = status::see_other);
 
 }  // namespace sluice

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <sluice/executor/priority.hpp>
 #include <sluice/server/request.hpp>
@@ -34,7 +35,8 @@ private:
 /// `priority`, `affinity` and `deadline` also apply to the steps that the handler awaits.
 struct route_options {
     /// Makes the route heavy: its handler runs on the executor of this name, not on an I/O thread.
-    std::string executor{};
+    /// An empty name makes it light, whatever its group says.
+    std::optional<std::string> executor{};
     per_request<sluice::priority> priority{};
     /// Work with the same key goes to the same worker of the `sharded` backend. Empty text is no key.
     per_request<std::string> affinity{};
@@ -44,6 +46,11 @@ struct route_options {
     std::optional<std::size_t> max_in_flight{};
     /// In place of `limits.body_bytes`.
     std::optional<std::uint64_t> max_body{};
+
+    // For the OpenAPI document.
+    std::string summary{};
+    std::vector<std::string> tags{};
+    std::optional<bool> hidden{};
 };
 
 inline namespace literals {

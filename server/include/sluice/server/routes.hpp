@@ -1,18 +1,21 @@
 #pragma once
 
+#include <concepts>
 #include <string_view>
 #include <utility>
 
 #include <sluice/server/detail/handler.hpp>
+#include <sluice/server/middleware.hpp>
 #include <sluice/server/route_options.hpp>
 
 namespace sluice {
 
 namespace detail {
-class router;
+struct route_scope;
 }
 
-/// Where routes are added: before the app starts, from one thread at a time.
+/// Where routes are added: an app, or a group within one. A copy is a handle on the same place, valid as
+/// long as the app. Add to it before the app starts, from one thread at a time.
 ///
 /// A pattern is a path whose segments may be `{name}` or, at the end, `{name...}` for all the rest.
 /// A literal segment wins over `{name}`, and that over `{name...}`. A pattern that is malformed or
@@ -76,13 +79,30 @@ public:
         route("DELETE", pattern, std::move(handler));
     }
 
+    /// Puts `layer` around every route of this place, whenever that was added. Of all the middleware that a
+    /// route has, the first added is outermost. That of the app itself also sees requests without a route.
+    void use(middleware layer);
+
+    /// A place whose patterns begin with `prefix`, and whose routes have these options unless they give
+    /// their own.
+    template <std::convertible_to<middleware>... Layers>
+    routes group(std::string_view prefix, route_options defaults, Layers... layers) {
+        routes inner = make_group(prefix, std::move(defaults));
+        (inner.use(std::move(layers)), ...);
+        return inner;
+    }
+    template <std::convertible_to<middleware>... Layers>
+    routes group(std::string_view prefix, Layers... layers) {
+        return group(prefix, route_options{}, std::move(layers)...);
+    }
+
 protected:
     routes() = default;
-    ~routes() = default;
 
-    detail::router* router_ = nullptr;
+    const detail::route_scope* scope_ = nullptr;
 
 private:
+    routes make_group(std::string_view prefix, route_options defaults);
     void add(std::string_view methods, std::string_view pattern, route_options options,
              detail::handler handler);
 };

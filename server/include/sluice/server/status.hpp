@@ -44,6 +44,7 @@ enum class status : std::uint16_t {
     service_unavailable = 503,
     gateway_timeout = 504,
     version_not_supported = 505,
+    insufficient_storage = 507,
 };
 
 /// "Not Found" for 404, and so on. Empty for a status that has none.

@@ -3,6 +3,7 @@
 #include <stop_token>
 
 #include <sluice/async/detail/promise.hpp>
+#include <sluice/async/logger.hpp>
 #include <sluice/executor/detail/job.hpp>
 
 namespace sluice::detail {
@@ -14,6 +15,13 @@ struct job_context : async::detail::ambient {
     std::stop_token abandoned;
     /// The executor whose worker the task is holding, if any.
     const executor* holds_worker_of = nullptr;
+    /// What the log records of the task and of its steps begin with.
+    const std::string* log_tag = nullptr;
+
+    void resume(std::coroutine_handle<> task) override {
+        const async::detail::log_tag_scope tagged{log_tag};
+        task.resume();
+    }
 
     /// A step has passed its deadline, and has been asked to stop. Called on the step's home.
     virtual void on_step_overrun() = 0;

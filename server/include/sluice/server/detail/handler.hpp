@@ -9,13 +9,15 @@
 #include <sluice/server/argument.hpp>
 #include <sluice/server/detail/signature.hpp>
 #include <sluice/server/response.hpp>
+#include <sluice/server/result.hpp>
 
 namespace sluice::detail {
 
-/// A handler without its type. Exactly one member is set.
+/// A handler without its type. Exactly one of the first two members is set.
 struct handler {
     async::unique_function<response(const request&)> plain{};
     async::unique_function<task<response>(const request&)> coroutine{};
+    void (*describe)(route_description&) = nullptr;
 };
 
 template <class Parameter>
@@ -47,7 +49,8 @@ response call_plain(const Function& function, const request& req) {
         given.pass_to(function);
         return status::no_content;
     } else {
-        return given.pass_to(function);
+        return result<std::decay_t<decltype(given.pass_to(function))>>::to_response(given.pass_to(function),
+                                                                                    req);
     }
 }
 
@@ -59,29 +62,76 @@ task<response> call_coroutine(const Function& function, const request& req) {
         co_await std::move(work);
         co_return status::no_content;
     } else {
-        co_return co_await std::move(work);
+        auto value = co_await std::move(work);
+        co_return result<decltype(value)>::to_response(std::move(value), req);
     }
 }
 
-template <class Function, class... Parameters>
-handler make_handler(Function function, type_list<Parameters...>) {
-    using given = arguments<Parameters...>;
-    if constexpr (async::detail::is_task<std::invoke_result_t<const Function&, Parameters...>>) {
-        return {.coroutine = [function = std::move(function)](const request& req) {
-            return call_coroutine<given>(function, req);
-        }};
+template <class Returned>
+struct answer_of {
+    using type = Returned;
+};
+
+template <class T>
+struct answer_of<task<T>> {
+    using type = std::decay_t<T>;
+};
+
+template <class Answer, class... Parameters>
+void describe_handler(route_description& route) {
+    (describe_if_able<argument_for<Parameters>>(route), ...);
+    if constexpr (std::is_void_v<Answer>) {
+        route.answers[status::no_content];
     } else {
-        return {.plain = [function = std::move(function)](const request& req) {
-            return call_plain<given>(function, req);
-        }};
+        describe_if_able<result<Answer>>(route);
     }
+}
+
+// Each mistake ends at its own assertion, so that the compiler says one thing.
+template <class Function, class... Parameters>
+handler make_handler([[maybe_unused]] Function function, type_list<Parameters...>) {
+    using returned = std::decay_t<std::invoke_result_t<const Function&, Parameters...>>;
+    using answer = typename answer_of<returned>::type;
+    using given = arguments<Parameters...>;
+    constexpr bool takes_known = (known_argument<Parameters> && ...);
+    constexpr bool copies_no_request = ((!std::is_same_v<std::remove_cvref_t<Parameters>, request> ||
+                                         std::is_same_v<Parameters, const request&>) &&
+                                        ...);
+    constexpr bool gives_known = std::is_void_v<answer> || known_result<answer>;
+    static_assert(
+        takes_known,
+        "a handler's argument must say where it comes from: path<\"id\", int>, query<T>, json<T>, form<T>, "
+        "header<\"Name\">, const request&, or a type with a static from_request");
+    static_assert(copies_no_request, "a handler takes the request as `const sluice::request&`");
+    static_assert(gives_known,
+                  "a handler returns text, a response, a status, a problem, a struct described with "
+                  "BOOST_DESCRIBE_STRUCT, a type with to_response, nothing, or a task of one of these");
+
+    handler made;
+    if constexpr (takes_known && copies_no_request && gives_known) {
+        made.describe = describe_handler<answer, Parameters...>;
+        if constexpr (async::detail::is_task<returned>) {
+            made.coroutine = [function = std::move(function)](const request& req) {
+                return call_coroutine<given>(function, req);
+            };
+        } else {
+            made.plain = [function = std::move(function)](const request& req) {
+                return call_plain<given>(function, req);
+            };
+        }
+    }
+    return made;
 }
 
 template <class Function>
-handler make_handler(Function function) {
+handler make_handler([[maybe_unused]] Function function) {
     static_assert(has_signature<Function>,
                   "a handler names the types of its arguments, and is not `mutable`");
-    return make_handler(std::move(function), parameter_list<Function>{});
+    if constexpr (has_signature<Function>) {
+        return make_handler(std::move(function), parameter_list<Function>{});
+    } else {
+        return {};
+    }
 }
 
 }  // namespace sluice::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include <sluice/async/task.hpp>
+#include <sluice/server/request.hpp>
+#include <sluice/server/route_description.hpp>
+
+namespace sluice {
+
+/// An argument: the request's body, piece by piece, for one of any size. A light handler is called before
+/// the body has come, and the client can send only as fast as it reads. A worker never waits for a client,
+/// so a heavy handler is called afterwards, and reads from a temporary file.
+class body_stream {
+public:
+    static body_stream from_request(const request& req) noexcept { return body_stream{req}; }
+    static void describe(route_description& route);
+
+    /// The next piece, valid until the next call, or nothing at the end. Throws `cancelled` if the rest
+    /// will never come.
+    task<std::optional<std::string_view>> next();
+
+private:
+    explicit body_stream(const request& req) noexcept : request_{&req} {}
+
+    const request* request_;
+    std::string_view last_;
+};
+
+}  // namespace sluice

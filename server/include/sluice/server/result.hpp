@@ -1,0 +1,76 @@
+#pragma once
+
+#include <concepts>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include <sluice/server/request.hpp>
+#include <sluice/server/response.hpp>
+#include <sluice/server/route_description.hpp>
+
+namespace sluice {
+
+/// How a handler's result of type `T` becomes a response. To add a kind, give the type a member
+/// `response to_response(const request&)`, or specialise this. It is called on the thread that ran the
+/// handler. A static `describe(route_description&)` beside it is optional.
+template <class T>
+struct result {
+    static response to_response(T value, const request& req)
+        requires requires { value.to_response(req); }
+    {
+        return value.to_response(req);
+    }
+
+    static void describe(route_description& route)
+        requires requires { T::describe(route); }
+    {
+        T::describe(route);
+    }
+};
+
+/// Text, a status, a problem or a response.
+template <std::convertible_to<response> T>
+struct result<T> {
+    template <class Value>
+    static response to_response(Value&& value, const request&) {
+        return std::forward<Value>(value);
+    }
+
+    static void describe(route_description& route)
+        requires std::convertible_to<T, std::string_view>
+    {
+        route.answers[status::ok].push_back({"text/plain", R"({"type":"string"})"});
+    }
+};
+
+namespace detail {
+
+template <class T>
+concept known_result =
+    requires(T value, const request& req) { result<T>::to_response(std::move(value), req); };
+
+/// For an `argument` or a `result`.
+template <class Kind>
+void describe_if_able([[maybe_unused]] route_description& route) {
+    if constexpr (requires { Kind::describe(route); }) {
+        Kind::describe(route);
+    }
+}
+
+}  // namespace detail
+
+/// An empty one is a 404.
+template <detail::known_result T>
+struct result<std::optional<T>> {
+    static response to_response(std::optional<T> value, const request& req) {
+        return value ? result<T>::to_response(std::move(*value), req) : problem{status::not_found};
+    }
+
+    static void describe(route_description& route) {
+        detail::describe_if_able<result<T>>(route);
+        route.answers[status::not_found];
+    }
+};
+
+}  // namespace sluice

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include <sluice/server/status.hpp>
+
+namespace sluice {
+
+/// What a route takes and gives, for its OpenAPI document. Arguments, results and middleware each add
+/// what they know, through an optional `describe(route_description&)`. Every schema is JSON text.
+struct route_description {
+    struct parameter {
+        std::string name;
+        std::string place;  // "path", "query", "header" or "cookie"
+        bool required = true;
+        std::string schema = "{}";
+    };
+
+    struct content {
+        std::string media_type;
+        std::string schema = "{}";
+    };
+
+    std::vector<parameter> parameters;
+    /// The alternatives that it takes.
+    std::vector<content> bodies;
+    /// The statuses that it is known to answer, each with the alternatives for its body.
+    std::map<status, std::vector<content>> answers;
+    /// By name: those that other schemas refer to as "#/components/schemas/NAME".
+    std::map<std::string, std::string> schemas;
+    /// By name: a Security Scheme Object for each one that a request must satisfy.
+    std::map<std::string, std::string> security;
+
+    /// Whether the handler is called before the body has come.
+    bool streams_body = false;
+};
+
+}  // namespace sluice

@@ -1,0 +1,82 @@
+#include <fmt/format.h>
+
+#include <sluice/async/timer.hpp>
+#include <sluice/executor/executor.hpp>
+#include <sluice/server/stream.hpp>
+
+#include "http/response_access.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+void add_single_line(std::string& text, std::string_view name, std::string_view value) {
+    if (value.find_first_of(std::string_view{"\r\n\0", 3}) != std::string_view::npos) {
+        throw std::invalid_argument{fmt::format("an event's {} cannot have a line break or a NUL", name)};
+    }
+    if (!value.empty()) {
+        text += fmt::format("{}: {}\n", name, value);
+    }
+}
+
+}  // namespace
+
+task<body_source::piece> body_source::next() {
+    if (coroutine) {
+        co_return co_await coroutine();
+    }
+    if (!runs_on || file) {
+        co_return plain();
+    }
+    // The answer has begun, so a full queue can only delay the rest of it.
+    constexpr std::chrono::milliseconds pause{20};
+    for (bool called = false;;) {
+        try {
+            co_return co_await runs_on->run([&] {
+                called = true;
+                return plain();
+            });
+        } catch (const overloaded&) {
+            if (called) {
+                throw;
+            }
+        }
+        co_await sleep_for(pause);
+    }
+}
+
+response streamed(body_source source, media_type type) {
+    response answer{std::string{}, type};
+    response_access::source(answer) = std::make_shared<body_source>(std::move(source));
+    return answer;
+}
+
+response streamed_events(body_source source, std::chrono::milliseconds keep_alive) {
+    source.filler = ":\n\n";
+    source.keep_alive = keep_alive;
+    return streamed(std::move(source), "text/event-stream")
+        .set_header("Cache-Control", "no-store")
+        .set_header("X-Accel-Buffering", "no");  // Or nginx would hold events back.
+}
+
+body_source::piece to_piece(const std::optional<event>& made) {
+    if (!made) {
+        return std::nullopt;
+    }
+    std::string text;
+    add_single_line(text, "event", made->type);
+    add_single_line(text, "id", made->id);
+    if (made->retry) {
+        text += fmt::format("retry: {}\n", made->retry->count());
+    }
+    for (std::string_view rest = made->data;;) {
+        const std::size_t end = rest.find_first_of("\r\n");
+        text += fmt::format("data: {}\n", rest.substr(0, end));
+        if (end == std::string_view::npos) {
+            return text + '\n';
+        }
+        rest.remove_prefix(end + (rest.substr(end).starts_with("\r\n") ? 2 : 1));
+    }
+}
+
+}  // namespace sluice::detail

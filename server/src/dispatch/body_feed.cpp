@@ -1,0 +1,65 @@
+#include "dispatch/body_feed.hpp"
+
+#include <sluice/async/io_context.hpp>
+#include <sluice/server/body_stream.hpp>
+
+#include "http/request_data.hpp"
+
+namespace sluice {
+
+namespace {
+
+constexpr std::size_t most_piece_bytes = 131'072;
+
+}  // namespace
+
+void body_stream::describe(route_description& route) {
+    route.streams_body = true;
+    route.bodies.push_back({"application/octet-stream"});
+}
+
+task<std::optional<std::string_view>> body_stream::next() {
+    const detail::request_data& data = detail::request_data::of(*request_);
+    if (data.feed) {
+        co_return co_await data.feed->next();
+    }
+    data.content.evict(last_);
+    const std::string_view whole = data.content.view();
+    const std::size_t read =
+        last_.data() ? static_cast<std::size_t>(last_.data() - whole.data()) + last_.size() : 0;
+    last_ = whole.substr(read, most_piece_bytes);
+    co_return last_.empty() ? std::nullopt : std::optional{last_};
+}
+
+namespace detail {
+
+void body_feed::push(std::string_view piece) {
+    arrived_ += piece;
+    if (arrived_.size() >= most_piece_bytes && *client_ && std::exchange(wanted_, false)) {
+        (*client_)->pause_body();
+    }
+    change_.notify();
+}
+
+void body_feed::end() noexcept {
+    ended_ = true;
+    change_.notify();
+}
+
+task<std::optional<std::string_view>> body_feed::next() {
+    if (async::io_context::try_current() != home_) {
+        co_await home_->schedule();
+    }
+    while (arrived_.empty() && !ended_) {
+        if (*client_ && !std::exchange(wanted_, true)) {
+            (*client_)->want_body();
+        }
+        co_await change_.wait();
+    }
+    lent_.swap(arrived_);
+    arrived_.clear();
+    co_return lent_.empty() ? std::nullopt : std::optional<std::string_view>{lent_};
+}
+
+}  // namespace detail
+}  // namespace sluice

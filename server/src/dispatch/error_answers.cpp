@@ -1,0 +1,85 @@
+#include "dispatch/error_answers.hpp"
+
+#include <fmt/format.h>
+
+#include <sluice/async/timeout.hpp>
+#include <sluice/executor/executor.hpp>
+
+#include "routing/route.hpp"
+
+namespace sluice::detail {
+
+response busy_answer(const std::string& detail) {
+    return response{problem{status::service_unavailable, detail}}.set_header("Retry-After", "1");
+}
+
+response stopped_answer(stop_reason why) {
+    if (why == stop_reason::client_gone) {
+        return problem{client_closed_request,
+                       "the client closed its side of the connection, which cancels heavy work"};
+    }
+    if (why == stop_reason::deadline) {
+        return problem{status::gateway_timeout, "the work was not finished by its deadline"};
+    }
+    return problem{status::service_unavailable, "the request was cancelled"};
+}
+
+response error_answers::for_exception(const request_data& req) const noexcept {
+    try {
+        return catch_from(0, req);
+    } catch (const problem& meant) {
+        return meant;
+    } catch (const overloaded& refusal) {
+        return busy_answer(refusal.what());
+    } catch (const timed_out&) {
+        return stopped_answer(stop_reason::deadline);
+    } catch (const cancelled&) {
+        return stopped_answer(req.why_stopped);
+    } catch (...) {
+        log_exception("the handler", req);
+        return problem{status::internal_server_error};
+    }
+}
+
+response error_answers::catch_from(std::size_t first, const request_data& req) const {
+    if (first == catchers.size()) {
+        throw;
+    }
+    try {
+        return catchers[first](req);
+    } catch (...) {
+        return catch_from(first + 1, req);
+    }
+}
+
+void error_answers::replace_page(response& answer, const request_data& req) const noexcept {
+    const std::shared_ptr<const problem> cause = std::move(response_access::cause(answer));
+    if (!page) {
+        return;
+    }
+    try {
+        response replacement = page(*cause, req);
+        response_access::cause(replacement).reset();
+        if (replacement.code() == status::ok) {
+            replacement.set_status(answer.code());
+        }
+        answer.remove_header("Content-Type");
+        for (const auto& [name, value] : answer.headers()) {
+            replacement.add_header(name, value);
+        }
+        if (response_access::closes(answer)) {
+            replacement.add_header("Connection", "close");
+        }
+        answer = std::move(replacement);
+    } catch (...) {
+        log_exception("the error page", req);
+    }
+}
+
+void error_answers::log_exception(std::string_view thrower, const request_data& req) const {
+    log.error(fmt::format("{} of {} threw: {}", thrower,
+                          req.matched ? req.matched->name() : "a request without a route",
+                          async::describe(std::current_exception())));
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,105 @@
+#include "http/request_body.hpp"
+
+#include <filesystem>
+#include <system_error>
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+namespace sluice::detail {
+
+namespace {
+
+constexpr std::size_t least_write = 4096;
+
+[[noreturn]] void report_file_failure() {
+    throw std::system_error{errno, std::generic_category(),
+                            "cannot keep a request's body in the folder for temporary files (TMPDIR)"};
+}
+
+}  // namespace
+
+void request_body::expect(std::uint64_t least_size, const limits& bounds,
+                          std::atomic<std::size_t>& memory_used) {
+    bounds_ = &bounds;
+    memory_used_ = &memory_used;
+    if (least_size > bounds.body_memory_bytes) {
+        move_to_file();
+    }
+}
+
+void request_body::append(std::string_view piece) {
+    if (!file_) {
+        counted_ += piece.size();
+        const std::size_t all = *memory_used_ += piece.size();
+        // A body as small as a write buffer would gain nothing from a file.
+        if (counted_ > least_write &&
+            (counted_ > bounds_->body_memory_bytes || all > bounds_->total_body_memory_bytes)) {
+            move_to_file();
+        }
+    }
+    memory_ += piece;
+    if (file_ && memory_.size() >= least_write) {
+        write_out();
+    }
+}
+
+void request_body::complete() {
+    if (!file_) {
+        return;
+    }
+    write_out();
+    void* const start = ::mmap(nullptr, file_size_, PROT_READ, MAP_SHARED, file_.get(), 0);
+    if (start == MAP_FAILED) {
+        report_file_failure();
+    }
+    mapped_ = {static_cast<const char*>(start), file_size_};
+    file_ = {};
+}
+
+void request_body::evict(std::string_view part) const noexcept {
+    if (!mapped_.empty() && !part.empty()) {
+        const auto into_page =
+            static_cast<std::size_t>((part.data() - mapped_.data()) % ::sysconf(_SC_PAGESIZE));
+        ::madvise(const_cast<char*>(part.data() - into_page), into_page + part.size(), MADV_DONTNEED);
+    }
+}
+
+void request_body::move_to_file() {
+    std::string name = std::filesystem::temp_directory_path() / "sluice-body-XXXXXX";
+    file_ = descriptor{::mkostemp(name.data(), O_CLOEXEC)};
+    if (!file_) {
+        report_file_failure();
+    }
+    ::unlink(name.c_str());
+    *memory_used_ -= std::exchange(counted_, 0);
+}
+
+void request_body::write_out() {
+    for (std::string_view rest = memory_; !rest.empty();) {
+        const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
+        if (written < 0) {
+            report_file_failure();
+        }
+        rest.remove_prefix(static_cast<std::size_t>(written));
+    }
+    file_size_ += memory_.size();
+    std::string{}.swap(memory_);
+}
+
+void request_body::release() noexcept {
+    if (!mapped_.empty()) {
+        ::munmap(const_cast<char*>(mapped_.data()), mapped_.size());
+    }
+    if (memory_.capacity() > least_write) {
+        std::string{}.swap(memory_);
+    }
+    memory_.clear();
+    *memory_used_ -= std::exchange(counted_, 0);
+    mapped_ = {};
+    file_ = {};
+    file_size_ = 0;
+    bounds_ = nullptr;
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "http/descriptor.hpp"
+#include "http/limits.hpp"
+
+namespace sluice::detail {
+
+/// A request's whole body. A small one is kept in memory, as long as all of them together are within their
+/// bound. Any other goes to a temporary file without a name, which is then mapped.
+class request_body {
+public:
+    request_body() = default;
+    ~request_body() { clear(); }
+    request_body(const request_body&) = delete;
+    request_body& operator=(const request_body&) = delete;
+
+    /// Comes first. `memory_used` counts for all bodies. These three throw `std::system_error` if the file
+    /// cannot be written.
+    void expect(std::uint64_t least_size, const limits& bounds, std::atomic<std::size_t>& memory_used);
+    void append(std::string_view piece);
+    void complete();
+
+    /// Once it is complete.
+    [[nodiscard]] std::string_view view() const noexcept { return mapped_.empty() ? memory_ : mapped_; }
+    [[nodiscard]] std::size_t bytes_in_memory() const noexcept { return memory_.size(); }
+    /// Lets a part of `view()` that has been read leave memory. It stays readable. Safe from any thread.
+    void evict(std::string_view part) const noexcept;
+
+    void clear() noexcept {
+        if (bounds_) {
+            release();
+        }
+    }
+
+private:
+    void move_to_file();
+    void write_out();
+    [[gnu::noinline]] void release() noexcept;
+
+    const limits* bounds_ = nullptr;
+    std::atomic<std::size_t>* memory_used_ = nullptr;
+    std::size_t counted_ = 0;
+    std::string memory_;  // With a file, what is yet to be written.
+    descriptor file_;
+    std::size_t file_size_ = 0;
+    std::string_view mapped_;
+};
+
+}  // namespace sluice::detail

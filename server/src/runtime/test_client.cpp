@@ -1,0 +1,153 @@
+#include <sluice/server/test_client.hpp>
+
+#include "dispatch/exchange.hpp"
+#include "http/target.hpp"
+#include "http1/request_parser.hpp"
+#include "runtime/lifecycle.hpp"
+
+namespace sluice {
+
+namespace {
+
+using namespace detail;
+
+/// A protocol that carries one request, and keeps its answer.
+class trial_call final : private responder {
+public:
+    trial_call(dispatcher& target, const test_request& asked)
+        : target_{&target}, asked_{&asked}, unsent_{asked.body} {}
+
+    response run() {
+        async::io_context& context = target_->context();
+        context.post([this] { begin(); });
+        while (!ended_) {
+            context.run();
+            context.restart();
+        }
+        if (failure_) {
+            std::rethrow_exception(failure_);
+        }
+        return std::move(answer_);
+    }
+
+private:
+    void begin() {
+        exchange_ = target_->open();
+        exchange& served = *exchange_;
+        // Everything that the request views lies in its head, which it copies if it needs to.
+        head_ = asked_->target;
+        for (const auto& [name, value] : asked_->headers) {
+            head_ += name + value;
+        }
+        std::string_view rest = served.head = head_;
+        const auto take = [&rest](std::size_t size) {
+            return std::exchange(rest, rest.substr(size)).substr(0, size);
+        };
+        served.target_text = take(asked_->target.size());
+        for (const auto& [name, value] : asked_->headers) {
+            served.fields.push_back({take(name.size()), take(value.size())});
+        }
+        served.method_name = known_method(asked_->method);
+        served.own_peer = {.address = ip_address::parse(asked_->client_address).value_or(ip_address{})};
+        served.peer = &served.own_peer;
+
+        const std::optional<target_parts> parts = split_target(served.target_text);
+        if (!parts || served.method_name.empty()) {
+            end(std::make_exception_ptr(std::invalid_argument{"no request can have that method or target"}));
+            return;
+        }
+        served.encoded_path = parts->path;
+        served.encoded_query = parts->query;
+        served.begin(*this, unsent_.size());
+    }
+
+    void want_body() override {
+        target_->context().post([this] {
+            constexpr std::size_t piece_size = 65'536;
+            for (paused_ = false; exchange_ && !paused_ && !unsent_.empty();) {
+                const std::string_view piece = unsent_.substr(0, piece_size);
+                unsent_.remove_prefix(piece.size());
+                exchange_->add_body(piece);
+                if (unsent_.empty() && exchange_) {
+                    exchange_->end_body();
+                }
+            }
+        });
+    }
+
+    void pause_body() override { paused_ = true; }
+
+    void send(response&& answer) override {
+        answer_ = std::move(answer);
+        const bool streamed = answer_.is_streamed();
+        if (streamed || asked_->method == "HEAD") {
+            answer_.set_body({});
+        }
+        if (!streamed) {
+            end();
+        }
+    }
+
+    void send_piece(std::string&& piece) override {
+        response_access::body(answer_) += piece;
+        if (++pieces_ == asked_->most_pieces) {
+            end();
+        }
+    }
+
+    [[nodiscard]] bool has_room() const noexcept override { return pieces_ < asked_->most_pieces; }
+
+    void end_stream(bool complete) override {
+        end(complete ? nullptr
+                     : std::make_exception_ptr(std::runtime_error{"the streamed answer was cut off"}));
+    }
+
+    void end(std::exception_ptr failure = {}) {
+        target_->context().post([this, failure = std::move(failure)] {
+            if (!std::exchange(ended_, true)) {
+                failure_ = failure;
+                exchange_.reset();
+                target_->context().stop();
+            }
+        });
+    }
+
+    dispatcher* target_;
+    const test_request* asked_;
+    std::string head_;
+    std::string_view unsent_;
+    exchange_handle exchange_;
+    response answer_;
+    std::exception_ptr failure_;
+    std::size_t pieces_ = 0;
+    bool paused_ = false;
+    bool ended_ = false;
+};
+
+}  // namespace
+
+struct test_client::impl {
+    explicit impl(lifecycle& life)
+        : own_context{life.has_started() ? life.make_context() : nullptr},
+          context{own_context ? *own_context : life.prepare_for_test()},
+          target{context, life.served, [this] { context.stop(); }} {}
+
+    std::unique_ptr<async::io_context> own_context;
+    async::io_context& context;
+    dispatcher target;
+};
+
+test_client::test_client(app& tested) : impl_{std::make_unique<impl>(*tested.life_)} {}
+
+test_client::~test_client() {
+    while (!impl_->target.idle()) {
+        impl_->context.run();
+        impl_->context.restart();
+    }
+}
+
+response test_client::send(const test_request& asked) {
+    return trial_call{impl_->target, asked}.run();
+}
+
+}  // namespace sluice

@@ -1,0 +1,60 @@
+#include "transport/send_file.hpp"
+
+#include <csignal>
+
+#ifdef __linux__
+#include <sys/sendfile.h>
+#endif
+
+#include "transport/socket_io.hpp"
+
+namespace sluice::detail {
+
+#ifdef __linux__
+
+namespace {
+
+/// Other connections get their turn after this much.
+constexpr std::size_t most_file_bytes = 524'288;
+
+/// `sendfile` has no MSG_NOSIGNAL, and what the process does with SIGPIPE is its host's business.
+std::ptrdiff_t send_file_quietly(int socket, body_source::file_region from, std::size_t count) noexcept {
+    sigset_t broken_pipe;
+    sigset_t before;
+    ::sigemptyset(&broken_pipe);
+    ::sigaddset(&broken_pipe, SIGPIPE);
+    ::pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    auto offset = static_cast<off_t>(from.offset);
+    const std::ptrdiff_t result = count_or_error(::sendfile(socket, from.descriptor, &offset, count));
+    if (result != static_cast<std::ptrdiff_t>(count)) {
+        const timespec no_wait{};
+        ::sigtimedwait(&broken_pipe, nullptr, &no_wait);
+    }
+    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+    return result == 0 ? -EIO : result;  // The file has become shorter.
+}
+
+}  // namespace
+
+std::ptrdiff_t send_with_file(int socket, const output_queue& output) noexcept {
+    const std::string_view front = output.pieces()[0];
+    const std::ptrdiff_t of_front =
+        front.empty() ? 0
+                      : count_or_error(::send(socket, front.data(), front.size(), MSG_NOSIGNAL | MSG_MORE));
+    if (of_front != std::ssize(front)) {
+        return of_front;
+    }
+    const std::ptrdiff_t of_file =
+        send_file_quietly(socket, output.file_rest(), std::min(output.file_left(), most_file_bytes));
+    return is_fatal(of_file) ? of_file : of_front + std::max<std::ptrdiff_t>(of_file, 0);
+}
+
+#else
+
+std::ptrdiff_t send_with_file(int, const output_queue&) noexcept {
+    return -ENOSYS;
+}
+
+#endif
+
+}  // namespace sluice::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+#include "transport/output_queue.hpp"
+
+namespace sluice::detail {
+
+#ifdef __linux__
+inline constexpr bool can_send_files = true;
+#else
+inline constexpr bool can_send_files = false;
+#endif
+
+/// Sends some of an output that has a file. Gives a count of bytes, or minus the error.
+std::ptrdiff_t send_with_file(int socket, const output_queue& output) noexcept;
+
+}  // namespace sluice::detail
