@@ -1,0 +1,2 @@
+sluice_add_test_program(dispatch server)
+target_link_libraries(test-dispatch PRIVATE sluice_test_server)
