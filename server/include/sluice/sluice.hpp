@@ -9,5 +9,7 @@
 #include <sluice/async/when_all.hpp>
 #include <sluice/server/app.hpp>
 #include <sluice/server/body_stream.hpp>
+#include <sluice/server/file.hpp>
+#include <sluice/server/form_data.hpp>
 #include <sluice/server/stream.hpp>
 #include <sluice/server/test_client.hpp>

@@ -61,6 +61,10 @@ public:
     [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept;
     [[nodiscard]] std::span<const field> headers() const noexcept;
 
+    /// The first cookie of that name, as it was sent but for any quotes around it.
+    [[nodiscard]] std::optional<std::string_view> cookie(std::string_view name) const noexcept;
+    [[nodiscard]] text_pairs cookies() const;
+
     [[nodiscard]] std::string_view body() const noexcept;
 
     /// The client's IP address, or the one that `trusted_proxies` has found. Empty if there is none.

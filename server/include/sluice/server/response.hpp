@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/server/cookie.hpp>
 #include <sluice/server/field.hpp>
 #include <sluice/server/problem.hpp>
 #include <sluice/server/status.hpp>
@@ -72,6 +73,8 @@ public:
     /// As `set_header`, but keeps the other fields of that name.
     response& add_header(std::string_view name, std::string_view value) &;
     response& remove_header(std::string_view name) &;
+    /// Adds a `Set-Cookie` field. Throws `std::invalid_argument` if any of its text cannot stand in one.
+    response& set_cookie(const cookie& given) &;
     /// In place of the body or stream that it had. The Content-Type stays.
     response& set_body(std::string body) &;
 
@@ -82,6 +85,7 @@ public:
     response&& add_header(std::string_view name, std::string_view value) && {
         return std::move(add_header(name, value));
     }
+    response&& set_cookie(const cookie& given) && { return std::move(set_cookie(given)); }
 
 private:
     friend detail::response_access;

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+#include <sluice/server/request.hpp>
+#include <sluice/server/response.hpp>
+#include <sluice/server/route_description.hpp>
+
+namespace sluice {
+
+/// A result: the file at `path`, with a media type from its name. It answers ranges and conditional requests,
+/// and gives a 404 for anything but a regular file. The path is trusted: for a client's, use `static_files`.
+class file {
+public:
+    explicit file(std::string path) noexcept : path_{std::move(path)} {}
+
+    /// Opens the file on the calling thread. The response keeps it open, so it can then be removed.
+    [[nodiscard]] response to_response(const request& req) const;
+    static void describe(route_description& route);
+
+private:
+    std::string path_;
+};
+
+/// A handler for a pattern that ends in `{name...}`: it answers with the `file` at that path below `root`, or
+/// with a folder's `index.html`. Names that begin with a dot are hidden, and a symbolic link is followed only
+/// if it is relative and stays below `root`. Safe from any thread.
+class static_files {
+public:
+    explicit static_files(std::string root) noexcept : root_{std::move(root)} {}
+
+    response operator()(const request& req) const;
+
+private:
+    std::string root_;
+};
+
+}  // namespace sluice

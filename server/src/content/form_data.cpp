@@ -1,0 +1,146 @@
+#include <fmt/format.h>
+
+#include <sluice/server/form_data.hpp>
+#include <sluice/server/problem.hpp>
+
+#include "content/disposition.hpp"
+#include "content/multipart.hpp"
+#include "content/parameters.hpp"
+#include "http/request_data.hpp"
+#include "http/syntax.hpp"
+#include "http/target.hpp"
+
+namespace sluice {
+
+namespace {
+
+constexpr const char* urlencoded_type = "application/x-www-form-urlencoded";
+constexpr const char* multipart_type = "multipart/form-data";
+
+/// Bounds what a form copies into memory, which a route's `max_body` for large files must not raise.
+class form_allowance {
+public:
+    explicit form_allowance(const detail::limits& bounds) noexcept
+        : most_parts_{bounds.form_parts},
+          most_text_bytes_{std::max<std::uint64_t>(bounds.body_bytes, bounds.body_memory_bytes)} {}
+
+    void count_part() {
+        if (++parts_ > most_parts_) {
+            throw problem{status::content_too_large,
+                          fmt::format("the form has more than {} parts (limits.form_parts)", most_parts_)};
+        }
+    }
+
+    void count_text(std::size_t bytes) {
+        text_bytes_ += bytes;
+        if (text_bytes_ > most_text_bytes_) {
+            throw problem{
+                status::content_too_large,
+                fmt::format("apart from its files, the form is longer than {} bytes (limits.body_bytes)",
+                            most_text_bytes_)};
+        }
+    }
+
+private:
+    std::size_t most_parts_;
+    std::uint64_t most_text_bytes_;
+    std::size_t parts_ = 0;
+    std::uint64_t text_bytes_ = 0;
+};
+
+form_data read_urlencoded(std::string_view text, form_allowance allowance) {
+    allowance.count_text(text.size());
+    form_data form;
+    while (const auto pair = detail::next_pair(text)) {
+        allowance.count_part();
+        form.fields.emplace_back(detail::decode_form_text(pair->name), detail::decode_form_text(pair->value));
+    }
+    return form;
+}
+
+void add_part(form_data& form, detail::multipart_part part, form_allowance& allowance) {
+    allowance.count_part();
+    allowance.count_text(part.disposition.size() + part.content_type.size());
+    if (part.disposition.empty() && part.content.empty()) {
+        return;  // .NET writes a form without parts like this.
+    }
+    auto [name, filename] = detail::disposition{part.disposition};
+    if (!name) {
+        throw problem{status::bad_request, "a part of the form has no Content-Disposition with a name"};
+    }
+    if (detail::list_contains("base64,quoted-printable", part.transfer_encoding)) {
+        throw problem{status::bad_request,
+                      "a part of the form has a Content-Transfer-Encoding; send its bytes as they are"};
+    }
+    if (!filename) {
+        allowance.count_text(part.content.size());
+        form.fields.emplace_back(std::move(*name), part.content);
+    } else if (!filename->empty() || !part.content.empty()) {
+        form.files.emplace_back(std::move(*name), std::move(*filename), std::move(part.content_type),
+                                part.content);
+    }
+}
+
+form_data read_multipart(const detail::request_data& req, std::string_view type) {
+    detail::multipart_reader reader{req.content, detail::find_parameter(type, "boundary").value_or(""),
+                                    req.bounds->header_bytes};
+    form_allowance allowance{*req.bounds};
+    form_data form;
+    while (std::optional<detail::multipart_part> part = reader.next()) {
+        add_part(form, std::move(*part), allowance);
+    }
+    return form;
+}
+
+}  // namespace
+
+form_data form_data::from_request(const request& req) {
+    const std::string_view type = req.header("Content-Type").value_or("");
+    const bool is_multipart = detail::has_kind(type, multipart_type);
+    // Some clients give a form without entries neither a body nor a type.
+    if (req.body().empty() && (type.empty() || is_multipart)) {
+        return {};
+    }
+    if (!is_multipart && !detail::has_kind(type, urlencoded_type)) {
+        throw problem{status::unsupported_media_type,
+                      fmt::format("the Content-Type must be {} or {}", urlencoded_type, multipart_type)};
+    }
+    if (detail::list_contains("gzip,deflate,br,zstd", req.header("Content-Encoding").value_or(""))) {
+        throw problem{status::unsupported_media_type, "a form cannot have a Content-Encoding"};
+    }
+    const detail::request_data& data = detail::request_data::of(req);
+    return is_multipart ? read_multipart(data, type)
+                        : read_urlencoded(req.body(), form_allowance{*data.bounds});
+}
+
+void form_data::describe(route_description& route) {
+    for (const char* const type : {urlencoded_type, multipart_type}) {
+        route.bodies.push_back({type, R"({"type":"object"})"});
+    }
+    route.answers[status::bad_request];
+    route.answers[status::unsupported_media_type];
+}
+
+upload upload::from_request(const request& req) {
+    const std::string_view type = req.header("Content-Type").value_or("");
+    if (!detail::has_kind(type, multipart_type)) {
+        const detail::disposition names{req.header("Content-Disposition").value_or("")};
+        return {{}, names.filename.value_or(""), std::string{type}, req.body()};
+    }
+    std::vector<upload> files = form_data::from_request(req).files;
+    if (files.size() != 1) {
+        throw problem{status::bad_request,
+                      fmt::format("the form must have one file, which is a part with a filename, but has {}",
+                                  files.size())};
+    }
+    return std::move(files.front());
+}
+
+void upload::describe(route_description& route) {
+    route.bodies.push_back({multipart_type, R"({"type":"object","required":["file"],)"
+                                            R"("properties":{"file":{"type":"string","format":"binary"}}})"});
+    route.bodies.push_back({"application/octet-stream"});
+    route.answers[status::bad_request];
+}
+
+}  // namespace sluice

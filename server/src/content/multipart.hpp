@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "http/request_body.hpp"
+
+namespace sluice::detail {
+
+/// The value of a field that the part lacks is empty.
+struct multipart_part {
+    std::string disposition;
+    std::string content_type;
+    std::string transfer_encoding;
+    std::string_view content;
+};
+
+/// Divides a multipart body (RFC 2046, section 5.1) in one pass, and lets what it has passed leave memory.
+/// A malformed body throws a `problem`.
+class multipart_reader {
+public:
+    multipart_reader(const request_body& body, std::string_view boundary, std::size_t most_head_bytes);
+
+    std::optional<multipart_part> next();
+
+private:
+    /// A line that has the boundary.
+    struct delimiter {
+        std::size_t begin = 0;
+        std::size_t end = 0;
+        bool is_last = false;
+        bool ends_in_crlf = false;
+    };
+
+    /// Gives the place where the content begins.
+    std::size_t read_head(multipart_part& part) const;
+    std::optional<delimiter> find_delimiter(std::size_t line);
+    [[nodiscard]] std::optional<delimiter> delimiter_at(std::size_t line) const;
+    std::optional<std::size_t> find_line_with_boundary(std::size_t after);
+    void evict_before(std::size_t place);
+
+    const request_body* body_;
+    std::string_view text_;
+    std::string marker_;  // A line feed, two dashes and the boundary.
+    std::size_t most_head_bytes_;
+    std::size_t evicted_ = 0;
+    delimiter opening_;  // Of the next part.
+};
+
+}  // namespace sluice::detail
