@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
     sluice::app app{sluice::settings::from_command_line(argc, argv)};
     reference::add_light_routes(app);
     reference::add_heavy_routes(app);
+    reference::add_content_routes(app);
     app.serve_health();
     app.serve_metrics();
     return app.run();
