@@ -1,31 +1,10 @@
 #include <atomic>
 
-#include <sys/resource.h>
-
 #include "server_support/test_server.hpp"
+#include "support/descriptor_shortage.hpp"
 
 namespace sluice::testing {
 namespace {
-
-#ifdef __SANITIZE_ADDRESS__
-constexpr bool sanitizer_needs_descriptors = true;  // UBSan opens a pipe to check a virtual call.
-#else
-constexpr bool sanitizer_needs_descriptors = false;
-#endif
-
-/// While this lives, the process cannot open a descriptor.
-class descriptor_shortage {
-public:
-    descriptor_shortage() {
-        REQUIRE(getrlimit(RLIMIT_NOFILE, &usual_) == 0);
-        const rlimit standard_streams{.rlim_cur = 3, .rlim_max = usual_.rlim_max};
-        REQUIRE(setrlimit(RLIMIT_NOFILE, &standard_streams) == 0);
-    }
-    ~descriptor_shortage() { setrlimit(RLIMIT_NOFILE, &usual_); }
-
-private:
-    rlimit usual_{};
-};
 
 std::string head_of_size(std::size_t size) {
     const std::size_t padding = size - request_text("GET", "/hello", "A: \r\n").size();

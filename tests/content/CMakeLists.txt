@@ -1,0 +1,2 @@
+sluice_add_test_program(content server)
+target_link_libraries(test-content PRIVATE sluice_test_server)
