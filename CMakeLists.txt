@@ -24,6 +24,7 @@ endif()
 
 include(GNUInstallDirs)
 include(cmake/llhttp.cmake)
+include(cmake/optional_parts.cmake)
 include(cmake/targets.cmake)
 
 find_package(Threads REQUIRED)

@@ -1,0 +1,15 @@
+# Defines the imported target sluice::with_<name> if the header and all the libraries are there. It needs no
+# pkg-config. The installed package uses it too, as a static sluice leaves the linking to its user.
+function(sluice_find_part name header)
+    find_path(SLUICE_${name}_INCLUDE_DIR ${header})
+    set(libraries)
+    foreach(library IN LISTS ARGN)
+        find_library(SLUICE_${library}_LIBRARY ${library})
+        list(APPEND libraries ${SLUICE_${library}_LIBRARY})
+    endforeach()
+    if(SLUICE_${name}_INCLUDE_DIR AND NOT libraries MATCHES "-NOTFOUND" AND NOT TARGET sluice::with_${name})
+        add_library(sluice::with_${name} INTERFACE IMPORTED)
+        target_include_directories(sluice::with_${name} INTERFACE ${SLUICE_${name}_INCLUDE_DIR})
+        target_link_libraries(sluice::with_${name} INTERFACE ${libraries})
+    endif()
+endfunction()
