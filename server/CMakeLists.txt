@@ -6,6 +6,10 @@ target_link_libraries(sluice_server
     PUBLIC sluice::executor
     PRIVATE Boost::json fmt::fmt tomlplusplus::tomlplusplus $<BUILD_INTERFACE:CLI11::CLI11>)
 sluice_use_llhttp(sluice_server)
+sluice_optional_part(sluice_server zlib HEADER zlib.h LIBRARIES z
+    PACKAGE zlib1g-dev SOURCES src/middleware/gzip_encoder.cpp)
+sluice_optional_part(sluice_server brotli HEADER brotli/encode.h LIBRARIES brotlienc brotlicommon
+    PACKAGE libbrotli-dev SOURCES src/middleware/brotli_encoder.cpp)
 
 # What every request runs through is compiled as one unit, so that calls between its files can be inlined.
 if(NOT CMAKE_UNITY_BUILD)

@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
     reference::add_light_routes(app);
     reference::add_heavy_routes(app);
     reference::add_content_routes(app);
+    reference::add_compressed_routes(app);
     app.serve_health();
     app.serve_metrics();
     return app.run();

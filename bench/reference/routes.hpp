@@ -7,5 +7,6 @@ namespace reference {
 void add_light_routes(sluice::app& app);
 void add_heavy_routes(sluice::app& app);
 void add_content_routes(sluice::app& app);
+void add_compressed_routes(sluice::app& app);
 
 }  // namespace reference

@@ -7,6 +7,14 @@
 #include <sluice/async/timer.hpp>
 #include <sluice/async/topic.hpp>
 #include <sluice/async/when_all.hpp>
+#include <sluice/middleware/access_log.hpp>
+#include <sluice/middleware/auth.hpp>
+#include <sluice/middleware/compression.hpp>
+#include <sluice/middleware/cors.hpp>
+#include <sluice/middleware/rate_limit.hpp>
+#include <sluice/middleware/request_id.hpp>
+#include <sluice/middleware/traceparent.hpp>
+#include <sluice/middleware/trusted_proxies.hpp>
 #include <sluice/server/app.hpp>
 #include <sluice/server/body_stream.hpp>
 #include <sluice/server/file.hpp>

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include <sluice/server/middleware.hpp>
+
+namespace sluice {
+
+/// Whom `bearer_auth` or `basic_auth` has let in. A handler takes it as `attached<principal>`.
+struct principal {
+    std::string name;
+};
+
+struct bearer_auth_options {
+    /// Each a name and its token. They are compared in constant time.
+    text_pairs tokens{};
+    /// Asked about any other token: gives its owner's name, or nothing. It starts on the I/O threads, on many
+    /// at once, and its argument lasts until it ends.
+    std::function<task<std::optional<std::string>>(const std::string& token)> verify{};
+    std::string realm = "api";
+};
+
+struct basic_auth_options {
+    /// Each a name and its password. They are compared in constant time.
+    text_pairs users{};
+    /// Asked about any other pair. It starts on the I/O threads, on many at once, and its arguments last
+    /// until it ends.
+    std::function<task<bool>(const std::string& name, const std::string& password)> verify{};
+    std::string realm = "api";
+};
+
+/// Answers 401 unless `Authorization` has a known bearer token (RFC 6750). Throws `config_error`.
+[[nodiscard]] middleware bearer_auth(bearer_auth_options options);
+
+/// Answers 401 unless `Authorization` has a known name and password (RFC 7617). Throws `config_error`.
+[[nodiscard]] middleware basic_auth(basic_auth_options options);
+
+}  // namespace sluice

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include <sluice/server/middleware.hpp>
+
+namespace sluice {
+
+struct compression_options {
+    /// Of "br" and "gzip"; the first wins if a client likes both as much. Empty is all that were built.
+    std::vector<std::string> codings{};
+    /// From 1, the fastest, to 9, the smallest.
+    int level = 4;
+    /// A body that is known to be shorter is sent as it is.
+    std::size_t min_bytes = 1024;
+};
+
+/// Compresses text, JSON and the like for clients that accept it. It works on the I/O thread, a slice at a
+/// time, so a large body becomes a stream. Throws `config_error`, also for a coding that was not built.
+[[nodiscard]] middleware compression(const compression_options& options = {});
+
+}  // namespace sluice

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+
+#include <sluice/server/middleware.hpp>
+
+namespace sluice {
+
+/// The id that `request_id` has given a request. A handler takes it as `attached<correlation_id>`.
+struct correlation_id {
+    std::string text;
+};
+
+struct request_id_options {
+    std::string header = "X-Request-Id";
+    /// Whether to keep a well-formed id that comes with the request.
+    bool accept_incoming = true;
+};
+
+/// Gives each request an id, sends that back with the answer, and puts it before each record that the app's
+/// log gets during work on the request, on any thread. Ids are not secrets. Throws `config_error`.
+[[nodiscard]] middleware request_id(request_id_options options = {});
+
+}  // namespace sluice

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <sluice/server/middleware.hpp>
+
+namespace sluice {
+
+enum class proxy_header { x_forwarded_for, forwarded };
+
+struct trusted_proxies_options {
+    /// Where the proxies are: each as "10.0.0.0/8", "fd00::/8" or a single address.
+    std::vector<std::string> networks{};
+    /// Also trusts a peer that has no IP address, as on a Unix socket.
+    bool unix_socket = false;
+    /// The one that the proxies write. The other is ignored, as a client could have written it.
+    proxy_header header = proxy_header::x_forwarded_for;
+};
+
+/// Makes `request::client_address()` that of the nearest sender that is not a trusted proxy. Add it before
+/// middleware that goes by the address. Throws `config_error`.
+[[nodiscard]] middleware trusted_proxies(const trusted_proxies_options& options);
+
+}  // namespace sluice

@@ -1,0 +1,80 @@
+#include <fmt/chrono.h>
+
+#include <sluice/async/io_context.hpp>
+#include <sluice/executor/options.hpp>
+#include <sluice/middleware/access_log.hpp>
+#include <sluice/middleware/auth.hpp>
+#include <sluice/middleware/request_id.hpp>
+#include <sluice/middleware/traceparent.hpp>
+
+#include "http/response_access.hpp"
+#include "middleware/line_writer.hpp"
+#include "middleware/log_line.hpp"
+
+namespace sluice::detail {
+namespace {
+
+std::string utc_timestamp() {
+    const auto now = std::chrono::system_clock::now();
+    const std::tm parts = fmt::gmtime(std::chrono::system_clock::to_time_t(now));
+    return fmt::format("{:%FT%T}.{:03}Z", parts,
+                       now.time_since_epoch() / std::chrono::milliseconds{1} % 1000);
+}
+
+/// Nothing for a stream whose length is not known.
+std::optional<std::uint64_t> body_bytes_to_send(const request& req, response& answer) {
+    if (const status code = answer.code(); req.method() == "HEAD" || code == status::no_content ||
+                                           code == status::reset_content || code == status::not_modified) {
+        return 0;
+    }
+    return answer.is_streamed() ? response_access::source(answer)->length : answer.body().size();
+}
+
+template <class Attachment>
+std::string_view attached_text(const request& req, std::string Attachment::* member) {
+    const auto* const found = req.find<Attachment>();
+    return found ? found->*member : std::string_view{};
+}
+
+std::string access_line(access_log_format format, const request& req, response& answer,
+                        std::chrono::duration<double, std::milli> taken) {
+    log_line line{format};
+    line.add_text("time", utc_timestamp());
+    line.add_text("client", req.client_address());
+    line.add_text("method", req.method());
+    line.add_text("target", req.target());
+    line.add_number("status", fmt::to_string(static_cast<int>(answer.code())));
+    if (const std::optional<std::uint64_t> bytes = body_bytes_to_send(req, answer)) {
+        line.add_number("bytes", fmt::to_string(*bytes));
+    }
+    line.add_number("ms", fmt::format("{:.3f}", taken.count()));
+    line.add_text("user", attached_text(req, &principal::name));
+    line.add_text("request_id", attached_text(req, &correlation_id::text));
+    line.add_text("trace_id", attached_text(req, &trace_context::trace_id));
+    line.add_text("referer", req.header("Referer").value_or(""));
+    line.add_text("user_agent", req.header("User-Agent").value_or(""));
+    return std::move(line).finish();
+}
+
+}  // namespace
+}  // namespace sluice::detail
+
+sluice::middleware sluice::access_log(access_log_options options) {
+    if (options.write && !options.to.empty()) {
+        throw config_error{"access_log: it has both .to and .write; give one, or add a second access_log"};
+    }
+    if (options.max_queue_bytes == 0) {
+        throw config_error{"access_log: it would drop every line; give .max_queue_bytes a value above 0"};
+    }
+    auto writer = std::make_unique<detail::line_writer>(
+        options.write ? detail::function_sink(std::move(options.write))
+                      : detail::file_sink(options.to.empty() ? "stderr" : options.to),
+        options.max_queue_bytes);
+    return [writer = std::move(writer), format = options.format](request& req, next rest) -> task<response> {
+        async::io_context& home = async::io_context::current();
+        const async::time_point began = home.now();
+        response answer = co_await rest();
+        writer->add(detail::access_line(format, req, answer, home.now() - began), home.get_scheduler().log());
+        co_return answer;
+    };
+}

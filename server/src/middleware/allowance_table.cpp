@@ -1,0 +1,34 @@
+#include "middleware/allowance_table.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include <fmt/format.h>
+
+namespace sluice::detail {
+
+allowance_table::allowance_table(async::duration interval, std::uint32_t burst, std::size_t clients)
+    : interval_{interval},
+      most_debt_{interval * (burst - 1)},
+      salt_{fmt::format("{:08x}{:08x}", std::random_device{}(), std::random_device{}())},
+      // Half empty on average, so that chance alone hardly ever fills one.
+      shelves_(clients / (std::tuple_size_v<decltype(shelf::accounts)> / 2) + 1) {}
+
+async::duration allowance_table::try_spend(std::string_view key, async::time_point now) {
+    const std::size_t hash = std::hash<std::string>{}(std::string{salt_}.append(key));
+    auto& [mutex, accounts] = shelves_[hash % shelves_.size()];
+    const std::scoped_lock lock{mutex};
+
+    auto* place = std::ranges::find(accounts, hash, &account::key_hash);
+    const bool is_known = place != accounts.end();
+    if (!is_known) {
+        place = std::ranges::min_element(accounts, {}, &account::full_at);
+    }
+    if (const async::duration wait = place->full_at - now - most_debt_; wait > async::duration{}) {
+        return wait;
+    }
+    *place = {hash, (is_known ? std::max(place->full_at, now) : now) + interval_};
+    return {};
+}
+
+}  // namespace sluice::detail

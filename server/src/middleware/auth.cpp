@@ -1,0 +1,150 @@
+#include <boost/beast/core/detail/base64.hpp>
+#include <fmt/format.h>
+
+#include <sluice/executor/options.hpp>
+#include <sluice/middleware/auth.hpp>
+
+#include "http/syntax.hpp"
+#include "middleware/keyring.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// What sets one way of authenticating apart from another.
+struct auth_scheme {
+    /// In lower case, as OpenAPI has it.
+    std::string_view name;
+    /// `WWW-Authenticate` for a request without credentials, and for one with wrong ones.
+    std::string challenge;
+    std::string rejection;
+    /// Whose credentials these are, if anyone's.
+    async::unique_function<task<std::optional<std::string>>(const std::string&)> identify;
+};
+
+std::string credentials_for(std::string_view scheme, const request& req) {
+    std::string_view value = req.header("Authorization").value_or("");
+    return std::string{equals_ignoring_case(cut(value, ' '), scheme) ? trim(value) : ""};
+}
+
+middleware authentication(auth_scheme scheme) {
+    auto describe = [name = scheme.name](route_description& route) {
+        route.security[std::string{name}] = fmt::format(R"({{"type":"http","scheme":"{}"}})", name);
+        route.answers.try_emplace(status::unauthorized, 1,
+                                  route_description::content{"application/problem+json"});
+    };
+    auto guard = [scheme = std::move(scheme)](request& req, next rest) -> task<response> {
+        const auto refusal = [](const char* detail, std::string_view challenge) -> response {
+            return response{problem{status::unauthorized, detail}}.set_header("WWW-Authenticate", challenge);
+        };
+        const std::string credentials = credentials_for(scheme.name, req);
+        if (credentials.empty()) {
+            co_return refusal("this needs credentials, in the field Authorization", scheme.challenge);
+        }
+        std::optional<std::string> name = co_await scheme.identify(credentials);
+        if (!name) {
+            co_return refusal("the credentials are not valid", scheme.rejection);
+        }
+        req.attach(principal{std::move(*name)});
+        co_return co_await rest();
+    };
+    return {std::move(guard), describe};
+}
+
+std::string realm_parameter(std::string_view realm, std::string_view function) {
+    if (!is_field_value(realm) || realm.find_first_of("\"\\") != std::string_view::npos) {
+        throw config_error{
+            fmt::format("{}: .realm has a quote, a backslash or a control character; remove it", function)};
+    }
+    return fmt::format("realm=\"{}\"", realm);
+}
+
+keyring keyring_of_tokens(const text_pairs& tokens) {
+    keyring known;
+    for (const auto& [name, token] : tokens) {
+        const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+        if (token.empty() || token.size() > keyring::most_secret_bytes ||
+            !std::ranges::all_of(token, is_visible)) {
+            throw config_error{
+                fmt::format("bearer_auth: the token of '{}' must be 1 to {} ASCII characters, with no space "
+                            "or line break",
+                            name, keyring::most_secret_bytes)};
+        }
+        if (const std::optional<std::string> other = known.owner_of(token)) {
+            throw config_error{fmt::format(
+                "bearer_auth: '{}' and '{}' have the same token; give each its own", *other, name)};
+        }
+        known.add(name, token);
+    }
+    return known;
+}
+
+/// A name and its password are one secret, so that the time taken does not tell which names exist.
+keyring keyring_of_users(const text_pairs& users) {
+    keyring known;
+    for (const auto& [name, password] : users) {
+        const std::string pair = fmt::format("{}:{}", name, password);
+        if (name.find(':') != std::string::npos || password.empty() || !is_field_value(pair) ||
+            pair.size() > keyring::most_secret_bytes) {
+            throw config_error{
+                fmt::format("basic_auth: the user '{}' needs a name without a colon and a password, with no "
+                            "line break, and under {} bytes together",
+                            name, keyring::most_secret_bytes)};
+        }
+        known.add(name, pair);
+    }
+    return known;
+}
+
+/// The "name:password" in Basic credentials, if they are well-formed.
+std::optional<std::string> decode_user_and_password(std::string_view credentials) {
+    std::string pair(credentials.size(), '\0');
+    const auto [written, read] =
+        boost::beast::detail::base64::decode(pair.data(), credentials.data(), credentials.size());
+    pair.resize(written);
+    const bool read_all = credentials.find_first_not_of('=', read) == std::string_view::npos;
+    return read_all && is_field_value(pair) && pair.find(':') != std::string::npos ? std::optional{pair}
+                                                                                   : std::nullopt;
+}
+
+}  // namespace
+}  // namespace sluice::detail
+
+sluice::middleware sluice::bearer_auth(bearer_auth_options options) {
+    if (options.tokens.empty() && !options.verify) {
+        throw config_error{"bearer_auth: nobody could get in; give .tokens or .verify"};
+    }
+    const std::string challenge = "Bearer " + detail::realm_parameter(options.realm, "bearer_auth");
+    auto identify = [known = detail::keyring_of_tokens(options.tokens), verify = std::move(options.verify)](
+                        const std::string& token) -> task<std::optional<std::string>> {
+        std::optional<std::string> name = known.owner_of(token);
+        if (!name && verify) {
+            name = co_await verify(token);
+        }
+        co_return name;
+    };
+    return detail::authentication(
+        {"bearer", challenge, challenge + R"(, error="invalid_token")", std::move(identify)});
+}
+
+sluice::middleware sluice::basic_auth(basic_auth_options options) {
+    if (options.users.empty() && !options.verify) {
+        throw config_error{"basic_auth: nobody could get in; give .users or .verify"};
+    }
+    const std::string challenge =
+        fmt::format(R"(Basic {}, charset="UTF-8")", detail::realm_parameter(options.realm, "basic_auth"));
+    auto identify = [known = detail::keyring_of_users(options.users), verify = std::move(options.verify)](
+                        const std::string& credentials) -> task<std::optional<std::string>> {
+        const std::optional<std::string> pair = detail::decode_user_and_password(credentials);
+        if (!pair) {
+            co_return std::nullopt;
+        }
+        const std::string name = pair->substr(0, pair->find(':'));
+        bool valid = known.owner_of(*pair).has_value();
+        if (!valid && verify) {
+            const std::string password = pair->substr(name.size() + 1);
+            valid = co_await verify(name, password);
+        }
+        co_return valid ? std::optional{name} : std::nullopt;
+    };
+    return detail::authentication({"basic", challenge, challenge, std::move(identify)});
+}

@@ -1,0 +1,171 @@
+#include <fmt/ranges.h>
+
+#include <sluice/executor/options.hpp>
+#include <sluice/middleware/cors.hpp>
+
+#include "http/syntax.hpp"
+#include "middleware/field_lists.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr alphanumeric_and authority_letters{"-._:[]"};
+
+/// An origin, or all those on the subdomains of one.
+class origin_pattern {
+public:
+    explicit origin_pattern(std::string_view text) {
+        const std::size_t scheme_size = text.find("://");
+        const std::string_view scheme = text.substr(0, scheme_size);
+        std::string_view authority = scheme == text ? "" : text.substr(scheme_size + 3);
+        subdomains_ = authority.starts_with("*.");
+        authority.remove_prefix(subdomains_ ? 1 : 0);
+        if (!is_token(scheme) || authority.empty() || !authority_letters.has_all(authority) ||
+            (scheme == "https" && authority.ends_with(":443")) ||
+            (scheme == "http" && authority.ends_with(":80"))) {
+            throw config_error{fmt::format(
+                "cors: '{}' is not an origin as browsers send it; write 'https://app.example' or "
+                "'https://*.example', with no path, final slash or default port, or else only '*'",
+                text)};
+        }
+        front_ = fmt::format("{}://", scheme);
+        back_ = authority;
+    }
+
+    [[nodiscard]] bool matches(std::string_view origin) const noexcept {
+        if (origin.size() < front_.size() + back_.size()) {
+            return false;
+        }
+        const std::string_view between =
+            origin.substr(front_.size(), origin.size() - front_.size() - back_.size());
+        return equals_ignoring_case(origin.substr(0, front_.size()), front_) &&
+               equals_ignoring_case(origin.substr(origin.size() - back_.size()), back_) &&
+               between.empty() != subdomains_ && authority_letters.has_all(between);
+    }
+
+private:
+    std::string front_;
+    std::string back_;
+    bool subdomains_ = false;
+};
+
+std::string list_of_names(const std::vector<std::string>& names, std::string_view option) {
+    for (const std::string& name : names) {
+        if (!is_token(name) || name == "*") {
+            throw config_error{fmt::format(
+                "cors: '{}' in .{} is not a name; give each name by itself, and no wildcard", name, option)};
+        }
+    }
+    return fmt::to_string(fmt::join(names, ", "));
+}
+
+/// Why a preflight that asks for these names is refused, if it is.
+std::optional<problem> objection_to(std::string_view asked, std::string_view allowed, std::string_view kind) {
+    while (!allowed.empty() && !asked.empty()) {
+        if (const std::string_view name = trim(cut(asked, ','));
+            !name.empty() && !list_contains(allowed, name)) {
+            return problem{status::forbidden,
+                           fmt::format("other origins may use these {}: {}", kind, allowed)};
+        }
+    }
+    return std::nullopt;
+}
+
+class cors_layer {
+public:
+    explicit cors_layer(const cors_options& options)
+        : any_origin_{options.origins == std::vector<std::string>{"*"}},
+          credentials_{options.credentials},
+          methods_{list_of_names(options.methods, "methods")},
+          headers_{list_of_names(options.headers, "headers")},
+          exposed_{list_of_names(options.exposed_headers, "exposed_headers")},
+          max_age_{std::to_string(options.max_age.count())} {
+        if (options.origins.empty()) {
+            throw config_error{"cors: .origins is empty; name the sites that may call, or give '*' for all"};
+        }
+        if (any_origin_ && credentials_) {
+            throw config_error{
+                "cors: .credentials with the origin '*' would let every site act as your users; name the "
+                "sites in .origins"};
+        }
+        if (options.max_age.count() < 0) {
+            throw config_error{"cors: .max_age is negative; give 0 to have no preflight remembered"};
+        }
+        if (!any_origin_) {
+            origins_ = std::vector<origin_pattern>(options.origins.begin(), options.origins.end());
+        }
+    }
+
+    task<response> operator()(request& req, next rest) const {
+        const std::optional<std::string_view> origin = allowed_origin(req);
+        response answer;
+        if (req.method() == "OPTIONS" && req.header("Origin") && req.header(asked_method)) {
+            answer =
+                origin ? answer_preflight(req) : problem{status::forbidden, "this origin is not allowed"};
+        } else {
+            answer = co_await rest();
+            if (origin && !exposed_.empty()) {
+                answer.add_header("Access-Control-Expose-Headers", exposed_);
+            }
+        }
+        if (origin) {
+            answer.set_header("Access-Control-Allow-Origin", *origin);
+            if (credentials_) {
+                answer.set_header("Access-Control-Allow-Credentials", "true");
+            }
+        }
+        if (!any_origin_) {
+            add_vary(answer, "Origin");
+        }
+        co_return answer;
+    }
+
+private:
+    static constexpr std::string_view asked_method = "Access-Control-Request-Method";
+    static constexpr std::string_view asked_headers = "Access-Control-Request-Headers";
+
+    /// "*" goes even to a request without an origin, as a cache may give that answer to one with.
+    [[nodiscard]] std::optional<std::string_view> allowed_origin(const request& req) const {
+        if (any_origin_) {
+            return "*";
+        }
+        const std::optional<std::string_view> origin = req.header("Origin");
+        const auto fits = [&](const origin_pattern& pattern) { return pattern.matches(*origin); };
+        return origin && std::ranges::any_of(origins_, fits) ? origin : std::nullopt;
+    }
+
+    [[nodiscard]] response answer_preflight(const request& req) const {
+        const std::string_view method = *req.header(asked_method);
+        const std::string headers = combined_value(req.headers(), asked_headers);
+        if (const auto objection = objection_to(method, methods_, "methods")) {
+            return *objection;
+        }
+        if (const auto objection = objection_to(headers, headers_, "header fields")) {
+            return *objection;
+        }
+        response answer{status::no_content};
+        answer.add_header("Access-Control-Allow-Methods", method);
+        if (!headers.empty()) {
+            answer.add_header("Access-Control-Allow-Headers", headers);
+        }
+        answer.add_header("Access-Control-Max-Age", max_age_);
+        add_vary(answer, asked_method);
+        add_vary(answer, asked_headers);
+        return answer;
+    }
+
+    bool any_origin_;
+    bool credentials_;
+    std::vector<origin_pattern> origins_;
+    std::string methods_;
+    std::string headers_;
+    std::string exposed_;
+    std::string max_age_;
+};
+
+}  // namespace
+}  // namespace sluice::detail
+
+sluice::middleware sluice::cors(const cors_options& options) {
+    return detail::cors_layer{options};
+}

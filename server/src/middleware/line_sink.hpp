@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include <sluice/async/unique_function.hpp>
+
+namespace sluice::detail {
+
+struct lost_lines {
+    std::size_t count = 0;
+    std::string reason{};
+
+    void add(std::size_t more, std::string_view why) {
+        if (more > 0) {
+            count += more;
+            reason = why;
+        }
+    }
+};
+
+/// Writes whole lines, each with its line break, and adds to `lost` those that it could not. It may block.
+using line_sink = async::unique_function<void(std::string_view lines, lost_lines& lost)>;
+
+/// Appends to "stdout", "stderr" or a file. Throws `config_error` if that cannot be opened.
+[[nodiscard]] line_sink file_sink(const std::string& name);
+
+[[nodiscard]] line_sink function_sink(std::function<void(std::string_view line)> write);
+
+}  // namespace sluice::detail

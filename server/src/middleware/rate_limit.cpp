@@ -1,0 +1,58 @@
+#include <sluice/async/io_context.hpp>
+#include <sluice/executor/options.hpp>
+#include <sluice/middleware/rate_limit.hpp>
+
+#include "http/request_data.hpp"
+#include "middleware/allowance_table.hpp"
+
+namespace sluice::detail {
+namespace {
+
+std::unique_ptr<allowance_table> allowances_for(const rate_limit_options& options) {
+    const std::uint32_t burst = options.burst.value_or(options.requests);
+    if (options.requests == 0 || burst == 0 || options.per.count() <= 0 || options.max_clients == 0) {
+        throw config_error{
+            "rate_limit: .requests, .per, .burst and .max_clients must be above 0, as in "
+            "{.requests = 100, .per = 1min}"};
+    }
+    const std::chrono::duration<double> interval =
+        std::chrono::duration<double>{options.per} / options.requests;
+    if (interval < async::duration{1} || interval * burst > std::chrono::years{10}) {
+        throw config_error{
+            "rate_limit: a request must take at least 1 ns to earn, and a burst at most 10 years; change "
+            ".per"};
+    }
+    return std::make_unique<allowance_table>(std::chrono::round<async::duration>(interval), burst,
+                                             options.max_clients);
+}
+
+/// The first letter keeps a key that a client chooses from passing for another's address.
+std::string allowance_key(const request& req, const per_request<std::string>& own_key) {
+    if (const std::string key = own_key ? own_key(req) : ""; !key.empty()) {
+        return 'k' + key;
+    }
+    // One subscriber has a whole IPv6 /64 to choose addresses from.
+    const ip_address& address = request_data::of(req).peer->address;
+    return 'a' + std::string(address.bytes.begin(), address.bytes.end() - (address.is_v4() ? 0 : 8));
+}
+
+}  // namespace
+}  // namespace sluice::detail
+
+sluice::middleware sluice::rate_limit(rate_limit_options options) {
+    std::unique_ptr<detail::allowance_table> table = detail::allowances_for(options);
+    auto admit = [table = std::move(table),
+                  key = std::move(options.key)](const request& req) -> std::optional<response> {
+        const async::duration wait =
+            table->try_spend(detail::allowance_key(req, key), async::io_context::current().now());
+        if (wait == async::duration{}) {
+            return std::nullopt;
+        }
+        return response{problem{status::too_many_requests, "the rate limit has been reached"}}.set_header(
+            "Retry-After", std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
+    };
+    return {std::move(admit), [](route_description& route) {
+                route.answers.try_emplace(status::too_many_requests, 1,
+                                          route_description::content{"application/problem+json"});
+            }};
+}

@@ -1,0 +1,85 @@
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include <sluice/middleware/traceparent.hpp>
+
+#include "http/syntax.hpp"
+#include "middleware/field_lists.hpp"
+#include "middleware/ids.hpp"
+
+namespace sluice::detail {
+namespace {
+
+bool is_lower_hex(std::string_view text, std::size_t digits) noexcept {
+    return text.size() == digits && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+bool is_trace_id(std::string_view text, std::size_t digits) noexcept {
+    return is_lower_hex(text, digits) && text.find_first_not_of('0') != std::string_view::npos;
+}
+
+/// Only "sampled" and "random" have a meaning, and the others must not be passed on.
+std::string known_trace_flags(std::string_view digits) {
+    unsigned flags = 0;
+    std::from_chars(digits.data(), digits.data() + digits.size(), flags, 16);
+    return fmt::format("{:02x}", flags & 0b11U);
+}
+
+/// Whole members, from the front, as far as the size that the standard asks everyone to pass on.
+std::string bounded_trace_state(std::string state) {
+    constexpr std::size_t most_bytes = 512;
+    if (state.size() > most_bytes) {
+        const std::size_t comma = state.rfind(',', most_bytes);
+        state.resize(comma == std::string::npos ? 0 : comma);
+    }
+    return state;
+}
+
+std::optional<trace_context> join_callers_trace(const request& req) {
+    const std::string value = combined_value(req.headers(), "traceparent");
+    std::string_view rest = value;
+    const std::string_view version = cut(rest, '-');
+    const std::string_view trace_id = cut(rest, '-');
+    const std::string_view parent_id = cut(rest, '-');
+    const std::string_view flags = rest.substr(0, rest.find('-'));
+    // A later version may have more parts.
+    if (!is_lower_hex(version, 2) || version == "ff" || (version == "00" && flags != rest) ||
+        !is_trace_id(trace_id, 32) || !is_trace_id(parent_id, 16) || !is_lower_hex(flags, 2)) {
+        return std::nullopt;
+    }
+    return trace_context{.trace_id = std::string{trace_id},
+                         .parent_id = std::string{parent_id},
+                         .span_id = random_id(),
+                         .flags = known_trace_flags(flags),
+                         .state = bounded_trace_state(combined_value(req.headers(), "tracestate"))};
+}
+
+trace_context begin_trace() {
+    return {.trace_id = random_id() + random_id(),
+            .parent_id = {},
+            .span_id = random_id(),
+            .flags = "00",
+            .state = {}};
+}
+
+}  // namespace
+}  // namespace sluice::detail
+
+sluice::middleware sluice::traceparent(traceparent_options options) {
+    return [options](request& req, next rest) -> task<response> {
+        std::optional<trace_context> trace;
+        if (options.accept_incoming) {
+            trace = detail::join_callers_trace(req);
+        }
+        if (!trace) {
+            trace = detail::begin_trace();
+        }
+        const std::string own = trace->traceparent();
+        detail::add_to_log_prefix(req, "trace=" + trace->trace_id);
+        req.attach(std::move(*trace));
+        response answer = co_await rest();
+        answer.set_header("traceparent", own);
+        co_return answer;
+    };
+}
