@@ -1,0 +1,13 @@
+sluice_add_test_program(middleware server)
+target_link_libraries(test-middleware PRIVATE sluice_test_server Boost::json)
+
+if(SLUICE_WITH_ZLIB)
+    sluice_find_part(zlib_decoder zlib.h z)
+    target_link_libraries(test-middleware PRIVATE sluice::with_zlib_decoder)
+    set_property(SOURCE compression_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS SLUICE_WITH_ZLIB)
+endif()
+if(SLUICE_WITH_BROTLI)
+    sluice_find_part(brotli_decoder brotli/decode.h brotlidec brotlicommon)
+    target_link_libraries(test-middleware PRIVATE sluice::with_brotli_decoder)
+    set_property(SOURCE compression_test.cpp APPEND PROPERTY COMPILE_DEFINITIONS SLUICE_WITH_BROTLI)
+endif()
