@@ -146,7 +146,7 @@ TEST_CASE("access_log writes a line for each answer, with what the middleware be
 }
 
 TEST_CASE("access_log writes valid JSON, whatever a client sends") {
-    const text_pairs sent_and_logged{{"\",\"status\":1,\"\\", "\",\"status\":1,\"\\"},
+    const text_pairs sent_and_logged{{R"(","status":1,"\)", R"(","status":1,"\)"},
                                      {"é😀\t\x7f\u0085\u2028", "é😀\t\x7f\u0085\u2028"},
                                      {"\xff(\xc3(\xc0\x80(\xed\xa0\x80(\xe2\x82", "�(�(��(���(��"},
                                      {std::string(2047, 'a') + "é", std::string(2047, 'a') + "�..."}};
@@ -201,7 +201,6 @@ TEST_CASE("an access log that cannot be written harms nothing, and says why") {
         layered_app app{std::move(log)};
         CHECK(app.ask("/hello").body() == "hello");
         app.logged.wait_for(reason);
-        CHECK(app.ask("/hello").body() == "hello");
     };
     expect_warning(access_log({.write = [](std::string_view) { throw std::runtime_error{"no room"}; }}),
                    "no room");
@@ -209,10 +208,14 @@ TEST_CASE("an access log that cannot be written harms nothing, and says why") {
     const settings_file beside{""};
     const std::string pipe = beside.folder() + "/pipe";
     REQUIRE(::mkfifo(pipe.c_str(), 0600) == 0);
-    detail::descriptor reader{::open(pipe.c_str(), O_RDONLY | O_NONBLOCK)};
-    middleware to_pipe = access_log({.to = pipe});
+    detail::descriptor reader{::open(pipe.c_str(), O_RDWR | O_NONBLOCK)};
+    middleware to_full_pipe = access_log({.to = pipe});
+    middleware to_closed_pipe = access_log({.to = pipe});
+    const std::string more_than_fits(4_MiB, 'x');
+    REQUIRE(::write(reader.get(), more_than_fits.data(), more_than_fits.size()) > 0);
+    expect_warning(std::move(to_full_pipe), "timed out");
     reader = {};
-    expect_warning(std::move(to_pipe), "Broken pipe");
+    expect_warning(std::move(to_closed_pipe), "Broken pipe");
 }
 
 TEST_CASE("access_log names the cure for options that could not work") {

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 
 std::string random_id() {
-    thread_local std::mt19937_64 generator = [] {
+    static thread_local std::mt19937_64 generator = [] {
         std::random_device entropy;
         std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
         return std::mt19937_64{seed};
