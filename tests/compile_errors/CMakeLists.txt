@@ -18,3 +18,8 @@ endfunction()
 set(name_it "a name first, and pass `name` to copy it or `sluice::take\\(name\\)` to move it")
 sluice_expect_compile_error(STEP_OWNING_LAMBDA ${name_it})
 sluice_expect_compile_error(STEP_OWNING_ARGUMENT ${name_it})
+
+sluice_expect_compile_error(UNKNOWN_ARGUMENT "argument must say where it comes from")
+sluice_expect_compile_error(UNKNOWN_RESULT "a handler returns text")
+sluice_expect_compile_error(GENERIC_HANDLER "a handler names the types of its arguments")
+sluice_expect_compile_error(UNDESCRIBED_MEMBER "this type has no JSON form")

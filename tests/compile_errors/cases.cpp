@@ -4,6 +4,9 @@
 #include <string>
 
 #include <sluice/executor/executor.hpp>
+#include <sluice/server/json.hpp>
+#include <sluice/server/parameters.hpp>
+#include <sluice/server/routes.hpp>
 
 namespace sluice::testing {
 
@@ -29,6 +32,32 @@ task<> step_with_an_owning_argument(executor& workers) {
     co_await workers.run(length, named);
     co_await workers.run(length, take(named));
     co_await workers.run(length, "text");
+#endif
+}
+
+struct point {
+    int x;
+};
+#if !defined(UNDESCRIBED_MEMBER)
+BOOST_DESCRIBE_STRUCT(point, (), (x))
+#endif
+
+struct marker {
+    point place;
+};
+BOOST_DESCRIBE_STRUCT(marker, (), (place))
+
+void handlers(routes& api) {
+#if defined(UNKNOWN_ARGUMENT)
+    api.get("/{id}", [](int id) { return std::to_string(id); });
+#elif defined(UNKNOWN_RESULT)
+    api.get("/count", [] { return 1; });
+#elif defined(GENERIC_HANDLER)
+    api.get("/{id}", [](const auto& id) { return *id; });
+#else
+    api.get("/{id}", [](path<"id", int> id) { return std::to_string(*id); });
+    api.get("/count", [] { return json{1}; });
+    api.post("/markers", [](json<marker> given) { return *given; });
 #endif
 }
 

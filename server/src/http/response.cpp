@@ -1,6 +1,6 @@
-#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
+#include <sluice/server/detail/json_writer.hpp>
 #include <sluice/server/response.hpp>
 
 #include "http/response_access.hpp"
@@ -19,11 +19,13 @@ std::optional<field> detail::next_field(std::string_view& lines) noexcept {
 
 response::response(const problem& error)
     : code_{error.code()}, type_{"application/problem+json"}, problem_{std::make_shared<problem>(error)} {
-    boost::json::object document{{"title", reason_phrase(code_)}, {"status", static_cast<int>(code_)}};
+    body_ += '{';
+    detail::write_json_member(body_, "title", reason_phrase(code_));
+    detail::write_json_member(body_, "status", static_cast<int>(code_));
     if (!error.detail().empty()) {
-        document["detail"] = error.detail();
+        detail::write_json_member(body_, "detail", error.detail());
     }
-    body_ = boost::json::serialize(document);
+    detail::close_json(body_, '}');
 }
 
 status detail::checked(status code) {

@@ -10,6 +10,7 @@
 #include <sluice/executor/backend_registry.hpp>
 #include <sluice/executor/executor.hpp>
 #include <sluice/executor/metrics.hpp>
+#include <sluice/server/openapi.hpp>
 #include <sluice/server/routes.hpp>
 #include <sluice/server/settings.hpp>
 
@@ -81,6 +82,8 @@ public:
     void serve_health(const route_options& options = {});
     /// Adds `GET /metrics`, in the Prometheus text format.
     void serve_metrics(const route_options& options = {});
+    /// Adds `GET /openapi.json`, which describes every route that is not hidden, whenever that was added.
+    void serve_openapi(const openapi_options& about = {}, route_options options = {});
 
     /// Has `job` run on that executor once in each interval, from the start until the app is stopping.
     /// It may take a `std::stop_token`. Runs never overlap: a turn that comes during one is left out.

@@ -1,0 +1,19 @@
+#pragma once
+
+// For JSON of no fixed shape: lets `boost::json::value`, `object` and `array` stand wherever a described
+// struct can. Link `Boost::json` to use it.
+
+#include <boost/json/value.hpp>
+
+#include <sluice/server/json.hpp>
+
+namespace sluice::detail {
+
+template <>
+inline constexpr value_kind kind_of<boost::json::value> = value_kind::any;
+template <>
+inline constexpr value_kind kind_of<boost::json::object> = value_kind::map;
+template <>
+inline constexpr value_kind kind_of<boost::json::array> = value_kind::list;
+
+}  // namespace sluice::detail

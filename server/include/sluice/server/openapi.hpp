@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace sluice {
+
+/// For `app::serve_openapi`.
+struct openapi_options {
+    std::string title = "API";
+    /// That of your API.
+    std::string version = "0";
+    /// In Markdown.
+    std::string description{};
+    /// The URLs under which clients reach the API. With none, they use the host of the document.
+    std::vector<std::string> servers{};
+
+    /// Where the document is served.
+    std::string path = "/openapi.json";
+    /// Where a page shows the document with Swagger UI, such as "/docs". Empty for no page.
+    std::string page{};
+    /// The URL under which browsers find the files of npm's `swagger-ui-dist`.
+    std::string page_assets = "https://cdn.jsdelivr.net/npm/swagger-ui-dist@5.36.0";
+};
+
+}  // namespace sluice

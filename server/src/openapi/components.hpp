@@ -1,0 +1,27 @@
+#pragma once
+
+#include <boost/json/object.hpp>
+
+#include <sluice/server/route_description.hpp>
+
+namespace sluice::detail {
+
+/// The schemas and security schemes that the routes of one document share.
+class openapi_components {
+public:
+    openapi_components();
+
+    /// Takes in what the route defines. Returns its description, in which names that already mean something
+    /// else have been changed.
+    [[nodiscard]] route_description adopt(const route_description& route);
+
+    /// The body of an error.
+    [[nodiscard]] static route_description::content problem_content();
+    [[nodiscard]] boost::json::object to_object() const;
+
+private:
+    boost::json::object schemas_;
+    boost::json::object security_;
+};
+
+}  // namespace sluice::detail

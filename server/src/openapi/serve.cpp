@@ -1,0 +1,46 @@
+#include <mutex>
+
+#include <sluice/server/app.hpp>
+
+#include "openapi/document.hpp"
+#include "openapi/page.hpp"
+#include "routing/router.hpp"
+
+namespace sluice {
+namespace {
+
+/// Written when it is first asked for, as routes and middleware can be added until the app starts.
+class lazy_document {
+public:
+    lazy_document(const detail::router& routes, openapi_options about)
+        : routes_{&routes}, about_{std::move(about)} {}
+
+    std::string text() {
+        const std::scoped_lock lock{mutex_};
+        if (text_.empty()) {
+            text_ = detail::openapi_document(*routes_, about_);
+        }
+        return text_;
+    }
+
+private:
+    const detail::router* routes_;
+    openapi_options about_;
+    std::mutex mutex_;
+    std::string text_;
+};
+
+}  // namespace
+
+void app::serve_openapi(const openapi_options& about, route_options options) {
+    options.hidden = options.hidden.value_or(true);
+    get(about.path, options, [document = std::make_shared<lazy_document>(*scope_->owner, about)] {
+        return response{document->text(), media::json};
+    });
+    if (!about.page.empty()) {
+        get(about.page, options,
+            [page = detail::openapi_page(about)] { return response{page, media::html}; });
+    }
+}
+
+}  // namespace sluice

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <sluice/server/detail/shape.hpp>
+
+// What JSON, text input and schemas agree on.
+
+namespace sluice::detail {
+
+[[nodiscard]] inline slot member_slot(void* record, const shape::member& member) {
+    return {member.locate(record), &member.type()};
+}
+
+/// Adds an item to an optional, a list or a map.
+[[nodiscard]] inline slot add_item(slot container, std::string_view key = {}) {
+    return {container.type->add(container.value, key), &container.type->item()};
+}
+
+[[nodiscard]] const shape& without_optional(const shape& type);
+/// Gives an optional a value, and returns the place of that. Any other slot is returned as it is.
+[[nodiscard]] slot engage(slot target);
+
+/// A member is required if its initial value is blank.
+[[nodiscard]] bool is_blank(slot initial);
+
+/// Each throws a `problem` with status 400. `subject` is as in "the field 'size'".
+[[noreturn]] void refuse_unfit(std::string_view subject, const shape& expected);
+[[noreturn]] void refuse_missing(std::string_view subject, const shape& expected);
+
+}  // namespace sluice::detail

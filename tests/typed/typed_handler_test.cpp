@@ -1,0 +1,154 @@
+#include <sluice/server/boost_json.hpp>
+#include <sluice/sluice.hpp>
+
+#include "server_support/test_server.hpp"
+#include "shop.hpp"
+
+namespace sluice::testing {
+namespace {
+
+struct problem_body {
+    std::string detail;
+};
+BOOST_DESCRIBE_STRUCT(problem_body, (), (detail))
+
+std::string refusal(const response& answer, status expected = status::bad_request) {
+    CHECK(answer.code() == expected);
+    CHECK(answer.header("Content-Type") == "application/problem+json");
+    return from_json<problem_body>(answer.body()).detail;
+}
+
+TEST_CASE("a path value is decoded and converted") {
+    test_server server;
+    server.get("/{paint}/{id}/{name...}",
+               [](path<"id", std::uint16_t> id, const path<"name">& name, path<"paint", shop::colour> paint) {
+                   return shop::item{*name + std::to_string(*id), 1, *paint};
+               });
+    test_client client{server};
+
+    CHECK(client.get("/red/7/a%20b/c").body() == R"({"name":"a b/c7","size":1,"paint":"red"})");
+    CHECK(refusal(client.get("/red/65536/a")) == "the path value 'id' must be an integer from 0 to 65535");
+    CHECK(refusal(client.get("/pink/1/a")) == "the path value 'paint' must be one of 'red', 'green', 'blue'");
+}
+
+TEST_CASE("a path value that the pattern lacks is refused when the route is added") {
+    test_server server;
+    CHECK_THROWS_WITH_AS(
+        server.get("/items/{id}", [](const path<"key">& key) { return *key; }),
+        "the handler of '/items/{id}' takes the path value 'key', which the pattern does not have",
+        config_error);
+}
+
+TEST_CASE("a query fills a struct") {
+    test_server server;
+    server.get("/search", [](const query<shop::search>& asked) { return *asked; });
+    test_client client{server};
+    const std::string_view defaults =
+        R"({"text":"","limit":20,"offset":0,"most_price":null,"paint":"blue","sizes":[1,2],"in_stock":false})";
+
+    CHECK(client.get("/search?text=").body() == defaults);
+    CHECK(client.get("/search?text=&limit=&offset=&most_price=&paint=&sizes=&other=1").body() == defaults);
+    CHECK(
+        client
+            .get(
+                "/search?sizes=3&text=a+b&limit=5&limit=6&most_price=1.5&paint=red&sizes%5B%5D=4&in_stock=on")
+            .body() ==
+        R"({"text":"a b","limit":5,"offset":0,"most_price":1.5,"paint":"red","sizes":[3,4],"in_stock":true})");
+    CHECK(refusal(client.get("/search")) == "the query value 'text' is missing; it must be a string");
+    CHECK(refusal(client.get("/search?text=a&most_price=nan")) ==
+          "the query value 'most_price' must be a finite number");
+    CHECK(refusal(client.get("/search?text=a&sizes=1&sizes=x"))
+              .starts_with("the query value 'sizes' must be an"));
+}
+
+TEST_CASE("a header is required unless it is optional") {
+    test_server server;
+    server.get("/who", [](const header<"X-User">& user, header<"X-Level", std::optional<std::int8_t>> level) {
+        return *user + std::to_string(level->value_or(-1));
+    });
+    test_client client{server};
+
+    CHECK(client.get("/who", {{"x-user", "ann"}}).body() == "ann-1");
+    CHECK(client.get("/who", {{"X-User", "ann"}, {"X-Level", "3"}}).body() == "ann3");
+    CHECK(refusal(client.get("/who")) == "the header 'X-User' is missing; it must be a string");
+    CHECK(refusal(client.get("/who", {{"X-User", "ann"}, {"X-Level", "high"}})) ==
+          "the header 'X-Level' must be an integer from -128 to 127");
+}
+
+TEST_CASE("a JSON body reaches light, heavy and coroutine handlers alike") {
+    test_server server;
+    const auto first = [](const json<shop::order>& order) { return order->items.at(0); };
+    server.post("/light", first);
+    server.post("/heavy", {.executor = "default"}, first);
+    server.post("/coroutine",
+                [](json<shop::order> order) -> task<shop::item> { co_return order->items.at(0); });
+    test_client client{server};
+
+    for (const char* target : {"/light", "/heavy", "/coroutine"}) {
+        CAPTURE(target);
+        const response answer = client.post(target, R"({"id":1,"items":[{"name":"cup"}]})");
+        CHECK(answer.header("Content-Type") == "application/json");
+        CHECK(answer.body() == R"({"name":"cup","size":1,"paint":null})");
+        CHECK(refusal(client.post(target, R"({"id":1,"items":[7]})")) ==
+              "the field 'items[0]' must be an object");
+        CHECK(refusal(client.post(target, "")) == "the JSON is empty");
+    }
+}
+
+TEST_CASE("a JSON body may be as deep as limits.json_depth") {
+    test_server server{{{"limits.json_depth", 2}}};
+    server.post("/any", [](json<boost::json::value> document) { return *std::move(document); });
+    test_client client{server};
+
+    CHECK(client.post("/any", "[[1]]").body() == "[[1]]");
+    CHECK(refusal(client.post("/any", "[[[1]]]")) == "the JSON is nested deeper than limits.json_depth (2)");
+}
+
+TEST_CASE("the type of a JSON body matters only if a page of another site may have sent it") {
+    test_server server;
+    server.post("/number", [](json<int> number) { return number; });
+    test_client client{server};
+    const auto post = [&](text_pairs headers) {
+        return client.send({"POST", "/number", std::move(headers), "5"});
+    };
+    const text_pairs::value_type origin{"Origin", "https://example.org"};
+
+    CHECK(post({}).body() == "5");
+    CHECK(post({{"Content-Type", "application/x-www-form-urlencoded"}}).body() == "5");
+    CHECK(post({origin, {"Content-Type", "text/plain"}, {"Sec-Fetch-Site", "same-origin"}}).body() == "5");
+    CHECK(post({origin, {"Content-Type", "Application/JSON; charset=utf-8"}}).body() == "5");
+    CHECK(post({origin, {"Content-Type", "application/merge-patch+json"}}).body() == "5");
+    CHECK(post({origin}).code() == status::unsupported_media_type);
+    CHECK(refusal(post({origin, {"Content-Type", "text/plain; a=application/json"}}),
+                  status::unsupported_media_type) ==
+          "a browser must send this body with 'Content-Type: application/json'");
+}
+
+struct receipt {
+    int total;
+
+    [[nodiscard]] response to_response(const request&) const { return "total " + std::to_string(total); }
+};
+BOOST_DESCRIBE_STRUCT(receipt, (), (total))
+
+TEST_CASE("containers and described structs are answered as JSON") {
+    test_server server;
+    server.get("/list", [] { return std::vector{1, 2}; });
+    server.get("/map", [] { return std::map<std::string, shop::colour>{{"sky", shop::colour::blue}}; });
+    server.get("/new", []() -> json<shop::numbered, status::created> { return shop::numbered{4}; });
+    server.get("/placed", [] { return response{json{shop::numbered{4}}}.set_header("Location", "/4"); });
+    server.get("/none", [] { return std::optional<shop::numbered>{}; });
+    server.get("/own", [] { return receipt{3}; });
+    test_client client{server};
+
+    CHECK(client.get("/list").body() == "[1,2]");
+    CHECK(client.get("/map").body() == R"({"sky":"blue"})");
+    CHECK(client.get("/new").code() == status::created);
+    CHECK(client.get("/new").body() == R"({"id":4})");
+    CHECK(client.get("/placed").header("Content-Type") == "application/json");
+    CHECK(client.get("/none").code() == status::not_found);
+    CHECK(client.get("/own").body() == "total 3");
+}
+
+}  // namespace
+}  // namespace sluice::testing
