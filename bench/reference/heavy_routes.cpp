@@ -3,7 +3,6 @@
 #include <mutex>
 #include <thread>
 
-#include <boost/json/serialize.hpp>
 #include <unistd.h>
 
 #include "routes.hpp"
@@ -32,12 +31,18 @@ Duration asked(const request& req, std::string_view name) {
     return Duration{req.query<std::uint32_t>(name).value_or(0)};
 }
 
-response who_ran(const request& req) {
-    const boost::json::object document{{"backend", req.backend()}, {"pid", ::getpid()}};
-    return {boost::json::serialize(document), sluice::media::json};
+struct runner {
+    std::string_view backend;
+    pid_t pid;
+};
+BOOST_DESCRIBE_STRUCT(runner, (), (backend, pid))
+
+runner who_ran(const request& req) {
+    static const pid_t own_pid = ::getpid();
+    return {req.backend(), own_pid};
 }
 
-response compute(const request& req) {
+runner compute(const request& req) {
     compute_for(asked<std::chrono::microseconds>(req, "us"));
     return who_ran(req);
 }

@@ -1,22 +1,31 @@
-#include <boost/json/serialize.hpp>
+#include <sluice/server/boost_json.hpp>
 
 #include "routes.hpp"
 
 namespace reference {
+namespace {
 
 using sluice::request;
 using sluice::response;
 
+struct greeting {
+    std::string message;
+};
+BOOST_DESCRIBE_STRUCT(greeting, (), (message))
+
+struct user {
+    std::int64_t id;
+};
+BOOST_DESCRIBE_STRUCT(user, (), (id))
+
+}  // namespace
+
 void add_light_routes(sluice::app& app) {
-    const auto json = [](const boost::json::object& document) {
-        return response{boost::json::serialize(document), sluice::media::json};
-    };
-
     app.get("/plaintext", [] { return "Hello, World!"; });
-    app.get("/json", [json] { return json({{"message", "Hello, World!"}}); });
+    app.get("/json", [] { return greeting{"Hello, World!"}; });
+    app.post("/json/echo", [](sluice::json<boost::json::value> document) { return document; });
 
-    app.get("/users/{id}",
-            [json](const request& req) { return json({{"id", req.param<std::int64_t>("id")}}); });
+    app.get("/users/{id}", [](sluice::path<"id", std::int64_t> id) { return user{*id}; });
     app.route("POST, PUT", "/echo",
               [](const request& req) { return response{req.body(), sluice::media::binary}; });
     app.get("/status/{code}", [](const request& req) {
