@@ -210,8 +210,8 @@ private:
     }
 
     std::string text() {
-        static constexpr std::array pieces{"a"sv,    "\""sv, "\\"sv, "\0"sv, "\n"sv,
-                                           "\x1f"sv, ","sv,  "é"sv,  "€"sv,  "🌊"sv};
+        static constexpr std::array pieces{"a"sv,    R"(")"sv, R"(\)"sv, "\0"sv, "\n"sv,
+                                           "\x1f"sv, ","sv,    "é"sv,    "€"sv,  "🌊"sv};
         std::string made;
         for (auto count = bits_() % 9; count > 0; --count) {
             made += pieces[bits_() % pieces.size()];

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace sluice::detail {
 
@@ -18,9 +19,9 @@ std::optional<bool> bool_from_text(std::string_view text) noexcept;
 
 /// Reads all of `text` as a `T`.
 template <text_convertible T>
-std::optional<T> from_text(std::string text) {
+std::optional<T> from_text(std::string&& text) {
     if constexpr (std::same_as<T, std::string>) {
-        return text;
+        return std::move(text);
     } else if constexpr (std::same_as<T, bool>) {
         return bool_from_text(text);
     } else {

@@ -6,6 +6,8 @@
 #include <type_traits>
 #include <typeinfo>
 
+#include <boost/describe/enum_to_string.hpp>
+
 #include <sluice/server/detail/value_kind.hpp>
 
 // Each function appends JSON to `out`.
@@ -24,10 +26,10 @@ void write_json_any(std::string& out, const void* value);
 
 [[noreturn]] void report_unnamed(const std::type_info& enumeration, std::int64_t value);
 
-template <class Enum, template <class...> class List, class... Enumerators>
-std::string_view name_of(Enum value, List<Enumerators...>) {
-    std::string_view name;
-    if (!((value == Enumerators::value && (name = Enumerators::name, true)) || ...)) {
+template <class Enum>
+std::string_view name_of(Enum value) {
+    const char* const name = boost::describe::enum_to_string(value, nullptr);
+    if (!name) {
         report_unnamed(typeid(Enum), static_cast<std::int64_t>(value));
     }
     return name;
@@ -69,7 +71,7 @@ void write_json(std::string& out, const T& value) {
     } else if constexpr (kind == value_kind::text) {
         write_json_string(out, value);
     } else if constexpr (kind == value_kind::enumeration) {
-        write_json_string(out, detail::name_of(value, boost::describe::describe_enumerators<T>{}));
+        write_json_string(out, detail::name_of(value));
     } else if constexpr (kind == value_kind::optional) {
         value ? detail::write_json(out, *value) : void(out += "null");
     } else if constexpr (kind == value_kind::list) {
