@@ -163,5 +163,15 @@ TEST_CASE("the page is there only if asked for, and escapes what goes into it") 
     CHECK(has(R"(data-url="./../openapi.json")"));
 }
 
+TEST_CASE("the page's files can come from a folder") {
+    test_server server;
+
+    server.serve_openapi({.page = "/docs", .page_folder = SUITE_FOLDER});
+    test_client client{server};
+    CHECK(client.get("/docs").body().find(R"(src="./docs/assets/swagger-ui-bundle.js")") !=
+          std::string_view::npos);
+    CHECK(client.get("/docs/assets/shop.hpp").body().starts_with("#pragma once"));
+}
+
 }  // namespace
 }  // namespace sluice::testing

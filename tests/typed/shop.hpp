@@ -43,7 +43,7 @@ BOOST_DESCRIBE_STRUCT(category, (), (name, children))
 struct search {
     std::string text;
     int limit = 20;
-    std::optional<int> offset = 0;
+    int offset = 0;
     std::optional<double> most_price;
     colour paint = colour::blue;
     std::vector<int> sizes{1, 2};

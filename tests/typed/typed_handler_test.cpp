@@ -18,6 +18,34 @@ std::string refusal(const response& answer, status expected = status::bad_reques
     return from_json<problem_body>(answer.body()).detail;
 }
 
+struct booking {
+    std::string name;
+    int children = 0;
+    int adults;
+    bool breakfast = false;
+};
+BOOST_DESCRIBE_STRUCT(booking, (), (name, children, adults, breakfast))
+
+TEST_CASE("a form fills a struct, and a default of zero is a default") {
+    test_server server;
+    server.post("/book", [](const form<booking>& sent) {
+        return to_json(*sent) + std::to_string(sent.files().size());
+    });
+    test_client client{server};
+    const std::string_view urlencoded = "application/x-www-form-urlencoded";
+
+    CHECK(client.post("/book", "name=A+B&adults=2&children=&breakfast=on", urlencoded).body() ==
+          R"({"name":"A B","children":0,"adults":2,"breakfast":true}0)");
+    CHECK(refusal(client.post("/book", "name=A", urlencoded)).starts_with("the form field 'adults'"));
+    const std::string part = "--b\r\nContent-Disposition: form-data; name=";
+    CHECK(client
+              .post("/book",
+                    part + "name\r\n\r\nA\r\n" + part + "adults\r\n\r\n1\r\n" + part +
+                        "f; filename=x\r\n\r\n.\r\n--b--",
+                    "multipart/form-data; boundary=b")
+              .body() == R"({"name":"A","children":0,"adults":1,"breakfast":false}1)");
+}
+
 TEST_CASE("a path value is decoded and converted") {
     test_server server;
     server.get("/{paint}/{id}/{name...}",

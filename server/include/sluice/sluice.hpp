@@ -18,7 +18,7 @@
 #include <sluice/server/app.hpp>
 #include <sluice/server/body_stream.hpp>
 #include <sluice/server/file.hpp>
-#include <sluice/server/form_data.hpp>
+#include <sluice/server/form.hpp>
 #include <sluice/server/json.hpp>
 #include <sluice/server/parameters.hpp>
 #include <sluice/server/stream.hpp>

@@ -48,8 +48,14 @@ std::string relative_link(std::string_view from, std::string_view to) {
 
 }  // namespace
 
+std::string page_assets_path(const openapi_options& about) {
+    return about.page + (about.page.ends_with('/') ? "assets" : "/assets");
+}
+
 std::string openapi_page(const openapi_options& about) {
-    std::string_view assets = about.page_assets;
+    const std::string place =
+        about.page_folder.empty() ? about.page_assets : relative_link(about.page, page_assets_path(about));
+    std::string_view assets = place;
     assets.remove_suffix(assets.ends_with('/') ? 1 : 0);
     return fmt::format(page_template, fmt::arg("title", escape_html(about.title)),
                        fmt::arg("assets", escape_html(assets)),

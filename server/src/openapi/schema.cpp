@@ -48,8 +48,8 @@ object integer_schema(const shape& type) {
 }
 
 /// Adds what a member is when it is left out, unless that is nothing.
-object with_default(object schema, slot initial) {
-    if (!is_blank(initial)) {
+object with_default(object schema, const shape::member& member, slot initial) {
+    if (!is_required(member, initial)) {
         std::string text;
         initial.type->write(text, initial.value);
         if (text != "null") {
@@ -64,8 +64,8 @@ object record_schema(const shape& record, route_description& route) {
     array required;
     for (const shape::member& member : record.members) {
         const slot initial = member_slot(record.sample(), member);
-        properties[member.name] = with_default(schema_for(*initial.type, route), initial);
-        if (is_blank(initial)) {
+        properties[member.name] = with_default(schema_for(*initial.type, route), member, initial);
+        if (is_required(member, initial)) {
             required.emplace_back(member.name);
         }
     }
@@ -135,8 +135,8 @@ void describe_parameter(route_description& route, std::string_view place, std::s
 void describe_parameters(route_description& route, std::string_view place, const shape& record) {
     for (const shape::member& member : record.members) {
         const slot initial = member_slot(record.sample(), member);
-        add_parameter(route, place, member.name, is_blank(initial),
-                      with_default(schema_for(without_optional(*initial.type), route), initial));
+        add_parameter(route, place, member.name, is_required(member, initial),
+                      with_default(schema_for(without_optional(*initial.type), route), member, initial));
     }
 }
 

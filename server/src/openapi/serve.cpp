@@ -1,6 +1,7 @@
 #include <mutex>
 
 #include <sluice/server/app.hpp>
+#include <sluice/server/file.hpp>
 
 #include "openapi/document.hpp"
 #include "openapi/page.hpp"
@@ -38,6 +39,9 @@ void app::serve_openapi(const openapi_options& about, route_options options) {
         return response{document->text(), media::json};
     });
     if (!about.page.empty()) {
+        if (!about.page_folder.empty()) {
+            get(detail::page_assets_path(about) + "/{path...}", options, static_files(about.page_folder));
+        }
         get(about.page, options,
             [page = detail::openapi_page(about)] { return response{page, media::html}; });
     }

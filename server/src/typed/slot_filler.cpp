@@ -129,7 +129,7 @@ bool slot_filler::close() {
     level& ending = levels_.back();
     for (std::size_t index = 0; index < ending.given.size(); ++index) {
         const shape::member& member = ending.container.type->members[index];
-        if (!ending.given[index] && is_blank(member_slot(ending.container.value, member))) {
+        if (!ending.given[index] && is_required(member, member_slot(ending.container.value, member))) {
             ending.key = member.name;
             refuse_missing(subject(), member.type());
         }

@@ -50,13 +50,14 @@ slot engage(slot target) {
     return target.type->kind == value_kind::optional ? engage(add_item(target)) : target;
 }
 
-bool is_blank(slot initial) {
+bool is_required(const shape::member& member, slot initial) {
     const shape& type = *initial.type;
     if (is_scalar(type.kind)) {
-        return type.kind != value_kind::boolean && type.is_zero(initial.value);
+        return type.kind != value_kind::boolean && !member.has_initialiser && type.is_zero(initial.value);
     }
-    return std::ranges::any_of(
-        type.members, [&](const shape::member& each) { return is_blank(member_slot(initial.value, each)); });
+    return std::ranges::any_of(type.members, [&](const shape::member& each) {
+        return is_required(each, member_slot(initial.value, each));
+    });
 }
 
 void refuse_unfit(std::string_view subject, const shape& expected) {

@@ -22,8 +22,8 @@ namespace sluice::detail {
 /// Gives an optional a value, and returns the place of that. Any other slot is returned as it is.
 [[nodiscard]] slot engage(slot target);
 
-/// A member is required if its initial value is blank.
-[[nodiscard]] bool is_blank(slot initial);
+/// `initial` is the member's value in a record that has been given none.
+[[nodiscard]] bool is_required(const shape::member& member, slot initial);
 
 /// Each throws a `problem` with status 400. `subject` is as in "the field 'size'".
 [[noreturn]] void refuse_unfit(std::string_view subject, const shape& expected);

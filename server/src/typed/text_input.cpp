@@ -73,7 +73,7 @@ void read_pairs(const text_pairs& pairs, slot record, std::string_view kind) {
         } else if (const auto text = first_value(pairs, member.name);
                    text && says_something(*text, *target.type)) {
             parse_into(target, *text, input);
-        } else if (is_blank(target)) {
+        } else if (is_required(member, target)) {
             refuse_missing(input.subject(), *target.type);
         }
     }

@@ -28,6 +28,7 @@ struct argument {
 
 template <>
 struct argument<request> {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): a request is never a temporary.
     static const request& from_request(const request& req) noexcept { return req; }
 };
 

@@ -43,9 +43,8 @@ template <class T>
 
 /// Throws a `problem` with status 400 that says what does not fit, and where. Unknown members are skipped.
 ///
-/// A member that is left out keeps its initial value, unless that is blank: a zero number or enum, an empty
-/// string, or a struct with such a member. So `int limit = 20` may be left out, but `int offset = 0` may not,
-/// as C++ cannot tell it from `int offset`. For that, write `std::optional<int> offset = 0`.
+/// A member that is left out keeps its default. A number, enum or string without one is required, and so is a
+/// struct with such a member. In a struct that holds a map, a default of zero counts as none.
 template <class T>
 [[nodiscard]] T from_json(std::string_view text) {
     T value = T();

@@ -21,6 +21,8 @@ struct openapi_options {
     std::string page{};
     /// The URL under which browsers find the files of npm's `swagger-ui-dist`.
     std::string page_assets = "https://cdn.jsdelivr.net/npm/swagger-ui-dist@5.36.0";
+    /// A folder with those files, which the app then serves itself, in place of `page_assets`.
+    std::string page_folder{};
 };
 
 }  // namespace sluice

@@ -16,10 +16,10 @@ namespace sluice {
 /// handler. A static `describe(route_description&)` beside it is optional.
 template <class T>
 struct result {
-    static response to_response(T value, const request& req)
+    static response to_response(T&& value, const request& req)
         requires requires { value.to_response(req); }
     {
-        return value.to_response(req);
+        return std::move(value).to_response(req);
     }
 
     static void describe(route_description& route)

@@ -49,8 +49,8 @@ response call_plain(const Function& function, const request& req) {
         given.pass_to(function);
         return status::no_content;
     } else {
-        return result<std::decay_t<decltype(given.pass_to(function))>>::to_response(given.pass_to(function),
-                                                                                    req);
+        using answer = std::decay_t<decltype(given.pass_to(function))>;
+        return result<answer>::to_response(static_cast<answer>(given.pass_to(function)), req);
     }
 }
 

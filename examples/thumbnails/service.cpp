@@ -1,0 +1,91 @@
+#include "service.hpp"
+
+#include "accounts.hpp"
+#include "picture.hpp"
+#include "progress.hpp"
+
+namespace thumbnails {
+
+using namespace sluice;
+using namespace std::chrono_literals;
+
+struct credentials {
+    std::string user;
+    std::string password;
+};
+BOOST_DESCRIBE_STRUCT(credentials, (), (user, password))
+
+struct thumbnail_options {
+    std::uint16_t size = 240;
+};
+BOOST_DESCRIBE_STRUCT(thumbnail_options, (), (size))
+
+struct member {
+    std::string name;
+};
+BOOST_DESCRIBE_STRUCT(member, (), (name))
+
+namespace {
+
+response make_thumbnail(query<thumbnail_options> asked, const upload& picture) {
+    return {shrink_to_png(picture.bytes(), asked->size), "image/png"};
+}
+
+middleware members_only(std::shared_ptr<const accounts> users) {
+    return [users = std::move(users)](request& req) {
+        std::optional<std::string> name = users->holder_of(req.cookie("session").value_or(""));
+        if (!name) {
+            throw problem{status::forbidden, "log in first"};
+        }
+        req.attach(member{std::move(*name)});
+    };
+}
+
+middleware reporting_to(std::shared_ptr<progress_board> board) {
+    return [board = std::move(board)](request& req, next rest) -> task<response> {
+        progress& of_member = board->of(req.find<member>()->name);
+        of_member.begin_one();
+        response answer = co_await rest();
+        of_member.end_one(answer.code() == status::ok);
+        co_return answer;
+    };
+}
+
+}  // namespace
+
+void add_routes(app& app) {
+    const options settings = app.settings().section("thumbnails");
+    const auto users = std::make_shared<const accounts>(settings.section("users"));
+    const auto board = std::make_shared<progress_board>(users->names());
+
+    app.get("/{path...}", {.hidden = true}, static_files(settings.path("pages", "public")));
+    app.get("/ping", {.summary = "A light route, to time while pictures are resized"}, [] { return "pong"; });
+
+    // Only one step of logging in is heavy, so it is awaited.
+    app.group("/login", rate_limit({.requests = 30, .per = 1min}))
+        .post(
+            "", {.summary = "Log in, and get a session cookie"},
+            [users, &auth = app.executor("auth")](form<credentials> given) -> task<response> {
+                const bool known =
+                    co_await auth.run([&] { return users->check(given->user, given->password); });
+                if (!known) {
+                    co_return problem{status::forbidden, "the name or the password is wrong"};
+                }
+                co_return response{status::no_content}.set_cookie({.name = "session",
+                                                                   .value = users->open_session(given->user),
+                                                                   .http_only = true,
+                                                                   .same_site = same_site::strict});
+            });
+
+    routes api = app.group("/api", members_only(users));
+    api.get("/me", {.summary = "Who is logged in"}, [](attached<member> who) { return *who; });
+    api.get("/progress", {.summary = "The counts of your pictures, as server-sent events"},
+            [board](attached<member> who) { return event_stream(board->of(who->name).follow()); });
+    api.group("/thumbnails", reporting_to(board))
+        .post("", {.executor = "images", .deadline = 20s, .max_body = 20_MiB, .summary = "Shrink a picture"},
+              make_thumbnail);
+
+    app.serve_openapi({.title = "Thumbnails", .version = "1"});
+}
+
+}  // namespace thumbnails

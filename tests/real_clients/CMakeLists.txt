@@ -1,0 +1,15 @@
+option(SLUICE_TEST_REAL_CLIENTS "Try the programs with a browser and other clients" OFF)
+if(NOT SLUICE_TEST_REAL_CLIENTS OR NOT SLUICE_BUILD_PROGRAMS)
+    return()
+endif()
+
+# The system's own Python is the one that has the system's modules.
+find_program(SLUICE_PYTHON python3 HINTS /usr/bin REQUIRED)
+
+file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
+foreach(script IN LISTS scripts)
+    cmake_path(GET script STEM module)
+    add_test(NAME real_clients-${module} COMMAND ${SLUICE_PYTHON} -B -m unittest ${module})
+    set_property(TEST real_clients-${module} PROPERTY ENVIRONMENT
+        PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR} SLUICE_PROGRAMS=$<TARGET_FILE_DIR:sluice-reference> no_proxy=*)
+endforeach()

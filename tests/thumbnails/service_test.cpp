@@ -1,0 +1,68 @@
+#include "service.hpp"
+
+#include <doctest/doctest.h>
+
+namespace thumbnails {
+namespace {
+
+using sluice::status;
+
+/// A grey picture in the simplest format that the example reads. Without pixels, it only claims that size.
+std::string grey_picture(std::size_t width, std::size_t height, bool with_pixels = true) {
+    return "P5 " + std::to_string(width) + " " + std::to_string(height) + " 255\n" +
+           std::string(with_pixels ? width * height : 0, 'x');
+}
+
+std::pair<int, int> size_of_png(std::string_view png) {
+    const auto number_at = [png](std::size_t at) {
+        return static_cast<unsigned char>(png.at(at)) * 256 + static_cast<unsigned char>(png.at(at + 1));
+    };
+    return {number_at(18), number_at(22)};
+}
+
+struct service {
+    service() { add_routes(app); }
+
+    sluice::app app{sluice::settings::from_file(EXAMPLE_FOLDER "/sluice.toml")};
+};
+
+struct visit : service {
+    sluice::response log_in(const std::string& user, const std::string& password) {
+        sluice::response answer =
+            client.post("/login", "user=" + user + "&password=" + password, "application/x-www-form-urlencoded");
+        const std::string_view set = answer.header("Set-Cookie").value_or("");
+        cookie = set.substr(0, set.find(';'));
+        return answer;
+    }
+    sluice::response shrink(const std::string& query, std::string picture) {
+        return client.send({"POST", "/api/thumbnails" + query, {{"Cookie", cookie}}, std::move(picture)});
+    }
+
+    sluice::test_client client{app};
+    std::string cookie;
+};
+
+TEST_CASE_FIXTURE(visit, "only the right password opens a session, and only a genuine session the API") {
+    CHECK(log_in("demo", "wrong").code() == status::forbidden);
+    CHECK(log_in("nobody", "demo").code() == status::forbidden);
+    CHECK(shrink("", grey_picture(4, 4)).code() == status::forbidden);
+    CHECK(log_in("demo", "demo").code() == status::no_content);
+    CHECK(client.get("/api/me", {{"Cookie", cookie}}).body() == R"({"name":"demo"})");
+    cookie.replace(cookie.find("demo"), 4, "root");
+    CHECK(client.get("/api/me", {{"Cookie", cookie}}).code() == status::forbidden);
+}
+
+TEST_CASE_FIXTURE(visit, "a picture is shrunk in proportion, and the progress counts it") {
+    log_in("demo", "demo");
+    CHECK(size_of_png(shrink("", grey_picture(960, 480)).body()) == std::pair{240, 120});
+    CHECK(size_of_png(shrink("?size=10", grey_picture(1, 500)).body()) == std::pair{1, 10});
+    CHECK(size_of_png(shrink("", grey_picture(30, 20)).body()) == std::pair{30, 20});
+    CHECK(shrink("?size=big", grey_picture(4, 4)).code() == status::bad_request);
+    CHECK(shrink("", "no picture").code() == status::unsupported_media_type);
+    CHECK(shrink("", grey_picture(10'000, 10'000, false)).code() == status::content_too_large);
+    CHECK(client.send({.target = "/api/progress", .headers = {{"Cookie", cookie}}, .most_pieces = 1}).body() ==
+          "id: 12\ndata: {\"begun\":6,\"done\":3,\"failed\":3}\n\n");
+}
+
+}  // namespace
+}  // namespace thumbnails
