@@ -7,6 +7,7 @@ endfunction()
 
 sluice_add_example(hello)
 sluice_add_example(frame_loop)
+add_subdirectory(thumbnails)
 
 find_package(TBB CONFIG QUIET)
 if(TBB_FOUND)

@@ -28,8 +28,8 @@ struct service {
 
 struct visit : service {
     sluice::response log_in(const std::string& user, const std::string& password) {
-        sluice::response answer =
-            client.post("/login", "user=" + user + "&password=" + password, "application/x-www-form-urlencoded");
+        sluice::response answer = client.post("/login", "user=" + user + "&password=" + password,
+                                              "application/x-www-form-urlencoded");
         const std::string_view set = answer.header("Set-Cookie").value_or("");
         cookie = set.substr(0, set.find(';'));
         return answer;
@@ -60,8 +60,9 @@ TEST_CASE_FIXTURE(visit, "a picture is shrunk in proportion, and the progress co
     CHECK(shrink("?size=big", grey_picture(4, 4)).code() == status::bad_request);
     CHECK(shrink("", "no picture").code() == status::unsupported_media_type);
     CHECK(shrink("", grey_picture(10'000, 10'000, false)).code() == status::content_too_large);
-    CHECK(client.send({.target = "/api/progress", .headers = {{"Cookie", cookie}}, .most_pieces = 1}).body() ==
-          "id: 12\ndata: {\"begun\":6,\"done\":3,\"failed\":3}\n\n");
+    CHECK(
+        client.send({.target = "/api/progress", .headers = {{"Cookie", cookie}}, .most_pieces = 1}).body() ==
+        "id: 12\ndata: {\"begun\":6,\"done\":3,\"failed\":3}\n\n");
 }
 
 }  // namespace
