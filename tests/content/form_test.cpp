@@ -215,6 +215,7 @@ TEST_CASE("forms and uploads say which bodies they take") {
     argument<form_data>::describe(route);
     argument<upload>::describe(route);
     std::vector<std::string_view> types;
+    types.reserve(route.bodies.size());
     for (const auto& body : route.bodies) {
         types.emplace_back(body.media_type);
     }

@@ -70,7 +70,8 @@ TEST_CASE("a member may be left out unless its initial value is blank") {
 }
 
 TEST_CASE("a member that is given replaces its initial value whole, and the last of a name counts") {
-    const auto search = from_json<shop::search>(R"({"text":"a","sizes":[5],"most_price":1,"most_price":null,"sizes":[6]})");
+    const auto search =
+        from_json<shop::search>(R"({"text":"a","sizes":[5],"most_price":1,"most_price":null,"sizes":[6]})");
     CHECK(search.sizes == std::vector{6});
     CHECK(!search.most_price);
     CHECK(from_json<parcel>(R"({"owner":{"id":1},"filler":{"name":"foam"}})").filler.size == 1);
