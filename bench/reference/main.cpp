@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
     reference::add_heavy_routes(app);
     reference::add_content_routes(app);
     reference::add_compressed_routes(app);
+    reference::add_websocket_routes(app);
     app.serve_health();
     app.serve_metrics();
     return app.run();

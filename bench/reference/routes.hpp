@@ -8,5 +8,6 @@ void add_light_routes(sluice::app& app);
 void add_heavy_routes(sluice::app& app);
 void add_content_routes(sluice::app& app);
 void add_compressed_routes(sluice::app& app);
+void add_websocket_routes(sluice::app& app);
 
 }  // namespace reference

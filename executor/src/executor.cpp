@@ -9,6 +9,14 @@ executor::executor(std::string name, std::unique_ptr<detail::executor_state> sta
 
 executor::~executor() = default;
 
+std::size_t executor::waiting() const noexcept {
+    return state_->gate.work().waiting().jobs;
+}
+
+std::size_t executor::running() const noexcept {
+    return state_->gate.work().running().jobs;
+}
+
 detail::executor_state::executor_state(const std::string& name, async::logger log, metrics& registry,
                                        const async::unique_function<void()>& on_backend_idle)
     : log{std::move(log)}, on_backend_idle{&on_backend_idle} {

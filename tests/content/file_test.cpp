@@ -11,6 +11,7 @@
 
 #include "server_support/test_server.hpp"
 #include "support/descriptor_shortage.hpp"
+#include "support/temporary_folder.hpp"
 
 namespace sluice::testing {
 namespace {
@@ -33,15 +34,11 @@ std::string numbered_lines(std::size_t size) {
 /// Serves the folder `root`, which has "ten.txt" and lies beside "secret.txt", at /static and at /heavy.
 struct file_server : test_server {
     file_server() {
-        std::string name = fs::temp_directory_path() / "sluice-XXXXXX";
-        REQUIRE(::mkdtemp(name.data()));
-        root = fs::path{name} / "public";
         write("ten.txt", "0123456789");
         write("../secret.txt", "secret");
         get("/static/{path...}", static_files(root));
         get("/heavy/{path...}", {.executor = "default"}, static_files(root));
     }
-    ~file_server() { fs::remove_all(root.parent_path()); }
 
     void write(const fs::path& name, std::string_view content, long nanoseconds = 500) const {
         const fs::path path = (root / name).lexically_normal();
@@ -62,7 +59,8 @@ struct file_server : test_server {
         }
     }
 
-    fs::path root;
+    temporary_folder folder;
+    fs::path root = folder / "public";
 };
 
 TEST_CASE("a file comes with its validators, and a media type from its name") {

@@ -55,11 +55,13 @@ TEST_CASE("at the end of the grace period queued work is cancelled, and running 
     std::promise<stop_reason> reason;
     test_server server{{one_worker, {"server.drain_grace_ms", 3000}}, clock_kind::manual};
     gate& begun = server.make_gate();
+    gate& end = server.make_gate();
     begun.open();
     server.get("/slow", {.executor = "default", .priority = priority::high}, [&](const request& req) {
         begun.pass();
         wait_for_stop(req.stop_token());
         reason.set_value(req.stop_reason());
+        end.pass();
     });
     server.get("/work", {.executor = "default"}, [] {});
     http_client idle = server.connect();
@@ -71,9 +73,10 @@ TEST_CASE("at the end of the grace period queued work is cancelled, and running 
     CHECK(idle.closed_by_server());
     server.clock.advance(3s);
     CHECK(reason.get_future().get() == stop_reason::shutdown);
+    wait_until([&] { return server.jobs("cancelled") == 1; });
+    end.open();
     server.wait();
     CHECK(server.jobs("ran") == 1);
-    CHECK(server.jobs("cancelled") == 1);
     CHECK(server.logged.count("server.drain_grace_ms") == 1);
 }
 

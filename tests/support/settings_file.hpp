@@ -1,32 +1,23 @@
 #pragma once
 
-#include <cstdlib>
-#include <filesystem>
-#include <fstream>
 #include <sstream>
-#include <string>
-#include <string_view>
 
-#include <doctest/doctest.h>
+#include "support/temporary_folder.hpp"
 
 namespace sluice::testing {
 
 /// A file in a folder of its own, which goes when the test ends.
 class settings_file {
 public:
-    explicit settings_file(std::string_view text) {
-        REQUIRE(mkdtemp(folder_.data()));
-        write(text);
-    }
-    ~settings_file() { std::filesystem::remove_all(folder_); }
+    explicit settings_file(std::string_view text) { write(text); }
 
-    void write(std::string_view text) const { std::ofstream{path()} << text; }
+    void write(std::string_view text) const { folder_.write("sluice.toml", text); }
     std::string text() const { return (std::ostringstream{} << std::ifstream{path()}.rdbuf()).str(); }
-    const std::string& folder() const { return folder_; }
-    std::string path() const { return folder_ + "/sluice.toml"; }
+    const std::string& folder() const { return folder_.path(); }
+    std::string path() const { return folder_ / "sluice.toml"; }
 
 private:
-    std::string folder_ = std::filesystem::temp_directory_path() / "sluice-XXXXXX";
+    temporary_folder folder_;
 };
 
 }  // namespace sluice::testing

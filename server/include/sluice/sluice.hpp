@@ -23,3 +23,4 @@
 #include <sluice/server/parameters.hpp>
 #include <sluice/server/stream.hpp>
 #include <sluice/server/test_client.hpp>
+#include <sluice/server/websocket.hpp>

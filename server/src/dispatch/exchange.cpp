@@ -17,7 +17,7 @@ void exchange::begin(responder& client, std::optional<std::uint64_t> body_length
     body_length_ = body_length;
     arrival_ = owner_->context().recent_now();
     const router& routes = owner_->served().routes;
-    matched = routes.find(method_name, encoded_path, encoded_params);
+    matched = routes.find(method_name, encoded_path, encoded_params, peer->listener);
     const layer_list& layers =
         matched ? matched->layers
                 : routes.layers_near(header("Access-Control-Request-Method").value_or(""), encoded_path);
@@ -52,7 +52,7 @@ void exchange::enter_endpoint() {
 }
 
 void exchange::answer_unrouted() {
-    const std::string allowed = owner_->served().routes.allowed_methods(encoded_path);
+    const std::string allowed = owner_->served().routes.allowed_methods(encoded_path, peer->listener);
     if (allowed.empty()) {
         answer(problem{status::not_found, "no route has this path"});
     } else if (method_name == "OPTIONS") {

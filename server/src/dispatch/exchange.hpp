@@ -11,6 +11,7 @@
 #include "dispatch/heavy_call.hpp"
 #include "dispatch/middleware_chain.hpp"
 #include "dispatch/responder.hpp"
+#include "dispatch/tunnel.hpp"
 #include "http/request_data.hpp"
 
 namespace sluice::detail {
@@ -32,7 +33,14 @@ public:
     void on_room() noexcept;
     /// Ends a stream that has no end of its own.
     void on_server_stop() noexcept;
+    /// If work on it is still going on, it keeps a share of `token` until that has ended.
+    void share_while_busy(const std::shared_ptr<const void>& token) noexcept;
     void clear() noexcept;
+
+    /// For the protocol, once it has sent a 101: see `tunnel::advance`.
+    void advance_tunnel(std::string_view& input, bool input_ended) { tunnel_->advance(input, input_ended); }
+    /// For the tunnel: starts a task of the application's, which `stop` cancels. What it throws is logged.
+    void host_for_tunnel(task<> work);
 
 private:
     friend exchange_release;
@@ -68,6 +76,10 @@ private:
     [[gnu::noinline]] void begin_stream(response&& given);
     task<> send_stream(exchange_hold);
 
+    // After a 101: exchange_tunnel.cpp.
+    [[gnu::cold, gnu::noinline]] void begin_tunnel(response&& given);
+    task<> watch_over(task<> work, exchange_hold);
+
     // Lasting and stopping: exchange_life.cpp.
     [[nodiscard]] exchange_hold keep() noexcept;
     void release() noexcept;
@@ -79,7 +91,7 @@ private:
     void run_stretch(Action action);
     void check_blocking(async::duration held) const;
     [[nodiscard]] bool at_home() const noexcept;
-    void on_step_overrun() override { give_up_for_step(stop_reason::deadline); }
+    void on_step_overrun() override;
     void on_step_abandoned() override { give_up_for_step(stop_reason::client_gone); }
     /// From the thread that awaits the step.
     void give_up_for_step(sluice::stop_reason why);
@@ -106,6 +118,8 @@ private:
     heavy_call heavy_;
     std::unique_ptr<middleware_chain> chain_;
     std::unique_ptr<body_pump> pump_;
+    std::shared_ptr<const void> busy_token_;
+    std::shared_ptr<tunnel> tunnel_;
 };
 
 }  // namespace sluice::detail

@@ -31,6 +31,10 @@ void exchange::conclude(async::time_point now, response&& given) {
 }
 
 void exchange::begin_stream(response&& given) {
+    if (given.code() == status::switching_protocols) {
+        begin_tunnel(std::move(given));
+        return;
+    }
     if (const status code = given.code();
         code == status::no_content || code == status::reset_content || code == status::not_modified) {
         client_->send(std::move(given.set_body({})));
@@ -82,7 +86,10 @@ void exchange::on_room() noexcept {
 
 void exchange::on_server_stop() noexcept {
     server_stopping_ = true;
-    if (pump_ && pump_->is_endless()) {
+    if (tunnel_) {
+        note_stop(stop_reason::shutdown);
+        tunnel_->on_server_stop();
+    } else if (pump_ && pump_->is_endless()) {
         note_stop(stop_reason::shutdown);
         stop.request_stop();
         undeliverable_.request_stop();

@@ -39,10 +39,19 @@ void exchange_let_go::operator()(exchange* held) const noexcept {
 
 void exchange::release() noexcept {
     const exchange_hold protocols{this};
-    if (std::exchange(client_, nullptr) && (!concluded_ || pump_)) {
+    if (std::exchange(client_, nullptr) && (!concluded_ || pump_ || tunnel_)) {
+        if (tunnel_) {
+            tunnel_->on_release();
+        }
         heavy_.withdraw();
         give_up(owner_->why_let_go_);
         undeliverable_.request_stop();
+    }
+}
+
+void exchange::share_while_busy(const std::shared_ptr<const void>& token) noexcept {
+    if (holds_ > 1 && stop.stop_possible()) {
+        busy_token_ = token;
     }
 }
 
@@ -53,12 +62,14 @@ void exchange::clear() noexcept {
         why_stopped = stop_reason::none;
         terms = {};
         chain_.reset();
+        busy_token_.reset();
+        tunnel_.reset();
         clear_additions();
     }
     request_data::clear();
     holds_ = 1;
     body_seen_ = 0;
-    answered_ = concluded_ = server_stopping_ = false;
+    answered_ = concluded_ = server_stopping_ = may_switch = false;
 }
 
 void exchange::outlive_call() {
@@ -124,6 +135,12 @@ void exchange::hang_up() {
         if (abandon_.request_stop() && pump_) {
             pump_->probe_client();
         }
+    }
+}
+
+void exchange::on_step_overrun() {
+    if (!tunnel_) {  // A tunnel outlasts its steps.
+        give_up_for_step(stop_reason::deadline);
     }
 }
 

@@ -16,6 +16,8 @@ struct limits {
     std::size_t json_depth = 128;
     std::size_t form_parts = 10'000;
     std::size_t route_in_flight = 65'536;
+    std::uint32_t http2_streams = 128;
+    std::uint32_t http2_resets = 500;
     std::chrono::milliseconds header_timeout{10'000};
     std::chrono::milliseconds body_timeout{30'000};
     std::chrono::milliseconds idle_timeout{75'000};

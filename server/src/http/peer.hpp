@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,9 +24,16 @@ struct ip_address {
     bool operator==(const ip_address&) const = default;
 };
 
+/// A bit for each listener.
+using listener_set = std::uint32_t;
+inline constexpr listener_set every_listener = ~listener_set{0};
+
 /// Who is at the other end of a connection.
 struct peer_info {
     ip_address address;
+    listener_set listener = every_listener;
+    /// That of its verified TLS certificate, if it has shown one.
+    std::shared_ptr<const std::string> subject{};
 };
 
 }  // namespace sluice::detail

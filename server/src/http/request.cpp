@@ -79,6 +79,11 @@ std::string request::client_address() const {
     return request_data::of(*this).peer->address.text();
 }
 
+std::string_view request::client_subject() const noexcept {
+    const auto& subject = request_data::of(*this).peer->subject;
+    return subject ? std::string_view{*subject} : std::string_view{};
+}
+
 void request::attach_erased(const std::type_info& type, std::shared_ptr<const void> value) {
     static_cast<request_data&>(*this).attachments.push_back({&type, std::move(value)});
 }

@@ -31,6 +31,8 @@ struct request_data : request {
     const peer_info* peer = &own_peer;
     peer_info own_peer;
     const limits* bounds = nullptr;
+    /// Whether it asks for an upgrade, and its protocol can carry a `tunnel`.
+    bool may_switch = false;
 
     const route* matched = nullptr;
     std::vector<std::string_view> encoded_params;  // In the order of the pattern.

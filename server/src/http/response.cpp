@@ -63,6 +63,9 @@ std::vector<field> response::headers() const {
 response& response::set_body(std::string body) & {
     body_ = std::move(body);
     source_.reset();
+    if (code_ == status::switching_protocols) {  // There is nothing left to switch to.
+        code_ = status::ok;
+    }
     problem_.reset();
     return *this;
 }

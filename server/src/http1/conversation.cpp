@@ -2,7 +2,6 @@
 
 #include "http/response_access.hpp"
 #include "http1/response_writer.hpp"
-#include "transport/send_file.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -72,11 +71,18 @@ void conversation::on_drained() {
         std::string_view input = unread_.view();
         advance(input);
         unread_.consume(unread_.size() - input.size());
+        if (phase_ == phase::switched && unread_.empty()) {
+            unread_.reset(0);  // It may be idle for long, and does not go back to the pool.
+        }
         settle();
     }
 }
 
 void conversation::want_body() {
+    if (phase_ == phase::switched) {
+        proceed();
+        return;
+    }
     if (phase_ != phase::body_unasked && phase_ != phase::body_paused) {
         return;
     }
@@ -98,6 +104,10 @@ void conversation::pause_body() {
         last_request_ || response_access::closes(answer) ||
         (phase_ != phase::answer && (answer.code() == status::content_too_large || !can_skip_body()));
     if (const auto& source = response_access::source(answer)) {
+        if (answer.code() == status::switching_protocols) {
+            switch_protocols(answer);
+            return;
+        }
         streaming_ = true;
         const bool open_ended = !source->length && !for_head;
         chunking_ = open_ended && !for_1_0;
@@ -112,13 +122,21 @@ void conversation::pause_body() {
     }
 }
 
+void conversation::switch_protocols(const response& answer) {
+    write_switch(wire_->output(), answer, dispatch_->date());
+    phase_ = phase::switched;
+    last_request_ = true;
+    chunking_ = false;
+    proceed();
+}
+
 void conversation::send_piece(std::string&& piece) {
     chunking_ ? write_chunk(wire_->output(), std::move(piece)) : wire_->output().append(std::move(piece));
     wire_->flush();
 }
 
 bool conversation::send_file(const std::shared_ptr<body_source>& source) {
-    return can_send_files && wire_->output().append_file(source);
+    return wire_->sends_files() && wire_->output().append_file(source);
 }
 
 void conversation::end_stream(bool complete) {
@@ -150,7 +168,11 @@ bool conversation::step(std::string_view& input) {
         exchange_.reset();
         phase_ = body_left_ > 0 && !last_request_ ? phase::body_skipped : phase::between;
     }
-    if (phase_ == phase::answer || phase_ == phase::body_unasked || phase_ == phase::body_paused) {
+    if (phase_ == phase::answer || phase_ == phase::body_unasked || phase_ == phase::body_paused ||
+        phase_ == phase::switched) {
+        if (phase_ == phase::switched) {
+            exchange_->advance_tunnel(input, input_ended_);
+        }
         if (input_ended_) {
             exchange_->hang_up();
         }

@@ -33,6 +33,7 @@ private:
         body_paused,
         answer,        // The request has been read, as far as it ever will be.
         body_skipped,  // It was answered early, and the next request is behind its body.
+        switched,      // After a 101, the bytes in both directions are the exchange's tunnel's.
     };
 
     void want_body() override;
@@ -44,6 +45,7 @@ private:
     void end_stream(bool complete) override;
     void on_body(std::string_view piece) override;
 
+    [[gnu::cold, gnu::noinline]] void switch_protocols(const response& answer);
     void advance(std::string_view& input);
     bool step(std::string_view& input);
     bool begin_request(std::string_view& input);

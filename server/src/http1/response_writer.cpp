@@ -72,6 +72,14 @@ void write_response(output_queue& output, response&& answer, const response_fram
     }
 }
 
+void write_switch(output_queue& output, const response& answer, const http_date& date) {
+    const std::string_view fields = response_access::field_lines(answer);
+    head_cursor head{output.tail().prepare(most_fixed_head_bytes + fields.size())};
+    head << "HTTP/1.1 101 Switching Protocols\r\nDate: " << date.text() << "\r\nConnection: Upgrade\r\n"
+         << (response_access::names_server(answer) ? "" : "Server: sluice\r\n") << fields << "\r\n";
+    output.tail().commit(head.at);
+}
+
 void write_chunk(output_queue& output, std::string&& piece) {
     constexpr std::size_t most_digits = 16;
     char* const start = output.tail().prepare(most_digits);

@@ -18,6 +18,8 @@ struct response_framing {
 };
 
 void write_response(output_queue& output, response&& answer, const response_framing& how);
+/// The head of a 101.
+void write_switch(output_queue& output, const response& answer, const http_date& date);
 /// An empty one ends the body.
 void write_chunk(output_queue& output, std::string&& piece);
 

@@ -7,6 +7,7 @@
 #include <sluice/async/clock.hpp>
 #include <sluice/server/routes.hpp>
 
+#include "http/peer.hpp"
 #include "routing/pattern.hpp"
 #include "routing/route_scope.hpp"
 
@@ -38,6 +39,7 @@ struct route {
 
     /// What `options.executor` names, from when the app starts. Null for a light route.
     sluice::executor* executor = nullptr;
+    listener_set listeners = every_listener;
     /// Its place among the app's routes, from 1.
     std::size_t number = 0;
     mutable std::atomic<std::size_t> in_flight{0};

@@ -231,7 +231,7 @@ const layer_list& router::layers_near(std::string_view method, std::string_view 
 }
 
 const route* router::find(std::string_view method, std::string_view path,
-                          std::vector<std::string_view>& params) const {
+                          std::vector<std::string_view>& params, listener_set on) const {
     const route* found = nullptr;
     if (path.starts_with('/')) {
         root_->search(path, params, [&](const node& place) {
@@ -239,18 +239,21 @@ const route* router::find(std::string_view method, std::string_view path,
             if (!found && method == "HEAD") {
                 found = place.for_method("GET");
             }
+            found = found && (found->listeners & on) != 0 ? found : nullptr;
             return found != nullptr;
         });
     }
     return found;
 }
 
-std::string router::allowed_methods(std::string_view path) const {
+std::string router::allowed_methods(std::string_view path, listener_set on) const {
     std::set<std::string_view> methods;
     std::vector<std::string_view> params;
     root_->search(path, params, [&](const node& place) {
         for (const node::ending& each : place.endings) {
-            methods.insert({each.method, each.method == "GET" ? "HEAD" : each.method, "OPTIONS"});
+            if ((place.for_method(each.method)->listeners & on) != 0) {
+                methods.insert({each.method, each.method == "GET" ? "HEAD" : each.method, "OPTIONS"});
+            }
         }
         return false;
     });

@@ -28,13 +28,14 @@ public:
 
     /// The most specific route for that method and encoded path, or null. `params` gets views of `path`.
     [[nodiscard]] const route* find(std::string_view method, std::string_view path,
-                                    std::vector<std::string_view>& params) const;
+                                    std::vector<std::string_view>& params,
+                                    listener_set on = every_listener) const;
     /// The middleware for a request that has no route: that of a route with the same path, by preference the
     /// one for `method`, or else the app's own.
     [[nodiscard]] const layer_list& layers_near(std::string_view method, std::string_view path) const;
 
     /// The value of `Allow` for that path. Empty if no route has the path.
-    [[nodiscard]] std::string allowed_methods(std::string_view path) const;
+    [[nodiscard]] std::string allowed_methods(std::string_view path, listener_set on = every_listener) const;
 
     [[nodiscard]] std::deque<route>& all() noexcept { return routes_; }
     [[nodiscard]] const std::deque<route>& all() const noexcept { return routes_; }

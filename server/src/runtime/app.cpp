@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstdio>
 
 #include <sluice/server/app.hpp>
@@ -10,6 +11,12 @@ namespace {
 void print_now(std::FILE* stream, const std::string& text) {
     std::fputs(text.c_str(), stream);
     std::fflush(stream);
+}
+
+detail::endpoint endpoint_of(const detail::lifecycle& life, std::string_view listener) {
+    const std::vector<detail::endpoint> all = life.endpoints();
+    const auto found = std::ranges::find(all, listener, &detail::endpoint::listener);
+    return found == all.end() ? detail::endpoint{} : *found;
 }
 
 }  // namespace
@@ -89,8 +96,11 @@ int app::run() {
         if (settings().requested() == command::print_config) {
             print_now(stdout, settings().to_toml());
         } else if (settings().requested() == command::serve) {
-            life_->start_hooks.emplace(life_->start_hooks.begin(),
-                                       [this] { print_now(stdout, "listening on " + url() + "\n"); });
+            life_->start_hooks.emplace(life_->start_hooks.begin(), [this] {
+                for (const detail::endpoint& each : life_->endpoints()) {
+                    print_now(stdout, "listening on " + each.url + "\n");
+                }
+            });
             life_->start(true);
             life_->run_main();
         }
@@ -128,12 +138,12 @@ void app::reload() {
     life_->reload(nullptr);
 }
 
-std::uint16_t app::port() const noexcept {
-    return life_->port();
+std::uint16_t app::port(std::string_view listener) const {
+    return endpoint_of(*life_, listener).port;
 }
 
-std::string app::url() const {
-    return life_->url();
+std::string app::url(std::string_view listener) const {
+    return endpoint_of(*life_, listener).url;
 }
 
 }  // namespace sluice

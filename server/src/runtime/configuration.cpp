@@ -1,5 +1,7 @@
 #include "runtime/configuration.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "runtime/stderr_log.hpp"
@@ -8,8 +10,15 @@ namespace sluice::detail {
 
 namespace {
 
-bool is_live(std::string_view key) {
-    return key.starts_with("executors.") || key == "log.level";
+/// The listener's certificates from fresh settings. Null unless it has TLS both now and in those.
+std::shared_ptr<const tls_context> load_renewal(const listener_config& present, const server_config& fresh) {
+    const auto same = std::ranges::find(fresh.listeners, present.name, &listener_config::name);
+    if (!present.tls || same == fresh.listeners.end() || !same->tls) {
+        return nullptr;
+    }
+    tls_settings renewed = *same->tls;
+    renewed.offers_http2 = present.http2;
+    return load_tls(renewed);
 }
 
 }  // namespace
@@ -38,6 +47,11 @@ const server_config& configuration::check() {
     }
     first_plan_ = executors_->read(initial_.section("executors"));
     initial_.check();
+    entrances_.clear();
+    for (const listener_config& each : config.listeners) {
+        entrances_.emplace_back(each, entrances_.size());
+    }
+    assign_routes(entrances_, served_->routes);
 
     served_->routes.freeze();
     served_->bounds = config.bounds;
@@ -70,11 +84,30 @@ void configuration::reload(const settings* changed) {
     const executor_set::plan plan = executors_->read(fresh.section("executors"));
     std::vector<std::string> fixed = store_of(fresh).changes_from(store_of(initial_));
     fresh.check();
+    std::vector<std::shared_ptr<const tls_context>> renewals;
+    renewals.reserve(entrances_.size());
+    for (const entrance& each : entrances_) {
+        renewals.push_back(load_renewal(each.config(), config));
+    }
 
     executors_->apply(plan);
+    std::vector<std::string> live{"executors.", "log.level"};
+    for (std::size_t index = 0; index < renewals.size(); ++index) {
+        if (renewals[index]) {
+            entrances_[index].renew(std::move(renewals[index]));
+            live.push_back(entrances_[index].config().tls->section + '.');
+        }
+    }
     apply_log_level(config);
     applied_ = std::move(fresh);
-    std::erase_if(fixed, is_live);
+    std::erase_if(fixed, [&live](const std::string& key) {
+        return std::ranges::any_of(live, [&key](const std::string& start) { return key.starts_with(start); });
+    });
+    for (const listener_config& each : config.listeners) {
+        if (std::ranges::count(checked_->listeners, each.name, &listener_config::name) == 0) {
+            fixed.push_back(each.address.section);
+        }
+    }
     if (!fixed.empty()) {
         served_->log.warn(
             fmt::format("these settings have changed, but need a restart: {}", fmt::join(fixed, ", ")));

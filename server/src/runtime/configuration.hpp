@@ -7,11 +7,13 @@
 #include <sluice/server/app.hpp>
 
 #include "dispatch/service.hpp"
+#include "runtime/entrance.hpp"
 #include "runtime/server_config.hpp"
 
 namespace sluice::detail {
 
-/// Turns an app's settings into its limits, log level and executors, at the start and on each reload.
+/// Turns an app's settings into its limits, log level, listeners and executors, at the start and on each
+/// reload.
 class configuration {
 public:
     /// `own_log` is null if the host gave a log, whose level is then its own business.
@@ -24,6 +26,8 @@ public:
 
     /// Reads and checks all the settings, once. Throws `config_error`.
     const server_config& check();
+    /// Once it is checked.
+    [[nodiscard]] const std::deque<entrance>& entrances() const noexcept { return entrances_; }
     void start_executors();
     void stop_executors() noexcept;
 
@@ -40,6 +44,7 @@ private:
     bool hosted_;
     std::optional<server_config> checked_;
     executor_set::plan first_plan_;
+    std::deque<entrance> entrances_;
 
     std::mutex mutex_;
     std::optional<settings> applied_;  // While the executors run.

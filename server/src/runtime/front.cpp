@@ -2,9 +2,16 @@
 
 namespace sluice::detail {
 
-front::front(const service& served, const server_config& config, async::manual_clock* clock,
-             async::io_context& main)
-    : bound_{listen_on(config.address, config.port)} {
+front::front(const service& served, const server_config& config, const std::deque<entrance>& entrances,
+             async::manual_clock* clock, async::io_context& main) {
+    std::vector<std::pair<listening_socket, const entrance*>> bound;
+    for (const entrance& door : entrances) {
+        for (listening_socket& each : listen_on(door.config().address)) {
+            endpoints_.push_back({door.config().name, each.port,
+                                  (door.config().tls ? "https://" : "http://") + each.authority});
+            bound.emplace_back(std::move(each), &door);
+        }
+    }
     for (std::size_t index = 0; index < std::max<std::size_t>(config.io_threads, 1); ++index) {
         threads_.emplace_back(served, config.transport, clock, config.io_threads == 0 ? &main : nullptr);
     }
@@ -13,8 +20,11 @@ front::front(const service& served, const server_config& config, async::manual_c
         threads_[index].start(index);
     }
     io_thread& first = threads_.front();
-    listener_.emplace(first.context(), first.sockets(), std::move(bound_.socket),
-                      [this](descriptor socket) { deal(std::move(socket)); });
+    for (auto& each : bound) {
+        listeners_.emplace_back(
+            first.context(), first.sockets(), std::move(each.first),
+            [this, door = each.second](descriptor socket) { deal(std::move(socket), *door); });
+    }
 }
 
 void front::join() noexcept {
@@ -32,7 +42,9 @@ void front::drain(async::unique_function<void()> on_done) {
     undrained_ = threads_.size();
     // By way of the accepting thread, so that it comes behind every connection that was dealt out.
     threads_.front().context().post([this] {
-        listener_->close();
+        for (listener& each : listeners_) {
+            each.close();
+        }
         for (io_thread& each : threads_) {
             each.context().post([this, &each] {
                 each.drain([this] {
@@ -51,10 +63,10 @@ void front::abort() {
     }
 }
 
-void front::deal(descriptor socket) {
+void front::deal(descriptor socket, const entrance& door) {
     io_thread& chosen = threads_[next_thread_++ % threads_.size()];
     chosen.context().post(
-        [&chosen, socket = std::move(socket)]() mutable { chosen.adopt(std::move(socket)); });
+        [&chosen, &door, socket = std::move(socket)]() mutable { chosen.adopt(std::move(socket), door); });
 }
 
 }  // namespace sluice::detail

@@ -9,14 +9,21 @@
 
 namespace sluice::detail {
 
-/// The side of a server that faces clients: its listener and its I/O threads. The first thread accepts,
+/// Where a listener can be reached.
+struct endpoint {
+    std::string listener;
+    std::uint16_t port = 0;
+    std::string url{};
+};
+
+/// The side of a server that faces clients: its listeners and its I/O threads. The first thread accepts,
 /// and deals the connections out in turn. For one thread at a time, which is none of its own.
 class front {
 public:
     /// Listens, but accepts nothing yet. `main` does the I/O if there are to be no threads.
     /// Throws `std::system_error`.
-    front(const service& served, const server_config& config, async::manual_clock* clock,
-          async::io_context& main);
+    front(const service& served, const server_config& config, const std::deque<entrance>& entrances,
+          async::manual_clock* clock, async::io_context& main);
     /// It must have drained, unless it never accepted, and nobody may be running `main`.
     ~front() { join(); }
 
@@ -28,15 +35,14 @@ public:
     /// Ends the threads, once it has drained.
     void join() noexcept;
 
-    [[nodiscard]] std::uint16_t port() const noexcept { return bound_.port; }
-    [[nodiscard]] std::string url() const { return "http://" + bound_.authority; }
+    [[nodiscard]] const std::vector<endpoint>& endpoints() const noexcept { return endpoints_; }
 
 private:
-    void deal(descriptor socket);
+    void deal(descriptor socket, const entrance& door);
 
-    listening_socket bound_;
+    std::vector<endpoint> endpoints_;
     std::deque<io_thread> threads_;
-    std::optional<listener> listener_;
+    std::deque<listener> listeners_;
     std::size_t next_thread_ = 0;
     std::atomic<std::size_t> undrained_{0};
     async::unique_function<void()> on_drained_;

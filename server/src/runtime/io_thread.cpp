@@ -44,9 +44,8 @@ void io_thread::join() noexcept {
     }
 }
 
-void io_thread::adopt(descriptor socket) noexcept {
-    connections_.adopt(std::move(socket),
-                       [this](channel& wire) { return std::make_unique<http1_session>(wire, http1_); });
+void io_thread::adopt(descriptor socket, const entrance& door) noexcept {
+    connections_.adopt(std::move(socket), [&](channel& wire) { return door.admit(wire, protocols_); });
 }
 
 void io_thread::drain(async::unique_function<void()> on_done) {

@@ -5,6 +5,8 @@
 
 #include "dispatch/dispatcher.hpp"
 #include "http1/session.hpp"
+#include "http2/http2.hpp"
+#include "runtime/entrance.hpp"
 #include "runtime/lag_meter.hpp"
 #include "transport/connection_set.hpp"
 
@@ -30,7 +32,7 @@ public:
     [[nodiscard]] async::io_context& context() noexcept { return context_; }
     [[nodiscard]] poller& sockets() noexcept { return *poller_; }
 
-    void adopt(descriptor socket) noexcept;
+    void adopt(descriptor socket, const entrance& door) noexcept;
     /// Finishes what has begun, and then calls `on_done`.
     void drain(async::unique_function<void()> on_done);
     /// Closes every connection, which cancels its work.
@@ -44,6 +46,9 @@ private:
     std::unique_ptr<poller> poller_;
     dispatcher dispatcher_;
     http1_shared http1_{dispatcher_};
+    protocol_choice protocols_{
+        [this](channel& wire) { return std::make_unique<http1_session>(wire, http1_); },
+        make_http2_factory(dispatcher_)};
     connection_set connections_;
     std::optional<lag_meter> lag_;
     async::unique_function<void()> on_drained_;

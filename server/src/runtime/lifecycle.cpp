@@ -51,7 +51,7 @@ void lifecycle::launch(bool handles_signals) {
     if (handles_signals) {
         signals_.emplace(control_, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP});
     }
-    front_.emplace(served, config.check(), options_.clock, main_);
+    front_.emplace(served, config.check(), config.entrances(), options_.clock, main_);
     config.start_executors();
     control_thread_ =
         std::thread{[self = shared_from_this(), began = control_.now()] { self->control(began); }};
@@ -130,14 +130,9 @@ bool lifecycle::has_started() const noexcept {
     return stage_ != stage::unstarted;
 }
 
-std::uint16_t lifecycle::port() const noexcept {
+std::vector<endpoint> lifecycle::endpoints() const {
     const std::scoped_lock lock{mutex_};
-    return front_ ? front_->port() : 0;
-}
-
-std::string lifecycle::url() const {
-    const std::scoped_lock lock{mutex_};
-    return front_ ? front_->url() : "";
+    return front_ ? front_->endpoints() : std::vector<endpoint>{};
 }
 
 void lifecycle::control(async::time_point began) noexcept {

@@ -39,8 +39,8 @@ public:
 
     [[nodiscard]] bool has_started() const noexcept;
     [[nodiscard]] bool is_stopping() const noexcept { return stop_asked_; }
-    [[nodiscard]] std::uint16_t port() const noexcept;
-    [[nodiscard]] std::string url() const;
+    /// Empty until it has started.
+    [[nodiscard]] std::vector<endpoint> endpoints() const;
 
 private:
     app_options options_;

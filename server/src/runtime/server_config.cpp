@@ -20,6 +20,8 @@ limits read_limits(const options& section) {
         .json_depth = section.get("json_depth", usual.json_depth, 1, 1000),
         .form_parts = section.get("form_parts", usual.form_parts, 1, SIZE_MAX),
         .route_in_flight = section.get("route_in_flight", usual.route_in_flight, 1, SIZE_MAX),
+        .http2_streams = section.get("http2_streams", usual.http2_streams, 1, 65'536),
+        .http2_resets = section.get("http2_resets", usual.http2_resets, 1, UINT32_MAX),
         .header_timeout = section.get("header_timeout_ms", usual.header_timeout, 1ms),
         .body_timeout = section.get("body_timeout_ms", usual.body_timeout, 1ms),
         .idle_timeout = section.get("idle_timeout_ms", usual.idle_timeout, 1ms),
@@ -29,8 +31,7 @@ limits read_limits(const options& section) {
 }  // namespace
 
 server_config::server_config(const options& settings, bool hosted)
-    : address{settings.get("server.address", "127.0.0.1")},
-      port{settings.get("server.port", std::uint16_t{8080})},
+    : listeners{read_listeners(settings)},
       io_threads{
           settings.get("server.io_threads", hosted ? 0 : threadpool::available_parallelism(), 0, 1024)},
       transport{settings.choose("server.transport", transport_names().front(), transport_names())},

@@ -7,6 +7,7 @@
 #include <sluice/executor/options.hpp>
 
 #include "http/limits.hpp"
+#include "runtime/listener_config.hpp"
 
 namespace sluice::detail {
 
@@ -15,8 +16,7 @@ struct server_config {
     /// Leaves mistakes for the settings' `check()`. `hosted` is whether the app was given an Asio context.
     server_config(const options& settings, bool hosted);
 
-    std::string address;
-    std::uint16_t port;
+    std::vector<listener_config> listeners;
     std::size_t io_threads;  // With none, the main context does the I/O.
     std::string transport;
     std::chrono::milliseconds drain_delay;

@@ -6,9 +6,10 @@
 namespace sluice::detail {
 
 connection::connection(connection_set& owner, descriptor socket, const protocol_factory& make_protocol)
-    : owner_{&owner}, socket_{std::move(socket)}, protocol_{make_protocol(*this)} {
+    : owner_{&owner}, socket_{std::move(socket)} {
     peer.address = ip_address::of_peer(socket_.get());
     owner.timeouts_.start(*this, awaited::request);
+    protocol_ = make_protocol(*this);
     owner.poller_->add(socket_.get(), *this, wanted_);
 }
 
@@ -42,6 +43,17 @@ bool connection::flush_now() {
         account_for(write_some());
     }
     return !blocked();
+}
+
+void connection::flush_later() {
+    if (!blocked()) {
+        want({.input = wanted_.input, .output = true});
+        owner_->timeouts_.start(*this, awaited::progress);
+    }
+}
+
+bool connection::sends_files() const noexcept {
+    return can_send_files;
 }
 
 void connection::set_reading(bool reading) {

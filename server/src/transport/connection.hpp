@@ -15,11 +15,16 @@ public:
     [[nodiscard]] output_queue& output() override;
     bool flush() override;
     bool flush_now() override;
+    void flush_later() override;
+    [[nodiscard]] bool sends_files() const noexcept override;
     [[nodiscard]] bool blocked() const noexcept override { return wanted_.output || !socket_; }
     void set_reading(bool reading) override;
     void await(awaited what) override;
     void finish() override;
     [[gnu::cold, gnu::noinline]] void close() noexcept override;
+    std::unique_ptr<protocol> hand_to(std::unique_ptr<protocol> next) noexcept override {
+        return std::exchange(protocol_, std::move(next));
+    }
 
     void on_ready(readiness ready) override;
     void on_server_stop();

@@ -15,8 +15,6 @@ namespace sluice::detail {
 
 class connection;
 
-using protocol_factory = std::function<std::unique_ptr<protocol>(channel&)>;
-
 /// The connections of one I/O thread, and what they share so that an idle one holds no buffer.
 /// It must be empty when it is destroyed.
 class connection_set {

@@ -5,25 +5,15 @@
 
 #include <sluice/async/timer.hpp>
 
-#include "http/descriptor.hpp"
+#include "transport/listening_socket.hpp"
 #include "transport/poller.hpp"
 
 namespace sluice::detail {
 
-struct listening_socket {
-    descriptor socket;
-    std::uint16_t port = 0;
-    /// As a URL has it: "127.0.0.1:8080" or "[::1]:8080".
-    std::string authority;
-};
-
-/// Throws `std::system_error`, which names the address and the port.
-listening_socket listen_on(const std::string& address, std::uint16_t port);
-
 /// Accepts the connections of a listening socket, on one I/O thread.
 class listener final : private poll_target {
 public:
-    listener(async::io_context& context, poller& sockets, descriptor socket,
+    listener(async::io_context& context, poller& sockets, listening_socket socket,
              async::unique_function<void(descriptor)> on_connection);
     ~listener();
     listener(const listener&) = delete;
@@ -42,6 +32,7 @@ private:
     async::io_context* context_;
     poller* poller_;
     descriptor socket_;
+    std::shared_ptr<const void> file_;
     async::unique_function<void(descriptor)> on_connection_;
     async::timer resume_;
     async::time_point next_warning_;

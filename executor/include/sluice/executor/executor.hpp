@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -36,6 +37,9 @@ public:
     executor& operator=(const executor&) = delete;
 
     [[nodiscard]] const std::string& name() const noexcept { return name_; }
+    /// How many jobs are queued, and how many are on workers, at this moment.
+    [[nodiscard]] std::size_t waiting() const noexcept;
+    [[nodiscard]] std::size_t running() const noexcept;
 
     /// Calls `function(arguments...)` on a worker, and resumes the awaiter on its own thread:
     ///

@@ -116,17 +116,17 @@ public:
     /// I/O. It never waits. False unless the app is serving or finishing. For one thread at a time.
     bool poll();
 
-    /// Applies the executors' settings and `log.level` while serving, and loses no request. Changes to other
-    /// keys are logged as needing a restart. Throws as `start` does, having changed nothing. Safe from any
-    /// thread, but it reads files and starts threads, so a route that calls it should be heavy.
+    /// Applies the executors' settings, the certificates and `log.level` while serving, and loses no request.
+    /// Changes to other keys are logged as needing a restart. Throws as `start` does, having changed nothing.
+    /// Safe from any thread, but it reads files and starts threads, so a route that calls it should be heavy.
     void reload(const sluice::settings& changed);
     /// The same from the sources of the present settings, with their file read again.
     void reload();
 
-    /// The port that it listens on, once started; the way to learn what port 0 became.
-    [[nodiscard]] std::uint16_t port() const noexcept;
-    /// As in "http://127.0.0.1:8080", once started.
-    [[nodiscard]] std::string url() const;
+    /// The port of `[server]` or of `[listeners.NAME]`, once started; the way to learn what port 0 became.
+    [[nodiscard]] std::uint16_t port(std::string_view listener = {}) const;
+    /// As in "http://127.0.0.1:8080" or "http://unix:/run/app.sock", once started.
+    [[nodiscard]] std::string url(std::string_view listener = {}) const;
 
 private:
     friend class test_client;

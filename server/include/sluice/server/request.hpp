@@ -69,6 +69,8 @@ public:
 
     /// The client's IP address, or the one that `trusted_proxies` has found. Empty if there is none.
     [[nodiscard]] std::string client_address() const;
+    /// The subject of the client's verified TLS certificate, as in "CN=worker,O=Example". Empty without one.
+    [[nodiscard]] std::string_view client_subject() const noexcept;
 
     /// For middleware, before it calls `next`: leaves a value for those behind it, in place of any other of
     /// that type.

@@ -7,6 +7,7 @@ namespace sluice {
 
 /// The status of a response. One without a name here is written `status{418}`.
 enum class status : std::uint16_t {
+    switching_protocols = 101,  ///< Only a `websocket` has it.
     ok = 200,
     created = 201,
     accepted = 202,

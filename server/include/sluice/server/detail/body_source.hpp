@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@ class executor;
 }
 
 namespace sluice::detail {
+
+class tunnel;
 
 /// A response's body that is made piece by piece, as the client takes it.
 struct body_source {
@@ -40,6 +43,9 @@ struct body_source {
     /// nothing else has been for `keep_alive`.
     std::string_view filler{};
     std::chrono::milliseconds keep_alive{};
+
+    /// For a 101: what takes the connection over, in place of any pieces.
+    std::shared_ptr<tunnel> successor{};
 
     task<piece> next();
 };

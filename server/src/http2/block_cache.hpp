@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstddef>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+#include <utility>
+
+#include <nghttp2/nghttp2.h>
+
+namespace sluice::detail {
+
+/// nghttp2's memory on one thread. It takes and frees several small blocks for each stream, and a read brings
+/// more streams than malloc's own cache has room for.
+class block_cache {
+public:
+    block_cache() = default;
+    ~block_cache() {
+        for (shelf& each : shelves_) {
+            while (each.top) {
+                std::free(std::exchange(each.top, each.top->below));
+            }
+        }
+    }
+    block_cache(const block_cache&) = delete;
+    block_cache& operator=(const block_cache&) = delete;
+
+    [[nodiscard]] nghttp2_mem functions() noexcept {
+        return {this, [](std::size_t size, void* self) { return of(self).take(size); },
+                [](void* bytes, void* self) { of(self).give(bytes); },
+                [](std::size_t count, std::size_t size, void* self) {
+                    void* const bytes = of(self).take(count * size);
+                    return bytes ? std::memset(bytes, 0, count * size) : nullptr;
+                },
+                [](void* bytes, std::size_t size, void* self) { return of(self).resize(bytes, size); }};
+    }
+
+private:
+    struct alignas(std::max_align_t) header {
+        std::size_t steps;
+        header* below;
+    };
+    struct shelf {
+        header* top = nullptr;
+        std::size_t count = 0;
+    };
+
+    static constexpr std::size_t step = 64;
+    static constexpr std::size_t most_on_a_shelf = 1024;
+
+    static block_cache& of(void* self) noexcept { return *static_cast<block_cache*>(self); }
+
+    void* take(std::size_t size) noexcept {
+        const std::size_t steps = (size + step - 1) / step;
+        if (steps < shelves_.size() && shelves_[steps].top) {
+            shelf& from = shelves_[steps];
+            --from.count;
+            return std::exchange(from.top, from.top->below) + 1;
+        }
+        void* const block = std::malloc(sizeof(header) + steps * step);
+        return block ? new (block) header{steps, nullptr} + 1 : nullptr;
+    }
+
+    void give(void* bytes) noexcept {
+        header* const block = bytes ? static_cast<header*>(bytes) - 1 : nullptr;
+        if (block && block->steps < shelves_.size() && shelves_[block->steps].count < most_on_a_shelf) {
+            shelf& onto = shelves_[block->steps];
+            ++onto.count;
+            block->below = std::exchange(onto.top, block);
+        } else {
+            std::free(block);
+        }
+    }
+
+    void* resize(void* bytes, std::size_t size) noexcept {
+        void* const moved = take(size);
+        if (moved && bytes) {
+            std::memcpy(moved, bytes, std::min(size, (static_cast<header*>(bytes) - 1)->steps * step));
+            give(bytes);
+        }
+        return moved;
+    }
+
+    std::array<shelf, 9> shelves_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <exception>
+
+#include "http2/block_cache.hpp"
+#include "http2/stream.hpp"
+#include "transport/channel.hpp"
+
+namespace sluice::detail {
+
+/// Throws if nghttp2 has run out of memory. Its other refusals mean that the stream is gone already.
+inline void checked(int result) {
+    if (nghttp2_is_fatal(result)) {
+        throw std::runtime_error{nghttp2_strerror(result)};
+    }
+}
+
+class http2_shared;
+
+/// HTTP/2 on one connection: nghttp2, and the bounds that it leaves to a server.
+class http2_session final : public protocol, public list_hook<due_tag> {
+public:
+    http2_session(channel& wire, http2_shared& shared);
+    ~http2_session() override;
+
+    void on_input(std::string_view bytes) override;
+    void on_input_end() override;
+    void on_drained() override;
+    void on_timeout() override;
+    void on_server_stop() override;
+
+    /// Has the session catch up later in this turn.
+    void mark_due() noexcept;
+    void mark_due(http2_stream& stream) noexcept;
+    /// Takes no more streams, and closes once the present ones have ended.
+    void go_away();
+
+    [[nodiscard]] nghttp2_session* engine() const noexcept { return engine_.get(); }
+    [[nodiscard]] dispatcher& dispatch() const noexcept;
+    [[nodiscard]] const peer_info& peer() const noexcept { return wire_->peer; }
+    [[nodiscard]] std::vector<nghttp2_nv>& scratch_fields() const noexcept;
+    /// Each share but the session's stands for a closed stream whose work has not ended.
+    [[nodiscard]] const std::shared_ptr<const void>& busy_token() const noexcept { return busy_token_; }
+
+private:
+    friend http2_shared;
+    struct callbacks;
+
+    void begin_frame(const nghttp2_frame_hd& frame);
+    void begin_stream(std::int32_t id);
+    void end_frame(const nghttp2_frame& frame);
+    void end_stream(http2_stream& stream) noexcept;
+    void count_reset();
+    void terminate(std::uint32_t error);
+    [[nodiscard]] http2_stream* find(std::int32_t id) const noexcept;
+    void rethrow_failure() const;
+    void catch_up();
+    void write();
+    void settle();
+    void check_stalls();
+
+    channel* wire_;
+    http2_shared* shared_;
+    const limits* limits_;
+    std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> engine_{nullptr, nghttp2_session_del};
+    std::exception_ptr failure_;               // On its way past nghttp2.
+    list_of<http2_stream, open_tag> streams_;  // Owned.
+    list_of<http2_stream, due_tag> due_;
+    std::size_t open_ = 0;
+    std::shared_ptr<const void> busy_token_ = std::make_shared<char>();
+    header_block block_;
+    http2_stream* heading_ = nullptr;  // The one that `block_` is for.
+
+    std::size_t continuations_ = 0;
+    std::uint32_t resets_ = 0;
+    async::time_point resets_since_;
+    std::optional<awaited> awaiting_;
+    async::timer stall_check_;
+    bool checking_stalls_ = false;
+    bool input_ended_ = false;
+    bool going_away_ = false;
+    bool finished_ = false;
+};
+
+/// What the HTTP/2 sessions of one thread share. It has those that are due catch up once in a turn, so that
+/// all the answers of that turn leave in one write.
+class http2_shared {
+public:
+    explicit http2_shared(dispatcher& target);
+
+private:
+    friend http2_session;
+
+    void run_due();
+
+    dispatcher* dispatch_;
+    std::unique_ptr<nghttp2_session_callbacks, void (*)(nghttp2_session_callbacks*)> callbacks_;
+    object_pool<http2_stream> spare_streams_;
+    block_cache memory_;
+    std::vector<nghttp2_nv> fields_;
+    list_of<http2_session, due_tag> due_;
+    bool scheduled_ = false;
+    async::detail::member_job<http2_shared, &http2_shared::run_due> job_{*this};
+};
+
+}  // namespace sluice::detail

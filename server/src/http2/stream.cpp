@@ -1,0 +1,255 @@
+#include "http2/stream.hpp"
+
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include "http/syntax.hpp"
+#include "http2/session.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+constexpr std::size_t most_unsent_bytes = 65'536;
+/// Until its body is wanted, a stream has only the 64 KiB that the protocol begins with.
+constexpr std::int32_t wanted_body_window = 262'144;
+/// A reset straight after an early answer makes some clients, such as curl 7.88, drop that answer.
+constexpr std::size_t most_skipped_body_bytes = 262'144;
+
+nghttp2_nv name_and_value(std::string_view name, std::string_view value, std::uint8_t flags = 0) noexcept {
+    const auto bytes = [](std::string_view text) {
+        return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
+    };
+    return {bytes(name), bytes(value), name.size(), value.size(), flags};
+}
+
+class decimal {
+public:
+    explicit decimal(std::uint64_t number) noexcept
+        : end_{std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr} {}
+    [[nodiscard]] std::string_view text() const noexcept { return {digits_.data(), end_}; }
+
+private:
+    std::array<char, 20> digits_{};
+    const char* end_;
+};
+
+}  // namespace
+
+void http2_stream::open(http2_session& session, std::int32_t id) {
+    session_ = &session;
+    id_ = id;
+    exchange_ = session.dispatch().open();
+    exchange_->peer = &session.peer();
+}
+
+void http2_stream::on_head(header_block& block, bool ends_request) {
+    request_ended_ = body_done_ = ends_request;
+    expects_continue_ = block.expects_continue();
+    if (const std::optional<problem> fault = block.finish(*exchange_)) {
+        exchange_->fail(*this, *fault);
+    } else {
+        exchange_->begin(*this, ends_request ? 0 : block.content_length());
+    }
+}
+
+void http2_stream::on_data(std::string_view piece) {
+    note_progress();
+    if (skipped_) {
+        skip(piece.size());
+    } else if (wanted_ && unread_.empty()) {
+        pass_on(piece);
+    } else {
+        unread_.append(piece);
+    }
+}
+
+void http2_stream::on_request_end() {
+    request_ended_ = true;
+    catch_up();
+}
+
+void http2_stream::on_answer_end() {
+    if (request_ended_) {
+        return;
+    }
+    wanted_ = false;
+    skipped_ = body_done_ ? most_skipped_body_bytes : 0;
+    skip(unread_.size());
+    unread_.reset(0);
+}
+
+void http2_stream::skip(std::size_t size) {
+    if ((*skipped_ += size) >= most_skipped_body_bytes) {
+        reset(NGHTTP2_NO_ERROR);
+    } else {
+        checked(nghttp2_session_consume_stream(session_->engine(), id_, size));
+    }
+}
+
+void http2_stream::on_input_end() {
+    if (skipped_) {
+        reset(NGHTTP2_NO_ERROR);
+    } else if (!request_ended_ && !std::exchange(body_done_, true)) {
+        exchange_->fail(*this,
+                        problem{status::bad_request, "the connection ended in the middle of the request"});
+    }
+    exchange_->hang_up();
+}
+
+void http2_stream::catch_up() {
+    if (wanted_ && !unread_.empty()) {
+        pass_on(unread_.view());
+        unread_.reset(0);
+    }
+    if (wanted_ && request_ended_ && !std::exchange(body_done_, true)) {
+        exchange_->end_body();
+    }
+    if (has_room()) {
+        exchange_->on_room();
+    }
+}
+
+void http2_stream::pass_on(std::string_view piece) {
+    exchange_->add_body(piece);
+    checked(nghttp2_session_consume_stream(session_->engine(), id_, piece.size()));
+}
+
+std::optional<async::time_point> http2_stream::check_stall(async::time_point limit) {
+    if (unsent() == 0 && !skipped_ && (!wanted_ || request_ended_ || body_done_)) {
+        return std::nullopt;
+    }
+    if (last_progress_ > limit) {
+        return last_progress_;
+    }
+    if (unsent() > 0 || skipped_) {
+        reset(skipped_ ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
+    } else {
+        body_done_ = true;
+        exchange_->fail(*this,
+                        problem{status::request_timeout, "the body stopped coming (limits.body_timeout_ms)"});
+    }
+    return std::nullopt;
+}
+
+void http2_stream::close() noexcept {
+    list_hook<open_tag>::unlink();
+    list_hook<due_tag>::unlink();
+    exchange_->share_while_busy(session_->busy_token());
+    exchange_.reset();
+}
+
+void http2_stream::clear() noexcept {
+    unread_.reset(0);
+    std::string{}.swap(output_);
+    skipped_.reset();
+    sent_ = 0;
+    wanted_ = request_ended_ = body_done_ = answering_ = output_ended_ = false;
+}
+
+void http2_stream::want_body() {
+    wanted_ = true;
+    note_progress();
+    if (std::exchange(expects_continue_, false) && !answering_) {
+        const nghttp2_nv go_on = name_and_value(":status", "100");
+        checked(nghttp2_submit_headers(session_->engine(), 0, id_, nullptr, &go_on, 1, nullptr));
+    }
+    checked(nghttp2_session_set_local_window_size(session_->engine(), 0, id_, wanted_body_window));
+    session_->mark_due(*this);
+}
+
+void http2_stream::send(response&& answer) {
+    answering_ = true;
+    const status code = answer.code();
+    const body_source* const source = response_access::source(answer).get();
+    const bool has_content = code != status::no_content && code != status::not_modified;
+    if (has_content && code != status::reset_content) {
+        output_ = std::move(response_access::body(answer));
+    }
+    const decimal status_text{static_cast<std::uint64_t>(code)};
+    const decimal length{source ? source->length.value_or(0) : output_.size()};
+
+    constexpr std::uint8_t lasting_name = NGHTTP2_NV_FLAG_NO_COPY_NAME;
+    std::vector<nghttp2_nv>& fields = session_->scratch_fields();
+    fields = {name_and_value(":status", status_text.text(), lasting_name),
+              name_and_value("date", session_->dispatch().date().text(), lasting_name)};
+    if (!response_access::names_server(answer)) {
+        fields.push_back(name_and_value("server", "sluice", lasting_name));
+    }
+    if (const std::string_view type = response_access::type(answer); has_content && !type.empty()) {
+        fields.push_back(name_and_value("content-type", type, lasting_name));
+    }
+    if (has_content && (!source || source->length)) {
+        fields.push_back(name_and_value("content-length", length.text(), lasting_name));
+    }
+    for (std::string_view lines = response_access::field_lines(answer);
+         const auto each = next_field(lines);) {
+        if (!list_contains("Keep-Alive,Proxy-Connection,TE,Upgrade", each->name)) {
+            fields.push_back(name_and_value(each->name, each->value));
+        }
+    }
+
+    const bool has_body = (source || !output_.empty()) && exchange_->method_name != "HEAD";
+    output_ended_ = !source;
+    sent_ = has_body ? 0 : output_.size();
+    const nghttp2_data_provider body{{.ptr = this}, read_output};
+    checked(nghttp2_submit_response(session_->engine(), id_, fields.data(), fields.size(),
+                                    has_body ? &body : nullptr));
+    note_progress();
+    response_access::closes(answer) ? session_->go_away() : session_->mark_due();
+}
+
+void http2_stream::send_piece(std::string&& piece) {
+    if (unsent() == 0) {
+        output_ = std::move(piece);
+        note_progress();
+    } else {
+        output_.erase(0, sent_).append(piece);
+    }
+    sent_ = 0;
+    nghttp2_session_resume_data(session_->engine(), id_);  // It fails only if the data was not deferred.
+    session_->mark_due();
+}
+
+bool http2_stream::has_room() const noexcept {
+    return unsent() < most_unsent_bytes;
+}
+
+void http2_stream::end_stream(bool complete) {
+    if (complete) {
+        output_ended_ = true;
+        nghttp2_session_resume_data(session_->engine(), id_);
+        session_->mark_due();
+    } else {
+        reset(NGHTTP2_INTERNAL_ERROR);
+    }
+}
+
+void http2_stream::reset(std::uint32_t error) {
+    checked(nghttp2_submit_rst_stream(session_->engine(), 0, id_, error));
+    session_->mark_due();
+}
+
+void http2_stream::note_progress() noexcept {
+    last_progress_ = session_->dispatch().context().recent_now();
+}
+
+ssize_t http2_stream::read_output(nghttp2_session*, std::int32_t, std::uint8_t* room, std::size_t size,
+                                  std::uint32_t* flags, nghttp2_data_source* source, void*) noexcept {
+    auto& self = *static_cast<http2_stream*>(source->ptr);
+    const bool had_room = self.has_room();
+    const std::size_t count = self.output_.copy(reinterpret_cast<char*>(room), size, self.sent_);
+    self.sent_ += count;
+    self.note_progress();
+    if (self.output_ended_) {
+        *flags |= self.unsent() == 0 ? NGHTTP2_DATA_FLAG_EOF : NGHTTP2_DATA_FLAG_NONE;
+    } else if (count == 0) {
+        return NGHTTP2_ERR_DEFERRED;
+    } else if (!had_room && self.has_room()) {
+        self.session_->mark_due(self);
+    }
+    return static_cast<ssize_t>(count);
+}
+
+}  // namespace sluice::detail

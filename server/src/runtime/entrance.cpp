@@ -1,0 +1,62 @@
+#include "runtime/entrance.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "http2/http2.hpp"
+
+namespace sluice::detail {
+
+entrance::entrance(listener_config config, std::size_t index)
+    : config_{std::move(config)},
+      bit_{listener_set{1} << index},
+      certificates_{config_.tls ? load_tls(*config_.tls) : nullptr} {}
+
+std::unique_ptr<protocol> entrance::admit(channel& wire, const protocol_choice& choice) const {
+    wire.peer.listener = bit_;
+    if (config_.tls) {
+        const std::scoped_lock lock{mutex_};
+        return certificates_->accept(wire, choice);
+    }
+    return config_.http2 ? choose_by_preface(wire, choice) : choice.http1(wire);
+}
+
+void entrance::renew(std::shared_ptr<const tls_context> certificates) {
+    const std::scoped_lock lock{mutex_};
+    certificates_.swap(certificates);
+}
+
+void assign_routes(const std::deque<entrance>& entrances, router& routes) {
+    listener_set general = 0;
+    for (route& each : routes.all()) {
+        each.listeners = 0;
+    }
+    for (const entrance& door : entrances) {
+        general |= door.config().routes.empty() ? door.bit() : 0;
+        for (const std::string& listed : door.config().routes) {
+            bool used = false;
+            for (route& each : routes.all()) {
+                const std::string_view pattern = each.pattern.text();
+                if (listed.ends_with('*') ? pattern.starts_with(listed.substr(0, listed.size() - 1))
+                                          : pattern == listed) {
+                    each.listeners |= door.bit();
+                    used = true;
+                }
+            }
+            if (!used) {
+                throw config_error{fmt::format("{}.routes: no route has the pattern '{}'",
+                                               door.config().address.section, listed)};
+            }
+        }
+    }
+    for (route& each : routes.all()) {
+        if (each.listeners == 0 && general == 0) {
+            throw config_error{
+                fmt::format("no listener serves {}: each has a list of `routes` without it", each.name())};
+        }
+        each.listeners = each.listeners != 0 ? each.listeners : general;
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "transport/channel.hpp"
+
+namespace sluice::detail {
+
+struct tls_settings {
+    /// Where they were read, for messages.
+    std::string section;
+    // Files.
+    std::string certificate;
+    std::string key;
+    std::string client_ca;
+    bool requires_client_certificate = true;
+    bool offers_http2 = true;
+};
+
+/// A listener's certificates, as they were when they were loaded. Safe from any thread.
+class tls_context {
+public:
+    virtual ~tls_context() = default;
+    /// Speaks TLS on `wire`, and within it the protocol that ALPN picks. `choice` must outlive the result,
+    /// but this context need not.
+    [[nodiscard]] virtual std::unique_ptr<protocol> accept(channel& wire,
+                                                           const protocol_choice& choice) const = 0;
+};
+
+/// Throws `config_error`, which names the setting and the file.
+std::shared_ptr<const tls_context> load_tls(const tls_settings& settings);
+
+}  // namespace sluice::detail

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "http/descriptor.hpp"
+
+namespace sluice::detail {
+
+/// Where to listen: on the sockets that systemd has passed, or else a Unix socket, or else a host and port.
+struct listen_address {
+    /// Of the settings, for messages.
+    std::string section;
+    std::string systemd_socket;
+    std::string unix_socket;
+    unsigned unix_mode = 0;
+    std::string host;
+    std::uint16_t port = 0;
+    /// Whether "::" leaves IPv4 to another listener.
+    bool ipv6_only = false;
+};
+
+struct listening_socket {
+    descriptor socket;
+    /// Zero for a Unix socket.
+    std::uint16_t port = 0;
+    /// "127.0.0.1:8080", "[::1]:8080" or "unix:/run/app.sock".
+    std::string authority{};
+    /// Removes the file of a Unix socket when it is destroyed.
+    std::shared_ptr<const void> file{};
+};
+
+/// At least one. Throws `config_error`, or `std::system_error`, which names the address.
+std::vector<listening_socket> listen_on(const listen_address& address);
+
+}  // namespace sluice::detail

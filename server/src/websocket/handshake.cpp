@@ -1,0 +1,95 @@
+#include <algorithm>
+
+#include <sluice/server/websocket.hpp>
+
+#include "http/request_data.hpp"
+#include "http/response_access.hpp"
+#include "http/syntax.hpp"
+#include "middleware/field_lists.hpp"
+#include "websocket/websocket_tunnel.hpp"
+
+namespace sluice::detail {
+namespace {
+
+bool asks_for_websocket(const request& req) {
+    return request_data::of(req).may_switch && req.method() == "GET" &&
+           list_contains(combined_value(req.headers(), "Upgrade"), "websocket");
+}
+
+/// Sixteen bytes in Base64.
+bool is_websocket_key(std::string_view key) {
+    static constexpr alphanumeric_and base64_letters{"+/"};
+    return key.size() == 24 && key.ends_with("==") && base64_letters.has_all(key.substr(0, 22));
+}
+
+/// Browsers send cookies with a handshake from any site's page, and CORS does not apply to it.
+bool origin_may_connect(const request& req, const std::vector<std::string>& allowed) {
+    const std::optional<std::string_view> origin = req.header("Origin");
+    if (!origin) {
+        return true;
+    }
+    const auto matches = [&](std::string_view each) {
+        return each == "*" || equals_ignoring_case(each, *origin);
+    };
+    const std::string host{req.header("Host").value_or("")};
+    return matches("https://" + host) || matches("http://" + host) || std::ranges::any_of(allowed, matches);
+}
+
+std::optional<response> refusal_of_handshake(const request& req, const websocket_options& options) {
+    if (!asks_for_websocket(req)) {
+        return problem{status::bad_request, "this route takes only a WebSocket handshake, over HTTP/1.1"};
+    }
+    if (req.header("Sec-WebSocket-Version") != "13") {
+        return response{problem{status::upgrade_required, "Sec-WebSocket-Version must be 13"}}
+            .set_header("Upgrade", "websocket")
+            .set_header("Sec-WebSocket-Version", "13");
+    }
+    if (!is_websocket_key(req.header("Sec-WebSocket-Key").value_or(""))) {
+        return problem{status::bad_request, "Sec-WebSocket-Key must be 16 bytes in Base64"};
+    }
+    if (!origin_may_connect(req, options.origins)) {
+        return problem{status::forbidden, "pages of this origin may not connect (the WebSocket's origins)"};
+    }
+    return std::nullopt;
+}
+
+std::string choose_subprotocol(const request& req, const std::vector<std::string>& preferred) {
+    const std::string offered = combined_value(req.headers(), "Sec-WebSocket-Protocol");
+    for (const std::string& name : preferred) {
+        for (std::string_view rest = offered; !rest.empty();) {
+            if (trim(cut(rest, ',')) == name) {
+                return name;
+            }
+        }
+    }
+    return {};
+}
+
+}  // namespace
+}  // namespace sluice::detail
+
+namespace sluice {
+
+response websocket::to_response(const request& req) {
+    if (std::optional<response> refusal = detail::refusal_of_handshake(req, options_)) {
+        return std::move(*refusal);
+    }
+    response answer;
+    answer.set_header("Upgrade", "websocket");
+    std::string subprotocol = detail::choose_subprotocol(req, options_.subprotocols);
+    if (!subprotocol.empty()) {
+        answer.set_header("Sec-WebSocket-Protocol", subprotocol);
+    }
+    detail::response_access::code(answer) = status::switching_protocols;
+    const auto& source = detail::response_access::source(answer) = std::make_shared<detail::body_source>();
+    source->plain = [] { return detail::body_source::piece{}; };  // In case middleware changes the status.
+    source->successor =
+        std::make_shared<detail::websocket_tunnel>(options_, std::move(subprotocol), std::move(talk_));
+    return answer;
+}
+
+void websocket::describe(route_description& route) {
+    route.answers[status::switching_protocols];
+}
+
+}  // namespace sluice

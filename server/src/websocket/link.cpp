@@ -1,0 +1,169 @@
+#include "websocket/link.hpp"
+
+namespace sluice::detail {
+
+/// While it lives, `change` is notified whenever a send may have become possible, or pointless.
+class websocket_link::place_in_line {
+public:
+    explicit place_in_line(websocket_link& link) : link_{&link} {
+        const std::scoped_lock lock{link.mutex_};
+        place_ = link.waiting_senders_.insert(link.waiting_senders_.end(), &change);
+    }
+    ~place_in_line() {
+        const std::scoped_lock lock{link_->mutex_};
+        link_->waiting_senders_.erase(place_);
+    }
+    place_in_line(const place_in_line&) = delete;
+    place_in_line& operator=(const place_in_line&) = delete;
+
+    async::detail::wakeup change;
+
+private:
+    websocket_link* link_;
+    std::list<async::detail::wakeup*>::iterator place_;
+};
+
+task<> websocket_link::send(std::shared_ptr<websocket_link> self, websocket_message message) {
+    if (self->try_send(message)) {
+        co_return;
+    }
+    place_in_line place{*self};
+    while (!self->try_send(message)) {
+        if (self->closed()) {
+            throw cancelled{};
+        }
+        co_await place.change.wait();
+    }
+}
+
+bool websocket_link::try_send(websocket_message& message) {
+    const std::scoped_lock lock{mutex_};
+    if (closed_ || (!unsent_.empty() && unsent_weight_ >= max_queue_)) {
+        return false;
+    }
+    unsent_weight_ += weight(unsent_.emplace_back(std::move(message)));
+    ask_for_turn();
+    return true;
+}
+
+task<std::optional<websocket_message>> websocket_link::receive(std::shared_ptr<websocket_link> self) {
+    for (;;) {
+        {
+            const std::scoped_lock lock{self->mutex_};
+            if (self->closed_ || self->unreceived_weight_ >= most_unreceived) {
+                self->ask_for_turn();
+            }
+            self->message_in_hand_ = !self->unreceived_.empty();
+            if (self->message_in_hand_) {
+                websocket_message message = std::move(self->unreceived_.front());
+                self->unreceived_.pop_front();
+                self->unreceived_weight_ -= weight(message);
+                co_return message;
+            }
+            if (self->closed_) {
+                co_return std::nullopt;
+            }
+        }
+        co_await self->arrival_.wait();
+    }
+}
+
+void websocket_link::add_task(task<> work) {
+    if (const std::scoped_lock lock{mutex_}; !closed_) {
+        tasks_.push_back(std::move(work));
+        ask_for_turn();
+    }
+}
+
+void websocket_link::leave(std::uint16_t code) {
+    close({.code = code});
+    const std::scoped_lock lock{mutex_};
+    handler_left_ = true;
+    ask_for_turn();
+}
+
+void websocket_link::close(websocket_close why) {
+    if (const std::scoped_lock lock{mutex_}; !closed_) {
+        closed_ = std::move(why);
+        arrival_.notify();
+        wake_senders();
+        ask_for_turn();
+    }
+}
+
+std::optional<websocket_close> websocket_link::closed() const {
+    const std::scoped_lock lock{mutex_};
+    return closed_;
+}
+
+bool websocket_link::deliver(websocket_message message) {
+    const std::scoped_lock lock{mutex_};
+    if (closed_) {
+        return false;
+    }
+    unreceived_weight_ += weight(unreceived_.emplace_back(std::move(message)));
+    arrival_.notify();
+    return true;
+}
+
+bool websocket_link::is_backed_up() const {
+    const std::scoped_lock lock{mutex_};
+    return !closed_ && unreceived_weight_ >= most_unreceived;
+}
+
+std::vector<websocket_message> websocket_link::take_unsent() {
+    const std::scoped_lock lock{mutex_};
+    unsent_weight_ = 0;
+    wake_senders();
+    return std::exchange(unsent_, {});
+}
+
+std::vector<task<>> websocket_link::take_tasks() {
+    const std::scoped_lock lock{mutex_};
+    return std::exchange(tasks_, {});
+}
+
+bool websocket_link::handler_is_busy() const {
+    const std::scoped_lock lock{mutex_};
+    return !handler_left_ && (message_in_hand_ || !unreceived_.empty());
+}
+
+bool websocket_link::handler_has_left() const {
+    const std::scoped_lock lock{mutex_};
+    return handler_left_;
+}
+
+void websocket_link::detach() noexcept {
+    {
+        const std::scoped_lock lock{mutex_};
+        client_ = nullptr;
+    }
+    close({.code = websocket_close::lost});
+    std::ignore = take_unsent();
+    std::ignore = take_tasks();  // They hold this.
+}
+
+void websocket_link::ask_for_turn() {
+    // Under the lock, since the context may go once this is detached.
+    if (client_ && !std::exchange(turn_is_due_, true)) {
+        home_->post([self = shared_from_this()] { self->take_turn(); });
+    }
+}
+
+void websocket_link::wake_senders() noexcept {
+    for (async::detail::wakeup* const sender : waiting_senders_) {
+        sender->notify();
+    }
+}
+
+void websocket_link::take_turn() {
+    {
+        const std::scoped_lock lock{mutex_};
+        turn_is_due_ = false;
+    }
+    if (client_) {
+        client_->want_body();
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <sluice/async/detail/wakeup.hpp>
+#include <sluice/async/io_context.hpp>
+#include <sluice/server/websocket_session.hpp>
+
+#include "dispatch/responder.hpp"
+
+namespace sluice::detail {
+
+/// The two bounded queues between a WebSocket's connection and the application, which may be on any thread
+/// and may hold this for longer. What the application does here gets the connection a turn.
+class websocket_link : public std::enable_shared_from_this<websocket_link> {
+public:
+    /// No more is read from a client while the messages that wait to be received weigh this much.
+    static constexpr std::size_t most_unreceived = 65'536;
+
+    /// What a message counts for in a queue, so that empty ones fill it too.
+    [[nodiscard]] static std::size_t weight(const websocket_message& message) noexcept {
+        return message.data().size() + sizeof(message);
+    }
+
+    websocket_link(async::io_context& home, responder& client, std::size_t max_queue, std::string subprotocol)
+        : home_{&home}, client_{&client}, max_queue_{max_queue}, subprotocol_{std::move(subprotocol)} {}
+
+    // For the application.
+    static task<> send(std::shared_ptr<websocket_link> self, websocket_message message);
+    /// Moves from `message` only if it succeeds.
+    bool try_send(websocket_message& message);
+    static task<std::optional<websocket_message>> receive(std::shared_ptr<websocket_link> self);
+    void add_task(task<> work);
+    /// The handler has ended.
+    void leave(std::uint16_t code);
+    [[nodiscard]] const std::string& subprotocol() const noexcept { return subprotocol_; }
+
+    // For both sides.
+    /// Only the first counts. Neither queue takes anything afterwards.
+    void close(websocket_close why);
+    [[nodiscard]] std::optional<websocket_close> closed() const;
+
+    // For the connection, on its thread.
+    /// False if it has closed.
+    bool deliver(websocket_message message);
+    [[nodiscard]] bool is_backed_up() const;
+    [[nodiscard]] std::vector<websocket_message> take_unsent();
+    [[nodiscard]] std::vector<task<>> take_tasks();
+    /// Whether there is a message that the handler has not received, or has not come back from.
+    [[nodiscard]] bool handler_is_busy() const;
+    [[nodiscard]] bool handler_has_left() const;
+    void detach() noexcept;
+
+private:
+    class place_in_line;
+
+    /// These two need the lock.
+    void ask_for_turn();
+    void wake_senders() noexcept;
+    void take_turn();
+
+    mutable std::mutex mutex_;
+    async::io_context* home_;
+    responder* client_;  // Null once detached.
+    std::size_t max_queue_;
+    std::string subprotocol_;
+    std::optional<websocket_close> closed_;
+    std::vector<task<>> tasks_;
+
+    std::vector<websocket_message> unsent_;
+    std::size_t unsent_weight_ = 0;
+    std::list<async::detail::wakeup*> waiting_senders_;
+
+    std::list<websocket_message> unreceived_;  // Unlike a deque, it takes no memory while empty.
+    std::size_t unreceived_weight_ = 0;
+    async::detail::wakeup arrival_;
+
+    bool turn_is_due_ = false;
+    bool message_in_hand_ = false;
+    bool handler_left_ = false;
+};
+
+}  // namespace sluice::detail

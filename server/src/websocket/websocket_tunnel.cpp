@@ -1,0 +1,192 @@
+#include "websocket/websocket_tunnel.hpp"
+
+#include <sluice/executor/executor.hpp>
+
+#include "dispatch/exchange.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+/// For the client to answer a close, and for the handler to deal with its last messages.
+constexpr std::chrono::seconds closing_time{5};
+constexpr std::size_t most_unread_pongs = 4096;
+
+/// A period of zero never passes.
+async::time_point end_of_period(async::time_point start, std::chrono::milliseconds period) {
+    constexpr async::time_point never = async::time_point::max();
+    const auto most =
+        std::chrono::floor<std::chrono::milliseconds>(never - std::max(start, async::time_point{}));
+    return period.count() > 0 && period < most ? start + period : never;
+}
+
+}  // namespace
+
+websocket_tunnel::websocket_tunnel(const websocket_options& options, std::string subprotocol,
+                                   websocket::handler talk)
+    : options_{.max_message = options.max_message,
+               .max_queue = options.max_queue,
+               .ping_interval = options.ping_interval,
+               .idle_timeout = options.idle_timeout,
+               .compress = options.compress},
+      subprotocol_{std::move(subprotocol)},
+      talk_{std::move(talk)} {}
+
+task<> websocket_tunnel::open(exchange& served, async::io_context& home, responder& client,
+                              response& answer) {
+    served_ = &served;
+    home_ = &home;
+    client_ = &client;
+    link_ = std::make_shared<websocket_link>(home, client, options_.max_queue, std::move(subprotocol_));
+    timer_.emplace(home, [this] { on_timer(); });
+    codec_.emplace(home.asio(), options_).accept(served, answer);
+    last_heard_ = last_ping_ = home.recent_now();
+    watch_silence();
+    return run_handler();
+}
+
+task<> websocket_tunnel::run_handler() {
+    try {
+        websocket_session session{link_};
+        co_await talk_(std::move(session));
+        link_->leave(websocket_close::normal);
+    } catch (const overloaded&) {
+        link_->leave(websocket_close::try_later);
+    } catch (...) {
+        link_->leave(websocket_close::internal_error);
+        throw;
+    }
+}
+
+void websocket_tunnel::advance(std::string_view& input, bool input_ended) {
+    for (task<>& work : link_->take_tasks()) {
+        served_->host_for_tunnel(std::move(work));
+    }
+    write_queued();
+    read(input, input_ended);
+    if (input_ended) {
+        start_countdown();
+    }
+    if (closing_ || out_of_time_) {
+        wind_down();
+    }
+}
+
+void websocket_tunnel::write_queued() {
+    const std::optional<websocket_close> closed = link_->closed();
+    if (!closing_ && (closed || client_->has_room())) {
+        for (const websocket_message& message : link_->take_unsent()) {
+            codec_->write(message);
+        }
+        if (closed && closed->code != websocket_close::lost) {
+            codec_->close(*closed);
+        }
+        closing_ = closed.has_value();
+    }
+    flush();
+}
+
+void websocket_tunnel::read(std::string_view& input, bool input_ended) {
+    const std::size_t offered = input.size();
+    while (listening_ && !must_pause_reading()) {
+        std::optional<websocket_message> message = codec_->read(input);
+        unread_pongs_ += flush();
+        if (!message) {
+            if (codec_->ending() || input_ended) {
+                stop_listening(codec_->ending().value_or(websocket_close{.code = websocket_close::lost}));
+            }
+            break;
+        }
+        if (const std::size_t weight = websocket_link::weight(*message);
+            !link_->deliver(std::move(*message))) {
+            discarded_ += weight;
+            listening_ = discarded_ < websocket_link::most_unreceived;
+        }
+    }
+    if (input.size() < offered) {
+        last_heard_ = home_->recent_now();
+    }
+    if (!listening_) {
+        input = {};
+    }
+}
+
+bool websocket_tunnel::must_pause_reading() {
+    if (client_->has_room()) {
+        unread_pongs_ = 0;
+    }
+    return unread_pongs_ >= most_unread_pongs || link_->is_backed_up();
+}
+
+void websocket_tunnel::stop_listening(websocket_close why) {
+    listening_ = false;
+    link_->close(std::move(why));
+}
+
+/// Returns how many bytes the codec had for the client.
+std::size_t websocket_tunnel::flush() {
+    std::string output = codec_->take_output();
+    const std::size_t size = output.size();
+    if (size > 0) {
+        client_->send_piece(std::move(output));
+    }
+    return size;
+}
+
+void websocket_tunnel::wind_down() {
+    start_countdown();
+    served_->hang_up();
+    if (!link_->handler_is_busy()) {
+        served_->stop.request_stop();
+    }
+    if (out_of_time_ || (!listening_ && link_->handler_has_left())) {
+        client_->end_stream(true);
+    }
+}
+
+void websocket_tunnel::watch_silence() {
+    const async::time_point next =
+        std::min(end_of_period(std::max(last_heard_, last_ping_), options_.ping_interval),
+                 end_of_period(last_heard_, options_.idle_timeout));
+    if (next != async::time_point::max()) {
+        timer_->expire_at(next);
+    }
+}
+
+void websocket_tunnel::start_countdown() {
+    if (!std::exchange(counting_down_, true)) {
+        timer_->expire_after(closing_time);
+    }
+}
+
+void websocket_tunnel::on_timer() {
+    const async::time_point now = home_->now();
+    const bool ping_is_due = now >= end_of_period(std::max(last_heard_, last_ping_), options_.ping_interval);
+    if (link_->is_backed_up()) {
+        last_heard_ = now;  // It is the server that is not listening.
+    }
+    if (counting_down_) {
+        out_of_time_ = true;
+    } else if (now >= end_of_period(last_heard_, options_.idle_timeout)) {
+        stop_listening(
+            {.code = websocket_close::going_away, .reason = "the client has been silent for too long"});
+    } else {
+        if (ping_is_due) {
+            codec_->ping();
+            last_ping_ = now;
+        }
+        watch_silence();
+    }
+    client_->want_body();  // This may be destroyed in it.
+}
+
+void websocket_tunnel::on_server_stop() noexcept {
+    link_->close({.code = websocket_close::going_away, .reason = "the server is stopping"});
+}
+
+void websocket_tunnel::on_release() noexcept {
+    timer_->cancel();
+    link_->detach();
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include <sluice/async/timer.hpp>
+#include <sluice/server/websocket.hpp>
+
+#include "dispatch/tunnel.hpp"
+#include "websocket/codec.hpp"
+#include "websocket/link.hpp"
+
+namespace sluice::detail {
+
+/// One WebSocket, from its 101 to its end: it moves messages between the codec and the link, watches for
+/// silence, and sees the closing through.
+class websocket_tunnel final : public tunnel {
+public:
+    websocket_tunnel(const websocket_options& options, std::string subprotocol, websocket::handler talk);
+
+    task<> open(exchange& served, async::io_context& home, responder& client, response& answer) override;
+    void advance(std::string_view& input, bool input_ended) override;
+    void on_server_stop() noexcept override;
+    void on_release() noexcept override;
+
+private:
+    task<> run_handler();
+
+    void write_queued();
+    void read(std::string_view& input, bool input_ended);
+    [[nodiscard]] bool must_pause_reading();
+    void stop_listening(websocket_close why);
+    std::size_t flush();
+    void wind_down();
+
+    void watch_silence();
+    void start_countdown();
+    void on_timer();
+
+    websocket_options options_;  // Without its lists.
+    std::string subprotocol_;
+    websocket::handler talk_;
+
+    exchange* served_ = nullptr;
+    async::io_context* home_ = nullptr;
+    responder* client_ = nullptr;
+    std::optional<websocket_codec> codec_;
+    std::shared_ptr<websocket_link> link_;
+    std::optional<async::timer> timer_;
+
+    async::time_point last_heard_;
+    async::time_point last_ping_;
+    std::size_t unread_pongs_ = 0;  // In bytes, since the client last took all of its output.
+    std::size_t discarded_ = 0;     // The weight of the messages that came after the close.
+    bool listening_ = true;
+    bool closing_ = false;
+    bool counting_down_ = false;
+    bool out_of_time_ = false;
+};
+
+}  // namespace sluice::detail
