@@ -7,6 +7,7 @@ endfunction()
 
 sluice_add_example(hello)
 sluice_add_example(frame_loop)
+sluice_add_example(live_queues)
 add_subdirectory(thumbnails)
 
 find_package(TBB CONFIG QUIET)

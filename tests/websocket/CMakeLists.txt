@@ -1,0 +1,2 @@
+sluice_add_test_program(websocket server)
+target_link_libraries(test-websocket PRIVATE sluice_test_server)
