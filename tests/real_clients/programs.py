@@ -27,20 +27,38 @@ def serving(program: str, *flags: str) -> Iterator[str]:
             process.kill()
 
 
+def output_of(*command: str) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, timeout=PATIENCE).stdout
+
+
+def tls_flags(folder: str) -> list[str]:
+    """Makes `cert.pem` for 127.0.0.1 in the folder, and gives the flags that serve with it."""
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=test"
+    files = ["-keyout", f"{folder}/key.pem", "-out", f"{folder}/cert.pem"]
+    output_of(*request.split(), "-addext", "subjectAltName=IP:127.0.0.1", *files)
+    return ["--set", f"tls.certificate={folder}/cert.pem", "--set", f"tls.key={folder}/key.pem"]
+
+
+def has_parts(*names: str) -> bool:
+    return all(os.environ[f"SLUICE_WITH_{name}"] == "ON" for name in names)
+
+
 @contextmanager
 def chromium() -> Iterator[webdriver.Chrome]:
     options = webdriver.ChromeOptions()
     for flag in (
         "--headless",
-        "--no-sandbox",
         "--disable-gpu",
         "--disable-dev-shm-usage",
         "--disable-background-networking",
         "--no-proxy-server",
         "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
         "--window-size=1000,700",
+        "--ignore-certificate-errors",
     ):
         options.add_argument(flag)
+    if os.geteuid() == 0:  # Chromium does not start as root otherwise.
+        options.add_argument("--no-sandbox")
     with webdriver.Chrome(options=options, service=Service("/usr/bin/chromedriver")) as browser:
         browser.implicitly_wait(PATIENCE)
         yield browser

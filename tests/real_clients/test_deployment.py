@@ -1,0 +1,55 @@
+"""The set-ups of docs/deployment.md."""
+
+import json
+import os
+import socket
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+from programs import PATIENCE, ROOT, output_of, serving
+
+
+def nginx_config(folder: str) -> str:
+    """That of the manual, moved into the folder."""
+    site = (ROOT / "docs/deployment.md").read_text().split("```nginx\n")[1].split("```")[0]
+    site = site.replace("/run/app/", f"{folder}/").replace("listen 80", f"listen unix:{folder}/front.sock")
+    spools = "".join(f"{kind}_temp_path {folder};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    return f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {spools} {site} }}"
+
+
+class Deployment(unittest.TestCase):
+    def test_nginx_proxies_over_a_unix_socket(self) -> None:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        self.enterContext(serving("sluice-reference", "--set", f"server.unix_socket={folder}/app.sock"))
+        Path(folder, "nginx.conf").write_text(nginx_config(folder))
+        command = [os.environ["SLUICE_NGINX"], "-e", "stderr", "-c", f"{folder}/nginx.conf"]
+        self.addCleanup(self.enterContext(subprocess.Popen(command)).terminate)
+
+        def curl(path: str, *flags: str) -> str:
+            front = ["--unix-socket", f"{folder}/front.sock", "--retry", "20", "--retry-all-errors", "--retry-delay", "1"]
+            return output_of("curl", "-s", *front, *flags, "http://shop.test" + path)
+
+        seen = json.loads(curl("/inspect/a%20b", "-d", "body"))
+        self.assertEqual((seen["rest"], seen["body_bytes"]), ("a b", 4))
+        self.assertIn(["host", "shop.test"], seen["headers"])
+        self.assertEqual(json.loads(curl("/heavy/cpu?us=1"))["backend"], "priority")
+        self.assertEqual(curl("/events?count=2&data=x"), "id: 1\ndata: x\n\nid: 2\ndata: x\n\n")
+
+    def test_sockets_are_inherited_as_systemd_passes_them(self) -> None:
+        web, admin = (self.enterContext(socket.create_server(("127.0.0.1", 0))) for _ in range(2))
+        web_url, admin_url = (f"http://127.0.0.1:{each.getsockname()[1]}" for each in (web, admin))
+        activate = 'LISTEN_PID=$$ LISTEN_FDS=2 LISTEN_FDNAMES=web:admin exec "$@" 3<&0 4>&1 </dev/null >/dev/null'
+        settings = ["server.systemd_socket=web", "listeners.admin.systemd_socket=admin", "listeners.admin.routes=/healthz"]
+        command = ["sh", "-c", activate, "sh", f"{os.environ['SLUICE_PROGRAMS']}/sluice-reference"]
+        command += [f"--set={each}" for each in settings]
+        for _ in range(2):  # The sockets outlive a restart.
+            with subprocess.Popen(command, stdin=web.fileno(), stdout=admin.fileno()) as process:
+                try:
+                    self.assertEqual(output_of("curl", "-sS", web_url + "/plaintext"), "Hello, World!")
+                    self.assertEqual(output_of("curl", "-sS", admin_url + "/healthz"), "ok")
+                    self.assertIn("404", output_of("curl", "-sS", web_url + "/healthz"))
+                finally:
+                    process.terminate()
+                self.assertEqual(process.wait(PATIENCE), 0)
