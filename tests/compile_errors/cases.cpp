@@ -8,6 +8,7 @@
 #include <sluice/server/parameters.hpp>
 #include <sluice/server/routes.hpp>
 
+// NOLINTBEGIN(misc-use-internal-linkage): nothing calls them.
 namespace sluice::testing {
 
 task<> step_with_an_owning_lambda(executor& workers) {
@@ -62,3 +63,4 @@ void handlers(routes& api) {
 }
 
 }  // namespace sluice::testing
+// NOLINTEND(misc-use-internal-linkage)

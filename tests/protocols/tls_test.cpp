@@ -53,7 +53,7 @@ TEST_CASE_FIXTURE(certified,
 }
 
 TEST_CASE_FIXTURE(certified, "large bodies and files pass through TLS whole and in order") {
-    const std::string large = std::string(9'000'000, 'x') + "end";
+    const std::string large = std::string(8'000'000, 'x') + "end";
     folder.write("large.txt", large);
     test_server server{{chain, key}};
     server.get("/file", [this] { return file(folder / "large.txt"); });

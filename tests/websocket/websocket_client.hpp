@@ -44,9 +44,10 @@ inline std::string frame(frame_kind kind, std::string payload) {
         payload[index] = static_cast<char>(payload[index] ^ mask[index % mask.size()]);
     }
     const std::size_t size = payload.size();
-    const std::string length = size < 126      ? big_endian(0x80U | size, 1)
-                               : size < 65'536 ? "\xFE" + big_endian(size, 2)
-                                               : "\xFF" + big_endian(size, 8);
+    std::string length = big_endian(0x80U | size, 1);
+    if (size >= 126) {
+        length = size < 65'536 ? "\xFE" + big_endian(size, 2) : "\xFF" + big_endian(size, 8);
+    }
     return static_cast<char>(kind) + length + std::string{mask} + payload;
 }
 

@@ -357,7 +357,8 @@ void http2_session::settle() {
     wire_->set_reading(nghttp2_session_get_outbound_queue_size(engine()) <=
                        2 * std::size_t{limits_->http2_streams});
     // Only a request restarts these, so that frames such as PING cannot keep a connection for ever.
-    const awaited what = heading_ ? awaited::head : (open_ > 0 ? awaited::nothing : awaited::request);
+    const awaited between_heads = open_ > 0 ? awaited::nothing : awaited::request;
+    const awaited what = heading_ ? awaited::head : between_heads;
     if (std::exchange(awaiting_, what) != what) {
         wire_->await(what);
     }

@@ -81,7 +81,8 @@ void http2_stream::on_answer_end() {
 }
 
 void http2_stream::skip(std::size_t size) {
-    if ((*skipped_ += size) >= most_skipped_body_bytes) {
+    *skipped_ += size;
+    if (*skipped_ >= most_skipped_body_bytes) {
         reset(NGHTTP2_NO_ERROR);
     } else {
         checked(nghttp2_session_consume_stream(session_->engine(), id_, size));

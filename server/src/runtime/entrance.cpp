@@ -27,6 +27,15 @@ void entrance::renew(std::shared_ptr<const tls_context> certificates) {
     certificates_.swap(certificates);
 }
 
+namespace {
+
+bool covers(std::string_view listed, std::string_view pattern) {
+    return listed.ends_with('*') ? pattern.starts_with(listed.substr(0, listed.size() - 1))
+                                 : pattern == listed;
+}
+
+}  // namespace
+
 void assign_routes(const std::deque<entrance>& entrances, router& routes) {
     listener_set general = 0;
     for (route& each : routes.all()) {
@@ -37,9 +46,7 @@ void assign_routes(const std::deque<entrance>& entrances, router& routes) {
         for (const std::string& listed : door.config().routes) {
             bool used = false;
             for (route& each : routes.all()) {
-                const std::string_view pattern = each.pattern.text();
-                if (listed.ends_with('*') ? pattern.starts_with(listed.substr(0, listed.size() - 1))
-                                          : pattern == listed) {
+                if (covers(listed, each.pattern.text())) {
                     each.listeners |= door.bit();
                     used = true;
                 }

@@ -12,15 +12,15 @@ namespace sluice::detail {
 
 namespace beast = boost::beast;
 
-// Beast finds these two by their names.
+// Beast finds these two by their names, in the namespace of the stream.
 template <class Handler>
-void async_teardown(beast::role_type, memory_stream& stream, Handler&& handler) {
+static void async_teardown(beast::role_type, memory_stream& stream, Handler&& handler) {
     stream.end_output();
     stream.get_executor().execute(
         [handler = std::forward<Handler>(handler)]() mutable { handler(beast::error_code{}); });
 }
 
-void beast_close_socket(memory_stream& stream) noexcept {
+static void beast_close_socket(memory_stream& stream) noexcept {
     stream.end_output();
 }
 
@@ -33,8 +33,9 @@ constexpr std::size_t plain_window_bytes = 16'384;
 constexpr std::size_t inflating_window_bytes = 4'194'304;
 
 std::string_view without_partial_character(std::string_view text) noexcept {
-    std::size_t last = text.size();
-    while (last > 0 && (static_cast<unsigned char>(text[--last]) & 0xC0U) == 0x80U) {
+    std::size_t last = std::max<std::size_t>(text.size(), 1) - 1;
+    while (last > 0 && (static_cast<unsigned char>(text[last]) & 0xC0U) == 0x80U) {
+        --last;
     }
     return text.empty() || utf8_length(text.substr(last)) > 0 ? text : text.substr(0, last);
 }
