@@ -61,8 +61,11 @@ TEST_CASE_FIXTURE(certified, "large bodies and files pass through TLS whole and 
     client.send(request_text("POST", "/echo", "", large) + request_text("GET", "/file") +
                 request_text("GET", "/bytes/5000000", "Connection: close\r\n"));
     const std::string all = client.read();
-    CHECK(all.find("\r\n\r\n" + large + "HTTP/1.1 200") < 1000);
-    CHECK(all.rfind("\r\n\r\n" + large + "HTTP/1.1 200") - large.size() < 1000);
+    std::string_view rest = all;
+    for (int answer = 0; answer < 2; ++answer) {
+        rest.remove_prefix(rest.find("\r\n\r\n") + 4);
+        REQUIRE(rest.starts_with(large + "HTTP/1.1 200"));
+    }
     CHECK(all.ends_with("\r\n\r\n" + std::string(5'000'000, 'x')));
     CHECK(client.closed_in_order());
 }
