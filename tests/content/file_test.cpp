@@ -40,6 +40,12 @@ struct file_server : test_server {
         get("/heavy/{path...}", {.executor = "default"}, static_files(root));
     }
 
+    /// Handlers may use the members.
+    ~file_server() {
+        stop();
+        wait();
+    }
+
     void write(const fs::path& name, std::string_view content, long nanoseconds = 500) const {
         const fs::path path = (root / name).lexically_normal();
         fs::create_directories(path.parent_path());
