@@ -1,0 +1,15 @@
+find_package(benchmark CONFIG QUIET)
+find_package(TBB CONFIG QUIET)
+if(NOT benchmark_FOUND OR NOT TBB_FOUND)
+    return()
+endif()
+
+add_executable(sluice-floor floor.cpp)
+add_executable(sluice-many-routes many_routes.cpp)
+target_link_libraries(sluice-many-routes PRIVATE sluice::server)
+add_executable(sluice-pools pools.cpp)
+target_link_libraries(sluice-pools PRIVATE sluice::threadpool Boost::headers TBB::tbb benchmark::benchmark_main)
+target_compile_features(sluice-floor PRIVATE cxx_std_20)
+
+add_custom_target(figures)
+add_dependencies(figures sluice-floor sluice-many-routes sluice-pools sluice-reference sluice-bench)

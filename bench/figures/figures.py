@@ -1,0 +1,136 @@
+"""Measures the figures of docs/performance.md. It needs two quiet CPUs."""
+
+import argparse
+import json
+import resource
+import shlex
+import socket
+import statistics
+import subprocess
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from servers import PROGRAMS, ROOT, ROUNDS, Server, cost_ratio, own, running, start_load, successes
+
+HERE = Path(__file__).parent
+RESULTS = ROOT / "build/bench"
+BENCH = str(PROGRAMS / "sluice-bench")
+REFERENCE = own("sluice-reference")
+FLOOR = shlex.quote(str(PROGRAMS / "sluice-floor")) + " {port}"
+WRK = ["wrk", "-t1", "-c64", "-d1s"]
+
+
+def results_of(load: subprocess.Popen[str]) -> Any:
+    return json.loads(load.communicate()[0])
+
+
+def start_bench(url: str, rate: int, *flags: str) -> subprocess.Popen[str]:
+    return start_load(BENCH, "run", url, "--rate", str(rate), "--duration", "2s", "--warmup", "300ms", "--json", *flags)
+
+
+def idle_bytes(server: Server, count: int = 10_000) -> float:
+    before = server.resident_bytes()
+    with ExitStack() as connections:
+        for _ in range(count):
+            connection = connections.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+            connection.sendall(b"GET /plaintext HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            connection.recv(4096)
+        return (server.resident_bytes() - before) / count
+
+
+def cost(peers: list[str]) -> None:
+    for command in [REFERENCE, *peers]:
+        print(Path(shlex.split(command)[0]).name)
+        for name, path, flags in (
+            ("plain", "/plaintext", []),
+            ("16 pipelined", "/plaintext", ["-s", str(HERE / "pipelined.lua")]),
+            ("JSON", "/json", []),
+            ("by way of a worker", "/heavy/cpu?us=0", []),
+        ):
+            with running(command) as server, running(FLOOR) as floor:
+                pair = [server, floor]
+                print(f"  {name}: {cost_ratio(pair, [[*WRK, *flags, each.url(path)] for each in pair]):.2f} × the floor")
+        with running(command) as server:
+            print(f"  an idle connection: {idle_bytes(server):.0f} bytes")
+
+
+def http2(_: list[str]) -> None:
+    (RESULTS / "plaintext").write_text("Hello, World!")
+    nghttpd = f"nghttpd --no-tls -a 127.0.0.1 -d {shlex.quote(str(RESULTS))} {{port}}"
+    for streams in (1, 16):
+        with running(REFERENCE) as ours, running(nghttpd) as theirs:
+            loads = [["h2load", "-D1", "-c32", f"-m{streams}", each.url("/plaintext")] for each in (ours, theirs)]
+            print(f"{streams} streams at once: {cost_ratio([ours, theirs], loads):.2f} × nghttpd")
+
+
+def isolation(_: list[str]) -> None:
+    alone, beside = [], []
+    with running(REFERENCE) as server:
+        for _round in range(ROUNDS):
+            alone.append(results_of(start_bench(server.url("/plaintext"), 1000))["latency_ms"]["p99"])
+            heavy = start_load("wrk", "-t1", "-c8", "-d3s", server.url("/heavy/cpu?us=20000"))
+            beside.append(results_of(start_bench(server.url("/plaintext"), 1000))["latency_ms"]["p99"])
+            successes(heavy)
+    print(f"light p99: {statistics.median(alone):.2f} ms alone, {statistics.median(beside):.2f} ms beside heavy work")
+
+
+def routes(_: list[str]) -> None:
+    with running(own("sluice-many-routes", "routes=10000")) as many, running(own("sluice-many-routes")) as few:
+        for name, spreads in (("one route", ("1", "1")), ("all routes in turn", ("10000", "10"))):
+            script = ["-s", str(HERE / "spread.lua")]
+            loads = [[*WRK, *script, each.url("/"), "--", spread] for each, spread in zip((many, few), spreads)]
+            print(f"requests for {name}: {cost_ratio([many, few], loads):.2f} × among 10,000 routes as among 10")
+
+
+def pools(_: list[str]) -> None:
+    flags = ["--benchmark_repetitions=7", "--benchmark_enable_random_interleaving", "--benchmark_format=json"]
+    for row in json.loads(subprocess.check_output([PROGRAMS / "sluice-pools", *flags]))["benchmarks"]:
+        if row.get("aggregate_name") == "median":
+            print(f"{row['name'].split('/')[0]}: {row['real_time']:.0f} ns, and {row['cpu_time']:.0f} ns of CPU")
+
+
+def generator(_: list[str]) -> None:
+    with running(FLOOR) as floor:
+        kept = 0.0
+        for rate in range(25_000, 1_000_000, 25_000):
+            result = results_of(start_bench(floor.url("/"), rate, "--max-connections", "64", "--timeout", "1s"))
+            if result["achieved_rate"] < 0.99 * rate:
+                kept = max(kept, result["achieved_rate"])
+                break
+            kept = result["achieved_rate"]
+        by_wrk = statistics.median(successes(start_load(*WRK, "-d3s", floor.url("/"))) / 3 for _round in range(3))
+        print(f"sluice-bench sends {kept:.0f} requests a second from one CPU, and wrk {by_wrk:.0f}")
+
+
+def compare(_: list[str]) -> None:
+    for name, deadline_ms in (("even", 90), ("uneven", 230)):
+        server = ["taskset", "-c", "0", str(PROGRAMS / "sluice-reference")]
+        server.append(f"--set=executors.default.deadline_ms={deadline_ms}")
+        files = [str(ROOT / f"bench/scenarios/{name}.toml"), "--report", str(RESULTS / f"{name}.html")]
+        choices = ["--backends", "priority,sharded,host,inline", "--threads", "1,4", "--duration", "2s"]
+        subprocess.run(["taskset", "-c", "1", BENCH, "compare", *files, *choices, "--", *server], check=True)
+    light_routes = (RESULTS / "even.html").read_text().split("<svg")[3].split("</svg>")[0]
+    (RESULTS / "light-routes.svg").write_text(f"<svg{light_routes}</svg>\n")
+
+
+def main() -> None:
+    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, routes, pools, generator, compare]
+    by_name = {each.__name__: each for each in parts}
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")
+    parser.add_argument("--peer", action="append", default=[], help="for `cost`: another server's command, with {port}")
+    given = parser.parse_args()
+    if unknown := [name for name in given.parts if name not in by_name]:
+        parser.error(f"there is no part {unknown[0]}")
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    RESULTS.mkdir(exist_ok=True)
+    for name in given.parts or by_name:
+        print(f"\n== {name}")
+        by_name[name](given.peer)
+
+
+if __name__ == "__main__":
+    main()

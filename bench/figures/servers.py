@@ -1,0 +1,90 @@
+"""Servers on CPU 0, and what load from CPU 1 costs them."""
+
+import re
+import shlex
+import socket
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAMS = ROOT / "build/release/bin"
+ROUNDS = 5
+
+
+def own(program: str, *settings: str) -> str:
+    """The command for one of sluice's servers."""
+    flags = [f"--set={each}" for each in ("server.io_threads=1", "executors.default.threads=2", *settings)]
+    return shlex.join([str(PROGRAMS / program), *flags]) + " --set=server.port={port}"
+
+
+@dataclass(frozen=True)
+class Server:
+    pid: int
+    port: int
+
+    def url(self, path: str, scheme: str = "http") -> str:
+        return f"{scheme}://127.0.0.1:{self.port}{path}"
+
+    def cpu_ns(self) -> int:
+        return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{self.pid}/task").glob("*/schedstat"))
+
+    def resident_bytes(self) -> int:
+        return 1024 * number_in(Path(f"/proc/{self.pid}/status").read_text(), r"VmRSS:\s+(\d+)")
+
+
+def number_in(text: str, pattern: str) -> int:
+    found = re.search(pattern, text)
+    if not found:
+        raise RuntimeError(f"expected {pattern} in:\n{text}")
+    return int(found[1])
+
+
+@contextmanager
+def running(command: str) -> Iterator[Server]:
+    """{port} in the command stands for a free port."""
+    with socket.create_server(("127.0.0.1", 0)) as placeholder:
+        port = placeholder.getsockname()[1]
+    words = ["taskset", "-c", "0", *shlex.split(command.replace("{port}", str(port)))]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
+        try:
+            give_up = time.monotonic() + 30
+            while not accepts(port):
+                if process.poll() is not None or time.monotonic() > give_up:
+                    raise RuntimeError(f"did not start: {command}")
+                time.sleep(0.02)
+            yield Server(process.pid, port)
+        finally:
+            process.kill()
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def start_load(*command: str) -> subprocess.Popen[str]:
+    return subprocess.Popen(["taskset", "-c", "1", *command], stdout=subprocess.PIPE, text=True)
+
+
+def successes(load: subprocess.Popen[str]) -> int:
+    """Of wrk or h2load."""
+    report = load.communicate()[0]
+    if re.search(r"Non-2xx|Socket errors|[1-9]\d* failed", report):
+        raise RuntimeError(f"requests failed:\n{report}")
+    return number_in(report, r"(\d+) (?:requests in|succeeded)")
+
+
+def cost_ratio(pair: Sequence[Server], loads: Sequence[Sequence[str]]) -> float:
+    """The first server's CPU time for a request, over the second's. Both are loaded at once, and so meet one noise."""
+    ratios = []
+    for _ in range(ROUNDS):
+        before = [each.cpu_ns() for each in pair]
+        counts = [successes(load) for load in [start_load(*each) for each in loads]]
+        first, second = ((each.cpu_ns() - spent) / count for each, spent, count in zip(pair, before, counts))
+        ratios.append(first / second)
+    return statistics.median(ratios)

@@ -1,0 +1,20 @@
+find_package(CLI11 CONFIG REQUIRED)
+
+# All but the command line is a library, so that tests can use it too. It shares the server's sockets and syntax.
+add_library(sluice_bench STATIC)
+sluice_add_sources(sluice_bench compare load text)
+target_include_directories(sluice_bench PUBLIC . ${PROJECT_SOURCE_DIR}/server/src)
+target_link_libraries(sluice_bench PUBLIC sluice::server fmt::fmt)
+sluice_use_llhttp(sluice_bench)
+if(SLUICE_WITH_OPENSSL)
+    target_link_libraries(sluice_bench PRIVATE sluice::with_openssl)
+    target_compile_definitions(sluice_bench PRIVATE SLUICE_WITH_OPENSSL)
+endif()
+
+add_executable(sluice-bench command_line.cpp main.cpp)
+target_link_libraries(sluice-bench PRIVATE sluice_bench CLI11::CLI11)
+# Optimising CLI11 takes long and gains nothing.
+set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+if(SLUICE_INSTALL)
+    install(TARGETS sluice-bench)
+endif()

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "load/scenario.hpp"
+
+namespace sluice::bench {
+
+struct comparison_request {
+    std::vector<std::string> command;
+    std::string executor = "default";
+    std::vector<std::string> backends{"priority", "sharded", "host"};
+    std::vector<std::size_t> threads;
+    std::size_t repeats = 3;
+    std::string report = "sluice-bench.html";
+};
+
+struct invocation {
+    scenario plan;
+    bool json = false;
+    /// Nothing for `run`.
+    std::optional<comparison_request> compare;
+};
+
+/// Or the exit status, once it has printed the help or what is wrong with the flags. A mistake in the
+/// scenario throws `config_error`.
+[[nodiscard]] std::variant<invocation, int> read_command_line(int argc, const char* const* argv);
+
+}  // namespace sluice::bench

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "load/summary.hpp"
+
+// The described structs are the format of `--json`: a later version may add members, but changes none.
+
+namespace sluice::bench {
+
+/// The loads of a sweep, as shares of the greatest capacity that any candidate has.
+inline constexpr std::array load_shares{0.2, 0.4, 0.6, 0.75, 0.9, 1.1, 1.5};
+/// The one among them at which latencies are compared: busy, but not overloaded.
+inline constexpr std::size_t busy_load = 3;
+
+/// One candidate under one load, once.
+struct trial {
+    figures heavy{};
+    figures light{};
+    /// Means over the jobs that ran, if the server has metrics.
+    std::optional<double> queue_wait_ms{};
+    std::optional<double> run_ms{};
+    bool fell_behind = false;
+};
+BOOST_DESCRIBE_STRUCT(trial, (), (heavy, light, queue_wait_ms, run_ms, fell_behind))
+
+using sweep = std::vector<trial>;
+
+/// How a figure came out over the repeats.
+struct spread {
+    double least = 0;
+    double median = 0;
+    double most = 0;
+};
+
+struct candidate {
+    std::string backend;
+    std::size_t threads = 1;
+    /// The most heavy requests that it finished in a second, however late.
+    double capacity = 0;
+    /// One for each repeat.
+    std::vector<sweep> sweeps{};
+
+    [[nodiscard]] std::string name() const {
+        return backend + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+    }
+
+    template <class Figure>
+    [[nodiscard]] spread over_repeats(Figure figure_of_sweep) const {
+        std::vector<double> values(sweeps.size());
+        std::ranges::transform(sweeps, values.begin(), figure_of_sweep);
+        std::ranges::sort(values);
+        return {values.front(), (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2,
+                values.back()};
+    }
+};
+BOOST_DESCRIBE_STRUCT(candidate, (), (backend, threads, capacity, sweeps))
+
+struct recommendation {
+    /// Its place among the candidates.
+    std::size_t choice = 0;
+    /// Those that could not be told apart from it.
+    std::vector<std::size_t> ties{};
+    std::vector<std::string> reasons{};
+    std::string toml{};
+};
+BOOST_DESCRIBE_STRUCT(recommendation, (), (choice, ties, reasons, toml))
+
+struct comparison {
+    int format_version = results_format_version;
+    std::vector<std::string> command{};
+    std::string executor = "default";
+    std::string machine{};
+    /// The program's own, but for the backend and the threads.
+    std::string settings{};
+    /// Heavy requests in a second, one for each trial of a sweep.
+    std::vector<double> loads{};
+    std::vector<candidate> candidates{};
+    bool interrupted = false;
+    std::vector<std::string> warnings{};
+    recommendation advice{};
+};
+BOOST_DESCRIBE_STRUCT(comparison, (),
+                      (format_version, command, executor, machine, settings, loads, candidates, interrupted,
+                       warnings, advice))
+
+}  // namespace sluice::bench

@@ -1,0 +1,201 @@
+#include "compare/experiment.hpp"
+
+#include <fstream>
+#include <sstream>
+
+#include <fmt/format.h>
+#include <sys/utsname.h>
+
+#include <sluice/threadpool/cpus.hpp>
+
+#include "compare/executor_times.hpp"
+#include "compare/server_process.hpp"
+#include "text/table.hpp"
+
+namespace sluice::bench {
+namespace {
+
+struct interruption {};
+
+std::string describe_machine() {
+    std::string line;
+    for (std::ifstream cpus{"/proc/cpuinfo"}; std::getline(cpus, line) && !line.starts_with("model name");) {
+    }
+    utsname system{};
+    ::uname(&system);
+    return fmt::format("{} CPUs ({}), {} {}", threadpool::available_parallelism(),
+                       line.empty() ? system.machine : line.substr(line.find(':') + 2), system.sysname,
+                       system.release);
+}
+
+/// The program's other sections may hold secrets, and a report gets passed around.
+std::string relevant_settings(const std::string& toml, const std::string& executor) {
+    std::string kept;
+    std::istringstream lines{toml};
+    bool relevant = false;
+    for (std::string line; std::getline(lines, line);) {
+        if (line.starts_with('[')) {
+            relevant = line == "[server]" || line == "[executors." + executor + "]";
+        }
+        if (relevant && !line.starts_with("backend =") && !line.starts_with("threads =")) {
+            kept += line + "\n";
+        }
+    }
+    return kept;
+}
+
+class experiment {
+public:
+    experiment(comparison& result, scenario plan, const stage_watcher& watcher)
+        : result_{&result}, plan_{std::move(plan)}, watcher_{&watcher} {
+        plan_.insecure = true;  // The server is our own child, and its certificate is not for loopback.
+        const auto light =
+            std::ranges::stable_partition(plan_.routes, std::logical_not{}, &route_load::light);
+        heavy_count_ = plan_.routes.size() - light.size();
+        for (const route_load& each : std::span{plan_.routes}.first(heavy_count_)) {
+            heavy_rate_ += each.rate;
+        }
+        if (heavy_count_ == 0) {
+            throw config_error{"every route has light = true, so there is no load to raise"};
+        }
+    }
+
+    /// Has the program check every candidate's settings, so that a mistake does not show half an hour later.
+    void prepare() {
+        result_->machine = describe_machine();
+        for (const candidate& each : result_->candidates) {
+            std::vector<std::string> command = command_for(each);
+            command.emplace_back("--print-config");
+            const std::string printed = server_process{command}.wait_for_output();
+            if (result_->settings.empty()) {
+                result_->settings = relevant_settings(printed, result_->executor);
+            }
+        }
+    }
+
+    void find_loads() {
+        double greatest = 0;
+        for (candidate& each : result_->candidates) {
+            stage_ = fmt::format("finding the capacity of {}", each.name());
+            each.capacity = find_capacity(each, greatest > 0 ? greatest / 2 : heavy_rate_);
+            greatest = std::max(greatest, each.capacity);
+        }
+        for (const double share : load_shares) {
+            result_->loads.push_back(share * greatest);
+        }
+    }
+
+    /// All candidates meet the same arrivals, and each repeat has others and begins with another candidate.
+    void repeat(std::size_t number, std::size_t repeats) {
+        ++plan_.seed;
+        std::vector<candidate>& all = result_->candidates;
+        std::vector<sweep> sweeps(all.size());
+        for (std::size_t turn = 0; turn < all.size(); ++turn) {
+            const std::size_t index = (turn + number * all.size() / repeats) % all.size();
+            server_process server{command_for(all[index])};
+            wait_for(server);
+            for (const double load : result_->loads) {
+                stage_ = fmt::format("repeat {} of {}: {} at {}/s", number + 1, repeats, all[index].name(),
+                                     rounded(load));
+                sweeps[index].push_back(try_load(server, load, plan_.duration));
+            }
+        }
+        for (std::size_t index = 0; index < all.size(); ++index) {
+            for (const trial& each : all[index].sweeps.emplace_back(std::move(sweeps[index]))) {
+                all[index].capacity = std::max(all[index].capacity, each.heavy.achieved_rate);
+            }
+        }
+    }
+
+private:
+    [[nodiscard]] std::vector<std::string> command_for(const candidate& tried) const {
+        std::vector<std::string> command = result_->command;
+        for (const std::string& setting :
+             {fmt::format("executors.{}.backend={}", result_->executor, tried.backend),
+              fmt::format("executors.{}.threads={}", result_->executor, tried.threads),
+              std::string{"server.address=127.0.0.1"}, std::string{"server.port=0"}}) {
+            command.insert(command.end(), {"--set", setting});
+        }
+        return command;
+    }
+
+    void wait_for(server_process& server) {
+        const std::optional<url> found =
+            server.wait_for_url([this](double share) { return (*watcher_)(stage_, share); });
+        plan_.server = found ? *found : throw interruption{};
+    }
+
+    /// Doubles the load until the server no longer keeps up with it.
+    double find_capacity(const candidate& tried, double load) {
+        constexpr double least_requests = 30;
+        server_process server{command_for(tried)};
+        wait_for(server);
+        for (double capacity = 0;; load *= 2) {
+            const trial got = try_load(
+                server, load, std::min(plan_.duration, std::max(seconds{1}, seconds{least_requests / load})));
+            capacity = std::max(capacity, got.heavy.achieved_rate);
+            if (got.heavy.requests > 0 && !got.heavy.latency_ms && capacity == 0) {
+                throw std::runtime_error{fmt::format("no heavy request succeeded with {} at {} a second: {}",
+                                                     tried.name(), rounded(load), outcomes_text(got.heavy))};
+            }
+            if (got.heavy.achieved_rate < 0.8 * got.heavy.offered_rate) {
+                return capacity;
+            }
+        }
+    }
+
+    trial try_load(server_process& server, double load, seconds duration) {
+        scenario scaled = plan_;
+        scaled.duration = duration;
+        for (route_load& each : std::span{scaled.routes}.first(heavy_count_)) {
+            each.rate *= load / heavy_rate_;
+        }
+        const auto before = fetch_executor_times(plan_.server, result_->executor);
+        const measurement measured = generate(scaled, [&](double share) {
+            server.require_running();
+            return (*watcher_)(stage_, share);
+        });
+        server.require_running();
+        if (measured.interrupted) {
+            throw interruption{};
+        }
+        trial got{.heavy = figures_of(std::span{measured.routes}.first(heavy_count_), duration),
+                  .light = figures_of(std::span{measured.routes}.subspan(heavy_count_), duration),
+                  .fell_behind = summarise(scaled, measured).fell_behind};
+        const auto after = fetch_executor_times(plan_.server, result_->executor);
+        if (before && after && after->jobs > before->jobs) {
+            got.queue_wait_ms = 1000 * (after->waited_s - before->waited_s) / (after->jobs - before->jobs);
+            got.run_ms = 1000 * (after->ran_s - before->ran_s) / (after->jobs - before->jobs);
+        } else if (after && after->jobs == 0 && got.heavy.latency_ms) {
+            throw std::runtime_error{fmt::format(
+                "no request reached the executor '{}'; name the one that the routes use with --executor",
+                result_->executor)};
+        }
+        return got;
+    }
+
+    comparison* result_;
+    scenario plan_;  // Heavy routes first.
+    const stage_watcher* watcher_;
+    std::size_t heavy_count_ = 0;
+    double heavy_rate_ = 0;
+    std::string stage_;
+};
+
+}  // namespace
+
+void run_experiment(comparison& result, const scenario& plan, std::size_t repeats,
+                    const stage_watcher& watcher) {
+    try {
+        experiment steps{result, plan, watcher};
+        steps.prepare();
+        steps.find_loads();
+        for (std::size_t number = 0; number < repeats; ++number) {
+            steps.repeat(number, repeats);
+        }
+    } catch (const interruption&) {
+        result.interrupted = true;
+    }
+}
+
+}  // namespace sluice::bench

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <chrono>
+#include <cmath>
+#include <cstdint>
+#include <random>
+
+namespace sluice::bench {
+
+/// When the requests of one route are due, counted from the start. A seed gives the same times everywhere.
+class arrivals {
+public:
+    arrivals(double rate, bool poisson, std::uint64_t seed) : rate_{rate}, poisson_{poisson}, random_{seed} {
+        // Even routes begin out of step, or those with related rates would always come together.
+        position_ = poisson ? exponential() : uniform();
+    }
+
+    [[nodiscard]] std::chrono::nanoseconds next() const noexcept {
+        return std::chrono::nanoseconds{std::llround(position_ / rate_ * 1e9)};
+    }
+    void advance() { position_ += poisson_ ? exponential() : 1; }
+
+private:
+    double uniform() { return std::ldexp(static_cast<double>(random_() >> 11U), -53); }
+    double exponential() { return -std::log1p(-uniform()); }
+
+    double rate_;
+    bool poisson_;
+    std::mt19937_64 random_;
+    double position_ = 0;  // In mean intervals.
+};
+
+}  // namespace sluice::bench

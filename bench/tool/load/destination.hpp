@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+
+#include <sys/socket.h>
+
+#include "http/descriptor.hpp"
+#include "load/tls_client.hpp"
+
+namespace sluice::bench {
+
+/// A server, looked up once.
+class destination {
+public:
+    /// Of a name's addresses it takes the first that accepts a connection. Throws `std::runtime_error` if
+    /// none does.
+    destination(const url& server, bool insecure);
+
+    /// A socket that has begun to connect, and never blocks. Throws `std::system_error`.
+    [[nodiscard]] detail::descriptor connect() const;
+    /// Null without TLS.
+    [[nodiscard]] std::unique_ptr<tls_session> begin_tls() const { return tls_ ? tls_->begin() : nullptr; }
+
+private:
+    sockaddr_storage address_{};
+    socklen_t address_size_ = 0;
+    std::optional<tls_client> tls_;
+};
+
+}  // namespace sluice::bench

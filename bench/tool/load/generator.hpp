@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include <sluice/async/clock.hpp>
+
+#include "load/latencies.hpp"
+#include "load/scenario.hpp"
+
+namespace sluice::bench {
+
+/// What became of the requests that were due after the warm-up. A success is a status from 200 to 399.
+struct tally {
+    /// By status, or "timeout", "connection_error", "unsent" or "interrupted".
+    std::map<std::string, std::uint64_t> outcomes;
+    latencies successes;
+    latencies other_answers;
+    std::uint64_t within_target = 0;
+    /// The successes that came during the measured time, whenever they were due.
+    std::uint64_t delivered = 0;
+};
+
+struct measurement {
+    /// In the order of the scenario's.
+    std::vector<tally> routes;
+    seconds duration{};
+    /// How long after their due time requests were sent.
+    latencies lag;
+    std::size_t connections = 0;
+    bool ran_out_of_connections = false;
+    bool interrupted = false;
+    std::string first_error;
+};
+
+/// Is told ten times a second what share of the time has passed. False ends the run at once.
+using progress_watcher = std::function<bool(double share)>;
+
+/// Sends each request when it is due, whatever has become of the earlier ones, on the calling thread.
+[[nodiscard]] measurement generate(const scenario& plan, const progress_watcher& watcher,
+                                   async::manual_clock* clock = nullptr);
+
+}  // namespace sluice::bench

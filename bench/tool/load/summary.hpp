@@ -1,0 +1,67 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include <boost/describe/class.hpp>
+
+#include "load/generator.hpp"
+
+// These structs are the format of `--json`: a later version may add members, but changes none.
+
+namespace sluice::bench {
+
+inline constexpr int results_format_version = 1;
+
+struct percentiles {
+    double p50 = 0;
+    double p90 = 0;
+    double p99 = 0;
+    double p999 = 0;
+    double max = 0;
+};
+BOOST_DESCRIBE_STRUCT(percentiles, (), (p50, p90, p99, p999, max))
+
+/// Rates are for each second.
+struct figures {
+    std::uint64_t requests = 0;
+    std::uint64_t failed = 0;
+    double offered_rate = 0;
+    double achieved_rate = 0;
+    double goodput = 0;
+    /// Of the successes alone, and of the other answers. Nothing if there were none.
+    std::optional<percentiles> latency_ms{};
+    std::optional<percentiles> refusal_latency_ms{};
+    std::map<std::string, std::uint64_t> outcomes{};
+};
+BOOST_DESCRIBE_STRUCT(figures, (),
+                      (requests, failed, offered_rate, achieved_rate, goodput, latency_ms, refusal_latency_ms,
+                       outcomes))
+
+struct run_summary : figures {
+    int format_version = results_format_version;
+    double duration_s = 0;
+    bool interrupted = false;
+    std::map<std::string, figures> routes;
+    std::size_t connections = 0;
+    double send_lag_p99_ms = 0;
+    bool fell_behind = false;
+    std::vector<std::string> warnings;
+    std::vector<std::string> broken_thresholds;
+};
+BOOST_DESCRIBE_STRUCT(run_summary, (figures),
+                      (format_version, duration_s, interrupted, routes, connections, send_lag_p99_ms,
+                       fell_behind, warnings, broken_thresholds))
+
+/// Of several routes together.
+[[nodiscard]] figures figures_of(std::span<const tally> routes, seconds duration);
+[[nodiscard]] run_summary summarise(const scenario& plan, const measurement& measured);
+/// For people.
+[[nodiscard]] std::string to_text(const scenario& plan, const run_summary& summary);
+/// As in "1,990 × 200, 10 × timeout".
+[[nodiscard]] std::string outcomes_text(const figures& counted);
+
+}  // namespace sluice::bench

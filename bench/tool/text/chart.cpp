@@ -1,0 +1,110 @@
+#include "text/chart.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "text/table.hpp"
+
+namespace sluice::bench {
+namespace {
+
+constexpr double left = 64;
+constexpr double right = 600;
+constexpr double top = 14;
+constexpr double bottom = 290;
+constexpr std::array palette{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
+                             "#56b4e9", "#5d3a9b", "#8c510a", "#222222"};
+
+/// Round values that span the given ones, and where a value lies between the first and the last.
+struct axis {
+    axis(const std::vector<double>& values, bool logarithmic) : logarithmic{logarithmic} {
+        const auto [least, most] = std::ranges::minmax(values);
+        if (logarithmic) {
+            for (double power = std::floor(std::log10(least)); ticks.size() < 2 || ticks.back() < most;
+                 ++power) {
+                ticks.push_back(std::pow(10, power));
+            }
+            return;
+        }
+        const double unit = std::pow(10, std::floor(std::log10(most / 7)));
+        const double step = unit * (most / unit <= 14 ? 2 : 5) * (most / unit <= 35 ? 1 : 2);
+        while (ticks.empty() || ticks.back() < most) {
+            ticks.push_back(step * static_cast<double>(ticks.size()));
+        }
+    }
+
+    [[nodiscard]] double share(double value) const {
+        return logarithmic
+                   ? std::log(std::max(value / ticks.front(), 1.0)) / std::log(ticks.back() / ticks.front())
+                   : value / ticks.back();
+    }
+
+    bool logarithmic;
+    std::vector<double> ticks;
+};
+
+axis axis_for(const chart& drawn, double chart_line::point::* which, bool logarithmic) {
+    constexpr double least_shown = 0.001;
+    std::vector<double> values;
+    for (const chart_line& line : drawn.lines) {
+        for (const chart_line::point& point : line.points) {
+            values.push_back(std::max(point.*which, least_shown));
+        }
+    }
+    return {values.empty() ? std::vector{1.0} : values, logarithmic};
+}
+
+std::string label(double x, double y, std::string_view anchor, std::string_view text,
+                  std::string_view more = {}) {
+    return fmt::format("<text x='{:.0f}' y='{:.0f}' text-anchor='{}'{}>{}</text>\n", x, y, anchor, more,
+                       html_escaped(text));
+}
+
+}  // namespace
+
+std::string to_svg(const chart& drawn) {
+    const axis across = axis_for(drawn, &chart_line::point::x, false);
+    const axis up = axis_for(drawn, &chart_line::point::y, drawn.logarithmic);
+    const auto x_of = [&](double value) { return left + (right - left) * across.share(value); };
+    const auto y_of = [&](double value) { return bottom - (bottom - top) * up.share(value); };
+
+    std::string body;
+    for (const double tick : across.ticks) {
+        body += fmt::format("<path d='M{:.0f} {}V{}' stroke='#e4e4e4'/>", x_of(tick), top, bottom);
+        body += label(x_of(tick), bottom + 18, "middle", rounded(tick));
+    }
+    for (const double tick : up.ticks) {
+        body += fmt::format("<path d='M{} {:.0f}H{}' stroke='#e4e4e4'/>", left, y_of(tick), right);
+        body += label(left - 8, y_of(tick) + 4, "end", rounded(tick));
+    }
+    body += label((left + right) / 2, bottom + 40, "middle", drawn.x_label);
+    body += label(-(top + bottom) / 2, 16, "middle", drawn.y_label, " transform='rotate(-90)'");
+
+    double legend_y = top + 8;
+    for (const chart_line& line : drawn.lines) {
+        std::string points;
+        for (const auto& [x, y] : line.points) {
+            points += fmt::format("{:.1f},{:.1f} ", x_of(x), y_of(y));
+        }
+        body += fmt::format(
+            "<g fill='none' stroke='{}' stroke-width='{}' stroke-dasharray='{}'><polyline points='{}'/>",
+            palette[line.colour % palette.size()], line.bold ? 3.5 : 1.5, line.dashed ? "5 4" : "none",
+            points);
+        body += line.name.empty() ? "</g>\n" : fmt::format("<path d='M{} {}h24'/></g>", right + 18, legend_y);
+        if (!line.name.empty()) {
+            body +=
+                label(right + 48, legend_y + 4, "start", line.name, line.bold ? " font-weight='bold'" : "");
+            legend_y += 20;
+        }
+    }
+    return fmt::format(
+        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 820 {}' font-family='sans-serif' "
+        "font-size='13'>\n"
+        "<rect width='100%' height='100%' fill='white'/>\n{}</svg>\n",
+        std::max(bottom + 50, legend_y), body);
+}
+
+}  // namespace sluice::bench

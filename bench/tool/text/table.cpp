@@ -1,0 +1,52 @@
+#include "text/table.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+namespace sluice::bench {
+
+std::string to_text(const table& rows) {
+    std::vector<std::size_t> widths(rows.front().size());
+    for (const table_row& row : rows) {
+        std::ranges::transform(row, widths, widths.begin(), [](const std::string& cell, std::size_t width) {
+            return std::max(cell.size(), width);
+        });
+    }
+    std::string text;
+    for (const table_row& row : rows) {
+        text += fmt::format("{:<{}}", row.front(), widths.front());
+        for (std::size_t column = 1; column < row.size(); ++column) {
+            text += fmt::format("  {:>{}}", row[column], widths[column]);
+        }
+        text += '\n';
+    }
+    return text;
+}
+
+std::string to_html(const table& rows) {
+    std::string html = "<table>\n";
+    for (const table_row& row : rows) {
+        html += "<tr>";
+        for (const std::string& cell : row) {
+            html += fmt::format("<{0}>{1}</{0}>", &row == &rows.front() ? "th" : "td", html_escaped(cell));
+        }
+        html += "</tr>\n";
+    }
+    return html + "</table>\n";
+}
+
+std::string html_escaped(std::string_view text) {
+    std::string escaped;
+    for (const char letter : text) {
+        const bool is_special = std::string_view{"&<>\"'"}.find(letter) != std::string_view::npos;
+        escaped += is_special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string{letter};
+    }
+    return escaped;
+}
+
+std::string rounded(double number) {
+    return number >= 100 || number < 0.0001 ? fmt::format("{:.0f}", number) : fmt::format("{:.3g}", number);
+}
+
+}  // namespace sluice::bench

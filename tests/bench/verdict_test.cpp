@@ -1,0 +1,69 @@
+#include "compare/verdict.hpp"
+
+#include <doctest/doctest.h>
+
+#include "compare/report.hpp"
+
+namespace sluice::bench {
+namespace {
+
+struct outcome {
+    double goodput;
+    double p99;
+    double light_p99 = 1;
+    std::uint64_t failed = 0;
+};
+
+candidate with_repeats(std::string backend, std::size_t threads, std::initializer_list<outcome> repeats) {
+    candidate made{.backend = std::move(backend), .threads = threads};
+    for (const outcome& each : repeats) {
+        const trial got{.heavy = {.requests = 100,
+                                  .failed = each.failed,
+                                  .goodput = each.goodput,
+                                  .latency_ms = percentiles{.p99 = each.p99}},
+                        .light = {.requests = 100, .latency_ms = percentiles{.p99 = each.light_p99}}};
+        made.sweeps.emplace_back(load_shares.size(), got);
+    }
+    return made;
+}
+
+comparison judged(std::vector<candidate> candidates) {
+    comparison result{.loads = {load_shares.begin(), load_shares.end()}, .candidates = std::move(candidates)};
+    give_verdict(result);
+    return result;
+}
+
+TEST_CASE("harm to light routes decides first, then goodput, then latency") {
+    const comparison result =
+        judged({with_repeats("inline", 1, {{200, 5, 90}, {200, 5, 80}}),
+                with_repeats("few", 1, {{50, 5}, {51, 5}}), with_repeats("slow", 2, {{100, 40}, {103, 45}}),
+                with_repeats("refusing", 2, {{100, 5, 1, 2}, {101, 5, 1, 2}}),
+                with_repeats("best", 2, {{99, 20}, {101, 22}})});
+    CHECK(result.advice.toml == "[executors.default]\nbackend = \"best\"\nthreads = 2\n");
+    CHECK(result.advice.ties.empty());
+    CHECK(result.advice.reasons.size() == 4);
+}
+
+TEST_CASE("differences within the noise are called so, and the fewest threads win") {
+    const comparison result = judged({with_repeats("noisy", 4, {{90, 10}, {150, 30}}),
+                                      with_repeats("barely ahead", 4, {{103, 20}, {104, 20}}),
+                                      with_repeats("lean", 2, {{100, 21}, {101, 21}})});
+    CHECK(result.advice.choice == 2);
+    CHECK(result.advice.ties == std::vector<std::size_t>{0, 1});
+    CHECK(to_text(result).find("within the noise") != std::string::npos);
+}
+
+TEST_CASE("the report keeps the user's text as text, and leaves headers out") {
+    comparison result = judged({with_repeats("<script>", 1, {{1, 1}})});
+    result.command = {"<script>"};
+    result.settings = "<script>";
+    const std::string html =
+        to_html(result, {.routes = {{.name = "<script>", .path = "/<script>", .headers = {"Key: secret"}}}});
+    CHECK(html.find("&#60;script&#62;") != std::string::npos);
+    CHECK(html.find("<script") == std::string::npos);
+    CHECK(html.find("secret") == std::string::npos);
+    CHECK(html.find("nan") == std::string::npos);
+}
+
+}  // namespace
+}  // namespace sluice::bench

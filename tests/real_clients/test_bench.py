@@ -1,0 +1,113 @@
+"""sluice-bench, as a user runs it."""
+
+import http.server
+import json
+import os
+import pty
+import signal
+import subprocess
+import tempfile
+import threading
+import unittest
+from pathlib import Path
+
+from programs import PATIENCE, has_parts, serving, tls_flags
+
+BENCH = f"{os.environ['SLUICE_PROGRAMS']}/sluice-bench"
+REFERENCE = f"{os.environ['SLUICE_PROGRAMS']}/sluice-reference"
+BRIEFLY = ["--rate", "100", "--duration", "200ms", "--timeout", "1m", "--json"]
+SCENARIO = """
+duration = "100ms"
+warmup = "0s"
+[routes.work]
+path = "/heavy/sleep?ms=2"
+rate = 400
+[routes.ping]
+path = "/plaintext"
+rate = 200
+light = true
+"""
+
+
+def bench(*arguments: str) -> subprocess.CompletedProcess[str]:
+    return subprocess.run([BENCH, *arguments], capture_output=True, text=True, timeout=4 * PATIENCE)
+
+
+class Run(unittest.TestCase):
+    def test_json_has_every_request_and_thresholds_set_the_status(self) -> None:
+        url = self.enterContext(serving("sluice-reference"))
+        done = bench("run", url + "/echo", *BRIEFLY, "--body", "x", "-H", "A: b", "--max-failed-percent", "0")
+        result = json.loads(done.stdout)
+        self.assertEqual((done.returncode, result["format_version"], result["outcomes"]), (0, 1, {"200": 20}))
+        self.assertLessEqual(result["latency_ms"]["p50"], result["latency_ms"]["p99"])
+        self.assertEqual(bench("run", url + "/status/503", *BRIEFLY, "--max-failed-percent", "0").returncode, 1)
+        mistake = bench("run", url, "--rate", "1", "--duration", "4")
+        self.assertEqual((mistake.returncode, mistake.stdout), (2, ""))
+        self.assertIn("--duration", mistake.stderr)
+
+    def test_another_server_whose_answers_end_with_the_connection(self) -> None:
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nhello" if self.path == "/" else b"nonsense\r\n")
+
+        server = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        self.addCleanup(server.shutdown)
+        for path, outcome in (("/", "200"), ("/other", "connection_error")):
+            result = json.loads(bench("run", f"127.0.0.1:{server.server_port}{path}", *BRIEFLY).stdout)
+            self.assertEqual(result["outcomes"], {outcome: 20})
+
+    @unittest.skipUnless(has_parts("OPENSSL"), "built without TLS")
+    def test_https_checks_the_certificate(self) -> None:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        url = self.enterContext(serving("sluice-reference", *tls_flags(folder))) + "/echo"
+        Path(folder, "body").write_bytes(bytes(500_000))
+        result = json.loads(bench("run", url, *BRIEFLY, "--body-file", f"{folder}/body", "--insecure").stdout)
+        self.assertEqual(result["outcomes"], {"200": 20})
+        distrusted = bench("run", url, *BRIEFLY)
+        self.assertEqual(distrusted.returncode, 1)
+        self.assertIn("self-signed certificate", distrusted.stdout)
+
+    def test_a_terminal_shows_progress_and_ctrl_c_gives_the_results_so_far(self) -> None:
+        url = self.enterContext(serving("sluice-reference"))
+        screen, terminal = (self.enterContext(open(each, "rb", buffering=0)) for each in pty.openpty())
+        command = [BENCH, "run", url + "/plaintext", "--rate", "1000", "--duration", "2m", "--json"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=terminal) as process:
+            shown = b""
+            while shown.count(b"Ctrl-C") < 2:
+                shown += screen.read(1000)
+            process.send_signal(signal.SIGINT)
+            result = json.loads(process.communicate()[0])
+        self.assertEqual((process.returncode, result["interrupted"]), (130, True))
+        self.assertGreater(result["requests"], 0)
+
+
+class Compare(unittest.TestCase):
+    def setUp(self) -> None:
+        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        (self.folder / "scenario.toml").write_text(SCENARIO)
+
+    def compare(self, script: str, *flags: str) -> subprocess.CompletedProcess[str]:
+        """The server is started by a shell script, which notes its process group."""
+        command = ["sh", "-c", f"echo $$ >> {self.folder}/groups; {script}", "sh", REFERENCE]
+        files = [f"{self.folder}/scenario.toml", "--report", f"{self.folder}/report.html"]
+        done = bench("compare", *files, "--repeats", "1", *flags, "--", *command)
+        groups = (self.folder / "groups").read_text().split()
+        for line in subprocess.check_output(["ps", "-eo", "pgid=,stat="], text=True).splitlines():
+            self.assertTrue(line.split()[0] not in groups or "Z" in line, "a process was left behind")
+        return done
+
+    def test_ends_with_a_recommendation_and_writes_the_report(self) -> None:
+        done = self.compare('"$@"; true', "--backends", "priority,host", "--threads", "2")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertRegex(done.stdout, r'\[executors.default\]\nbackend = "(priority|host)"\nthreads = 2\n$')
+        report = (self.folder / "report.html").read_text()
+        self.assertEqual(report.count("<svg"), 4)
+        self.assertIn("max_queue = 1024", report)
+
+    def test_a_server_that_fails_is_reported_with_its_log(self) -> None:
+        done = self.compare('exec "$@"', "--backends", "priority,nonesuch")
+        self.assertEqual(done.returncode, 1)
+        self.assertRegex(done.stderr, r"(?s)exited with 2.*expected one of")
+        dies = 'case "$*" in *print-config) exec "$@";; esac; "$@" | (head -n 1; echo last words; kill -KILL $$)'
+        self.assertRegex(self.compare(dies).stderr, r"(?s)killed by signal 9.*log:.*last words")
