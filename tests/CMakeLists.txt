@@ -9,9 +9,13 @@ set_target_properties(sluice_test_support PROPERTIES UNITY_BUILD OFF)
 
 # Optimising the tests would double the time to build them and check nothing more.
 add_compile_options(-O0)
+# Most of the time goes to the headers.
+set(CMAKE_UNITY_BUILD ON)
 
 add_library(sluice_test_server STATIC server_support/test_server.cpp)
 target_link_libraries(sluice_test_server PUBLIC sluice::server sluice_test_support)
+
+add_custom_target(test-programs)
 
 # Builds the current folder into the program test-<name>, which may include the library's private headers.
 function(sluice_add_test_program name library)
@@ -20,6 +24,7 @@ function(sluice_add_test_program name library)
     target_include_directories(test-${name} PRIVATE $<TARGET_PROPERTY:sluice_${library},INCLUDE_DIRECTORIES>)
     target_link_libraries(test-${name} PRIVATE sluice::${library} sluice_test_support)
     add_test(NAME ${name} COMMAND test-${name})
+    add_dependencies(test-programs test-${name})
 endfunction()
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -41,16 +41,19 @@ def idle_bytes(server: Server, count: int = 10_000) -> float:
 
 
 def cost(peers: list[str]) -> None:
+    workloads = [
+        ("plain", "/plaintext", []),
+        ("16 pipelined", "/plaintext", ["-s", str(HERE / "pipelined.lua")]),
+        ("JSON", "/json", []),
+        ("by way of a worker", "/heavy/cpu?us=0", []),
+    ]
     for command in [REFERENCE, *peers]:
         print(Path(shlex.split(command)[0]).name)
-        for name, path, flags in (
-            ("plain", "/plaintext", []),
-            ("16 pipelined", "/plaintext", ["-s", str(HERE / "pipelined.lua")]),
-            ("JSON", "/json", []),
-            ("by way of a worker", "/heavy/cpu?us=0", []),
-        ):
+        for name, path, flags in workloads:
             with running(command) as server, running(FLOOR) as floor:
                 pair = [server, floor]
+                if results_of(start_bench(server.url(path), 100, "--duration", "100ms"))["failed"]:
+                    continue  # A peer need not have every route.
                 print(f"  {name}: {cost_ratio(pair, [[*WRK, *flags, each.url(path)] for each in pair]):.2f} × the floor")
         with running(command) as server:
             print(f"  an idle connection: {idle_bytes(server):.0f} bytes")

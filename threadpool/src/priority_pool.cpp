@@ -12,6 +12,7 @@
 #include <sluice/threadpool/cpus.hpp>
 #include <sluice/threadpool/priority_pool.hpp>
 
+#include "pause.hpp"
 #include "priority_fifo.hpp"
 #include "sleeping_workers.hpp"
 #include "ticker.hpp"
@@ -65,7 +66,8 @@ public:
 
     /// False if the pool is stopping.
     bool try_push(int priority, queued_task&& task) {
-        std::unique_lock lock{mutex_};
+        std::unique_lock lock{mutex_, std::defer_lock};
+        detail::lock_soon(lock);
         if (stopping_) {
             return false;
         }
@@ -154,7 +156,7 @@ private:
             run(task);
         }
         task.call = nullptr;  // its destructor may use the pool
-        lock.lock();
+        detail::lock_soon(lock);
         --active_;
         if (idle()) {
             became_idle_.notify_all();

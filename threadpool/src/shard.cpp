@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "pause.hpp"
+
 namespace sluice::threadpool::detail {
 
 bool run_quietly(const async::unique_function<void()>& task) noexcept {
@@ -31,7 +33,8 @@ void shard::join() noexcept {
 }
 
 bool shard::try_push(async::unique_function<void()>& task, task_priority priority) {
-    std::unique_lock lock{mutex_};
+    std::unique_lock lock{mutex_, std::defer_lock};
+    lock_soon(lock);
     // The phase is read under the lock so that no task is queued behind a worker that has left.
     if (phase_ != phase::running || (limit_ != 0 && queue_.size() >= limit_)) {
         return false;
@@ -95,7 +98,7 @@ void shard::run_next(std::unique_lock<std::mutex>& lock) {
     lock.unlock();
     const bool succeeded = run_quietly(task);
     task = nullptr;  // its destructor may use the scheduler
-    lock.lock();
+    lock_soon(lock);
     ++(succeeded ? completed_ : failed_);
     busy_ = false;
     publish_load();

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "cache_line.hpp"
+#include "pause.hpp"
 
 namespace sluice::threadpool::detail {
 
@@ -49,7 +50,7 @@ public:
                 if (done()) {
                     return true;
                 }
-                relax_cpu();
+                pause(1);
             }
             std::this_thread::yield();  // the awaited thread may need this very CPU
         }
@@ -62,14 +63,6 @@ private:
 
     static std::int64_t now() noexcept {
         return std::chrono::nanoseconds{std::chrono::steady_clock::now().time_since_epoch()}.count();
-    }
-
-    static void relax_cpu() noexcept {
-#if defined(__x86_64__) || defined(__i386__)
-        __builtin_ia32_pause();
-#elif defined(__aarch64__)
-        asm volatile("yield");
-#endif
     }
 
     alignas(cache_line_size) std::atomic<std::int64_t> budget_ = 1'000'000;

@@ -56,7 +56,11 @@ void request_data::clear_additions() noexcept {
 }
 
 void request_data::clear() noexcept {
-    head = method_name = target_text = encoded_path = encoded_query = backend_label = {};
+    // A chain of assignments would read each view back while it is still being stored, which stalls the CPU.
+    for (std::string_view* view :
+         {&head, &method_name, &target_text, &encoded_path, &encoded_query, &backend_label}) {
+        *view = {};
+    }
     matched = nullptr;
     encoded_params.clear();
     clear_keeping_little(fields);

@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "http/request_data.hpp"
 #include "http/scan.hpp"
 #include "http/syntax.hpp"
 
@@ -43,22 +44,23 @@ std::optional<encoded_pair> next_pair(std::string_view& text) noexcept {
     return std::nullopt;
 }
 
-std::optional<target_parts> split_target(std::string_view target) noexcept {
+bool split_target(request_data& req) noexcept {
+    const std::string_view target = req.target_text;
     const char* path = target.data();
     const char* const end = path + target.size();
     if (!target.starts_with('/') && target != "*") {
         const std::size_t scheme = target.find("://");
         if (scheme == std::string_view::npos) {
-            return std::nullopt;
+            return false;
         }
         path = find_any<'/', '?', '#'>(path + scheme + 3, end);
     }
     const char* const mark = find_any<'?', '#'>(path, end);
-    target_parts parts{.path = path == mark ? "/" : std::string_view{path, mark}, .query = {}};
+    req.encoded_path = path == mark ? "/" : std::string_view{path, mark};
     if (mark != end && *mark == '?') {
-        parts.query = {mark + 1, find_any<'#'>(mark, end)};
+        req.encoded_query = {mark + 1, find_any<'#'>(mark, end)};
     }
-    return parts;
+    return true;
 }
 
 bool is_host(std::string_view text) noexcept {

@@ -19,13 +19,11 @@ struct encoded_pair {
 /// Removes the first `name=value` from a query or urlencoded form, skipping empty ones.
 std::optional<encoded_pair> next_pair(std::string_view& text) noexcept;
 
-struct target_parts {
-    std::string_view path;
-    std::string_view query;
-};
+struct request_data;
 
-/// Splits a request target in origin form, absolute form or `*`. Any other gives nothing.
-std::optional<target_parts> split_target(std::string_view target) noexcept;
+/// Sets a fresh request's path and query from its target. False unless that is in origin form, absolute form
+/// or `*`.
+[[nodiscard]] bool split_target(request_data& req) noexcept;
 
 /// Whether it can be the value of `Host`: a name or address, and perhaps a port.
 bool is_host(std::string_view text) noexcept;

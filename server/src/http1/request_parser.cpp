@@ -232,12 +232,9 @@ request_parser::progress request_parser::check_head() {
     if (parser_.method == HTTP_CONNECT) {
         return refuse(status::not_implemented, "this server is not a proxy");
     }
-    const std::optional<target_parts> parts = split_target(req.target_text);
-    if (!parts) {
+    if (!split_target(req)) {
         return refuse(status::bad_request, "the request target must be a path or an absolute URL");
     }
-    req.encoded_path = parts->path;
-    req.encoded_query = parts->query;
     return check_fields();
 }
 

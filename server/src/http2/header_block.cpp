@@ -54,14 +54,11 @@ std::optional<problem> header_block::finish(request_data& into) {
     if (method_.empty() || method_ == "CONNECT") {
         return problem{status::not_implemented, "the server does not offer the request's method"};
     }
-    const std::optional<target_parts> parts = split_target(view(target_));
-    if (!parts) {
-        return problem{status::bad_request, "the request target must be a path"};
-    }
     into.head = text_;
     into.target_text = view(target_);
-    into.encoded_path = parts->path;
-    into.encoded_query = parts->query;
+    if (!split_target(into)) {
+        return problem{status::bad_request, "the request target must be a path"};
+    }
     for (const auto& [name, value] : fields_) {
         into.fields.push_back({view(name), view(value)});
     }

@@ -51,13 +51,10 @@ private:
         served.own_peer = {.address = ip_address::parse(asked_->client_address).value_or(ip_address{})};
         served.peer = &served.own_peer;
 
-        const std::optional<target_parts> parts = split_target(served.target_text);
-        if (!parts || served.method_name.empty()) {
+        if (!split_target(served) || served.method_name.empty()) {
             end(std::make_exception_ptr(std::invalid_argument{"no request can have that method or target"}));
             return;
         }
-        served.encoded_path = parts->path;
-        served.encoded_query = parts->query;
         served.begin(*this, unsent_.size());
     }
 

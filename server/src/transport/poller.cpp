@@ -4,6 +4,7 @@
 #include <system_error>
 #include <unordered_map>
 
+#include <boost/asio/bind_allocator.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
 #ifdef __linux__
@@ -84,6 +85,27 @@ private:
 };
 
 #ifdef __linux__
+/// Memory for one Asio operation at a time. Asio reuses its own only for those that begin in its handlers.
+template <class T>
+struct operation_memory {
+    using value_type = T;
+    struct alignas(std::max_align_t) room : std::array<std::byte, 256> {};
+
+    operation_memory() = default;
+    template <class Other>
+    operation_memory(const operation_memory<Other>& other) noexcept : shared{other.shared} {}
+
+    T* allocate(std::size_t) const noexcept {
+        static_assert(sizeof(T) <= sizeof(room));
+        return static_cast<T*>(shared.get());
+    }
+    void deallocate(T*, std::size_t) const noexcept {}
+    bool operator==(const operation_memory&) const = default;
+
+    std::shared_ptr<void> shared =
+        std::make_shared<room>();  // A cancelled operation may outlive its starter.
+};
+
 /// A level-triggered epoll set of our own, whose descriptor is all that Asio waits on. A request then
 /// costs no Asio operation and no read that finds nothing, and a socket no memory but the kernel's.
 class epoll_poller final : public poller {
@@ -126,7 +148,9 @@ private:
     void wait() {
         if (!retired_) {
             set_.async_wait(asio_descriptor::wait_read,
-                            alive_.guard([this] { context_->get_scheduler().enqueue(delivery_); }));
+                            boost::asio::bind_allocator(wait_memory_, alive_.guard([this] {
+                                context_->get_scheduler().enqueue(delivery_);
+                            })));
         }
     }
 
@@ -149,6 +173,7 @@ private:
 
     async::io_context* context_;
     asio_descriptor set_;
+    operation_memory<std::byte> wait_memory_;
     std::array<epoll_event, 64> events_{};
     async::detail::member_job<epoll_poller, &epoll_poller::deliver> delivery_{*this};
     bool retired_ = false;

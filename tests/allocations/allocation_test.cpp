@@ -1,0 +1,44 @@
+#include <cstdlib>
+
+#include "server_support/test_server.hpp"
+
+namespace {
+thread_local std::size_t allocations_here = 0;
+}
+
+// These stand in for glibc's, which `new` and Asio call.
+// NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+extern "C" {
+void* __libc_memalign(std::size_t alignment, std::size_t size);
+
+void* aligned_alloc(std::size_t alignment, std::size_t size) noexcept {
+    ++allocations_here;
+    return __libc_memalign(alignment, size);
+}
+
+void* malloc(std::size_t size) noexcept {
+    return aligned_alloc(alignof(std::max_align_t), size);
+}
+}
+// NOLINTEND(readability-identifier-naming,readability-inconsistent-declaration-parameter-name)
+
+namespace sluice::testing {
+namespace {
+
+TEST_CASE("once warm, a plain request allocates nothing, even if its thread sleeps before it") {
+    test_server server;
+    server.get("/count", [] { return std::to_string(allocations_here); });
+    http_client client = server.connect();
+    const auto count_after = [&client](int requests) {
+        for (int sent = 0; sent < requests; ++sent) {
+            client.get("/count");
+        }
+        return client.get("/count").body;
+    };
+    const std::string warm = count_after(100);
+    CHECK(warm != "0");
+    CHECK(count_after(1000) == warm);
+}
+
+}  // namespace
+}  // namespace sluice::testing
