@@ -3,6 +3,16 @@ function(sluice_add_sources target)
     list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
     target_sources(${target} PRIVATE ${sources})
+    # Most of the time goes to the headers, so each folder is one unit, unless the whole build is batched anyway.
+    if(NOT CMAKE_UNITY_BUILD)
+        set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+        foreach(source IN LISTS sources)
+            cmake_path(GET source PARENT_PATH folder)
+            cmake_path(GET folder FILENAME name)
+            string(MAKE_C_IDENTIFIER "in_${name}" group)
+            set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+        endforeach()
+    endif()
 endfunction()
 
 # Defines sluice::<name> from the current folder's include/ and src/.

@@ -24,5 +24,4 @@ if(NOT CMAKE_UNITY_BUILD)
         src/http/request_data.cpp src/http/target.cpp src/transport/connection.cpp
         src/transport/io_batch.cpp src/transport/timeouts.cpp)
     set_source_files_properties(${hot_path} PROPERTIES UNITY_GROUP hot_path)
-    set_target_properties(sluice_server PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 endif()

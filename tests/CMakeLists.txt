@@ -15,6 +15,10 @@ set(CMAKE_UNITY_BUILD ON)
 add_library(sluice_test_server STATIC server_support/test_server.cpp)
 target_link_libraries(sluice_test_server PUBLIC sluice::server sluice_test_support)
 
+if(SLUICE_WITH_HIREDIS)
+    find_program(SLUICE_REDIS_SERVER redis-server PATHS ${PROJECT_SOURCE_DIR}/build/unpacked/usr/bin REQUIRED)
+endif()
+
 add_custom_target(test-programs)
 
 # Builds the current folder into the program test-<name>, which may include the library's private headers.

@@ -107,6 +107,34 @@ def generator(_: list[str]) -> None:
         print(f"sluice-bench sends {kept:.0f} requests a second from one CPU, and wrk {by_wrk:.0f}")
 
 
+def redis(_: list[str]) -> None:
+    with running("redis-server --bind 127.0.0.1 --port {port} --save ''") as store:
+        remote = ("executors.default.backend=redis", f"executors.default.url=redis://127.0.0.1:{store.port}")
+        as_worker = shlex.split(own("sluice-reference", *remote, "executors.default.threads=16").format(port=0))
+        with running(REFERENCE) as local, running(own("sluice-reference", *remote)) as front:
+            with start_load(*as_worker, "--worker") as worker:
+                try:
+                    assert worker.stdout and worker.stdout.readline() == "worker ready\n"
+                    for name, path, flags in (("empty", "/heavy/cpu", []), ("1 MB each way", "/heavy/echo", large_body())):
+                        near, far = (results_of(start_bench(each.url(path), 50, *flags)) for each in (local, front))
+                        before = store.cpu_ns()
+                        if flags:
+                            jobs = results_of(start_bench(front.url(path), 50, *flags, "--warmup=0s"))["requests"]
+                        else:
+                            jobs = successes(start_load(*WRK, front.url(path)))
+                        print(
+                            f"{name}: p50 {far['latency_ms']['p50']:.2f} ms, against {near['latency_ms']['p50']:.2f} ms"
+                            f" with a local pool; {(store.cpu_ns() - before) / jobs / 1000:.0f} µs of Redis's CPU"
+                        )
+                finally:
+                    worker.kill()
+
+
+def large_body() -> list[str]:
+    (RESULTS / "body").write_bytes(bytes(1_000_000))
+    return ["--body-file", str(RESULTS / "body")]
+
+
 def compare(_: list[str]) -> None:
     for name, deadline_ms in (("even", 90), ("uneven", 230)):
         server = ["taskset", "-c", "0", str(PROGRAMS / "sluice-reference")]
@@ -119,7 +147,7 @@ def compare(_: list[str]) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, routes, pools, generator, compare]
+    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, routes, pools, generator, redis, compare]
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")

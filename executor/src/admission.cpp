@@ -20,6 +20,7 @@ std::optional<job_end> admission::admit(claim& asking, const job_terms& terms) {
         return job_end::shed;
     }
     const std::size_t workers = current_->engine->concurrency();
+    asking.weight.bytes += current_->remote ? terms.bytes_on_disk : 0;
     if (*current_->revoked_tickets >= most_revoked_tickets(limits_)) {
         return job_end::queue_full;
     }

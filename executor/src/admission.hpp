@@ -9,6 +9,7 @@
 #include <sluice/executor/backend.hpp>
 
 #include "claim.hpp"
+#include "remote_backend.hpp"
 
 namespace sluice::detail {
 
@@ -22,6 +23,8 @@ struct admission_limits {
 struct installed_backend {
     std::string name;
     std::unique_ptr<backend> engine;
+    remote_backend* remote = dynamic_cast<remote_backend*>(engine.get());
+    executor* fallback = nullptr;
     std::size_t jobs = 0;  // That have not come home.
     /// Each ticket of a revoked job holds a copy until the engine lets go of it, which may be after this
     /// has gone.

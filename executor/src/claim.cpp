@@ -21,20 +21,48 @@ void claim::accept(backlog& into, installed_backend& runner) noexcept {
     job_.load()->on_accepted(estimate->typical());
 }
 
-void claim::run() noexcept {
+/// Takes the job, unless it was revoked or has less time left than is `needed`.
+job* claim::begin(async::duration needed) noexcept {
     job* const taken = job_.exchange(nullptr);
     if (taken == nullptr) {
-        return;
+        return nullptr;
     }
     leave_queue();
     started = taken->home_->now();
-    if (started + (is_probe ? async::duration{} : estimate->typical()) >= deadline ||
-        !leave_waiting(phase::running)) {
+    if (started + needed >= deadline || !leave_waiting(phase::running)) {
         end(*taken, job_end::expired);
-        return;
+        return nullptr;
     }
     accepted_by_->at_work.add(weight);
-    taken->work();
+    return taken;
+}
+
+void claim::run() noexcept {
+    if (job* const taken = begin(is_probe ? async::duration{} : estimate->typical())) {
+        taken->work();
+    }
+}
+
+bool claim::begin_elsewhere() noexcept {
+    elsewhere_ = begin({});
+    return elsewhere_ != nullptr;
+}
+
+void claim::finish_elsewhere(std::optional<std::string_view> answer) noexcept {
+    try {
+        if (answer) {
+            elsewhere_->unpack(*answer);
+        }
+        elsewhere_->finish();
+    } catch (...) {
+        lose("the worker's answer cannot be decoded");
+    }
+}
+
+void claim::lose(std::string why) noexcept {
+    elsewhere_->failure_ = std::move(why);
+    finish(elsewhere_->home_->now());
+    elsewhere_->end(job_end::lost);
 }
 
 void claim::finish(async::time_point now) noexcept {
@@ -43,12 +71,13 @@ void claim::finish(async::time_point now) noexcept {
     phase_ = phase::ended;
 }
 
-bool claim::revoke(job_end how) noexcept {
+bool claim::revoke(job_end how, std::string why) noexcept {
     job* const taken = job_.exchange(nullptr);
     if (taken == nullptr) {
         return false;
     }
     leave_queue();
+    taken->failure_ = std::move(why);
     counted_in_ = backend->revoked_tickets;
     ++*counted_in_;
     end(*taken, how);

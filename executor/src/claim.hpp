@@ -34,7 +34,12 @@ public:
     /// For the job, once its work is done.
     void finish(async::time_point now) noexcept;
     /// Ends the job without running it. False if it was too late for that.
-    bool revoke(job_end how) noexcept;
+    bool revoke(job_end how, std::string why = {}) noexcept;
+    /// In place of `run`, once another process has begun the job. If this is true, one of the next two must
+    /// follow.
+    [[nodiscard]] bool begin_elsewhere() noexcept;
+    void finish_elsewhere(std::optional<std::string_view> answer) noexcept;
+    void lose(std::string why) noexcept;
     /// Keeps the job from beginning, as its deadline has come. True if it is running already.
     [[nodiscard]] bool expire() noexcept;
 
@@ -49,6 +54,8 @@ public:
     bool is_probe = false;
     cost_estimate* estimate = nullptr;
     installed_backend* backend = nullptr;
+    /// For a remote backend to know it by.
+    std::uint64_t number = 0;
 
     const async::time_point submitted;
     async::time_point started;
@@ -57,11 +64,13 @@ public:
 private:
     enum class phase : std::uint8_t { waiting, running, ended };
 
+    [[nodiscard]] job* begin(async::duration needed) noexcept;
     bool leave_waiting(phase next) noexcept;
     void leave_queue() noexcept;
     void end(job& taken, job_end how) noexcept;
 
     std::atomic<job*> job_;
+    job* elsewhere_ = nullptr;
     std::atomic<phase> phase_{phase::waiting};
     backlog* accepted_by_ = nullptr;
     std::shared_ptr<std::atomic<std::size_t>> counted_in_;  // Once it is revoked.

@@ -22,7 +22,8 @@ detail::executor_state::executor_state(const std::string& name, async::logger lo
     : log{std::move(log)}, on_backend_idle{&on_backend_idle} {
     const metric_labels own{{"executor", name}};
     constexpr std::array<const char*, job_end_count> outcome_names{
-        "ran", "cancelled", "expired", "shed", "refused_queue", "refused_bytes", "refused_deadline"};
+        "ran",           "cancelled",        "expired",    "shed",        "refused_queue",
+        "refused_bytes", "refused_deadline", "unsendable", "unavailable", "lost"};
     for (std::size_t index = 0; index < job_end_count; ++index) {
         outcomes[index] = &registry.counter("sluice_executor_jobs_total", "Jobs by how they ended.",
                                             {own.front(), {"outcome", outcome_names[index]}});

@@ -64,6 +64,7 @@ executor_set::executor_set(async::logger log, metrics& registry, async::schedule
                            async::unique_function<void()> on_backend_idle)
     : log_{std::move(log)}, metrics_{&registry}, on_backend_idle_{std::move(on_backend_idle)} {
     backends_.add("poll", 1, [&main](ticket work) { main.post(std::move(work)); });
+    add_redis_backend(backends_, registry);
 }
 
 executor_set::~executor_set() = default;
@@ -73,9 +74,10 @@ executor& executor_set::find(const options& section, const std::string& name, st
     if (!entries_.contains(name)) {
         require(section, name, user);
         if (running_ && name == "main") {  // The only one that can exist without having been in a plan.
-            const auto part = read_one(name, section.section(name));
-            part->backend->engine->start();
-            install(*part);
+            plan late;
+            add_part(late, name, section.section(name), false);
+            late.parts.front()->backend->engine->start();
+            install(*late.parts.front());
         }
     }
     entry& found = entry_for(name);
@@ -92,7 +94,7 @@ executor_set::entry& executor_set::entry_for(const std::string& name) {
     return found;
 }
 
-executor_set::plan executor_set::read(const options& section) const {
+executor_set::plan executor_set::read(const options& section, bool for_worker) const {
     std::set<std::string> names = require(section, "default", {});
     for (const std::scoped_lock lock{mutex_}; const auto& [name, each] : entries_) {
         if (!each.user.empty()) {
@@ -102,13 +104,20 @@ executor_set::plan executor_set::read(const options& section) const {
     }
     plan result;
     for (const std::string& name : names) {
-        result.parts.push_back(read_one(name, section.section(name)));
+        add_part(result, name, section.section(name), for_worker);
+    }
+    for (const auto& part : result.parts) {
+        const std::string fallback = part->backend->remote ? part->backend->remote->fallback() : "";
+        if (!fallback.empty() && (!names.contains(fallback) || result.remote.contains(fallback))) {
+            section.section(part->name)
+                .reject("fallback", fmt::format("add [executors.{}] with a local backend", fallback));
+        }
     }
     return result;
 }
 
-std::shared_ptr<executor_set::plan::part> executor_set::read_one(const std::string& name,
-                                                                 const options& settings) const {
+void executor_set::add_part(plan& to, const std::string& name, const options& settings,
+                            bool for_worker) const {
     const std::string chosen =
         settings.choose("backend", name == "main" ? "poll" : "priority", backends_.names());
     const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, most_threads);
@@ -116,13 +125,18 @@ std::shared_ptr<executor_set::plan::part> executor_set::read_one(const std::stri
     const backend_setup setup{name, threads, settings, log_,
                               [name, nice](std::size_t index) { prepare_worker(name, index, nice); }};
 
-    auto part = std::make_shared<plan::part>();
-    part->name = name;
-    part->backend =
-        std::make_unique<installed_backend>(installed_backend{chosen, backends_.make(chosen, setup)});
-    part->backend_settings = store_of(settings).effective(settings.name());
-    part->limits = read_admission(settings);
-    return part;
+    std::unique_ptr<backend> engine = backends_.make(chosen, setup);
+    if (const auto* const remote = dynamic_cast<const remote_backend*>(engine.get())) {
+        to.remote[name] = for_worker ? remote->make_source() : nullptr;
+        if (for_worker) {
+            engine = backends_.make("priority", setup);
+        }
+    }
+    plan::part& part = *to.parts.emplace_back(std::make_shared<plan::part>());
+    part.name = name;
+    part.backend = std::make_unique<installed_backend>(installed_backend{chosen, std::move(engine)});
+    part.backend_settings = store_of(settings).effective(settings.name());
+    part.limits = read_admission(settings);
 }
 
 void executor_set::apply(const plan& next) {
@@ -153,6 +167,10 @@ void executor_set::install(plan::part& started) {
     admission& gate = changed.instance->state_->gate;
     gate.set_limits(started.limits);
     if (started.backend) {
+        if (const remote_backend* const remote = started.backend->remote;
+            remote && !remote->fallback().empty()) {
+            started.backend->fallback = entry_for(remote->fallback()).instance.get();
+        }
         gate.replace_backend(std::move(started.backend));
         changed.backend_settings = started.backend_settings;
     }

@@ -11,9 +11,13 @@ job::job(async::io_context& home, convoy* company) noexcept
     : home_{&home}, company_{company}, deadline_{home, [this] { on_deadline(); }} {}
 
 void job::submit(executor& target, const job_terms& terms) {
+    terms_ = &terms;
+    enter(target, terms);
+}
+
+void job::enter(executor& target, const job_terms& terms) {
     executor_ = &target;
     in_convoy_ = withdrawn_ = false;
-    has_own_deadline_ = terms.deadline.has_value();
     auto asking = std::make_shared<claim>(*this, terms, home_->refresh_now());
     if (const auto refusal = target.state_->gate.admit(*asking, terms)) {
         end(*refusal);
@@ -21,14 +25,32 @@ void job::submit(executor& target, const job_terms& terms) {
     }
     claim_ = asking;
     try {
-        ticket work{std::move(asking)};
         if (claim_->deadline != async::time_point::max()) {
             deadline_.expire_at(claim_->deadline);
         }
-        claim_->backend->engine->submit(std::move(work));
-    } catch (...) {  // The ticket has shed the job.
+        claim_->backend->remote ? send_away() : claim_->backend->engine->submit(ticket{std::move(asking)});
+    } catch (...) {
+        claim_->revoke(job_end::shed);
         target.state_->log.error(fmt::format("the backend of executor '{}' did not take a job: {}",
                                              target.name(), async::describe(std::current_exception())));
+    }
+}
+
+void job::send_away() {
+    remote_backend& remote = *claim_->backend->remote;
+    std::optional<parcel> packed = pack(remote.most_bytes());
+    if (!packed) {
+        claim_->revoke(job_end::unsendable);
+    } else if (claim_->deadline == async::time_point::max()) {
+        remote.send(claim_, std::move(*packed), std::nullopt);
+    } else {
+        remote.send(claim_, std::move(*packed), claim_->deadline - home_->now());
+    }
+}
+
+void job::recall() noexcept {
+    if (remote_backend* const remote = claim_->backend->remote) {
+        remote->recall(*claim_);
     }
 }
 
@@ -44,11 +66,14 @@ bool job::withdraw() noexcept {
         return false;
     }
     withdrawn_ = true;
+    recall();
     return true;
 }
 
 void job::on_deadline() {
-    if (claim_->expire()) {
+    const bool overran = claim_->expire();
+    recall();
+    if (overran) {
         executor_->state_->overruns->add();
         on_overrun();
     }
@@ -69,7 +94,13 @@ void job::end(job_end how) noexcept {
 void job::come_home() {
     executor_state& state = *executor_->state_;
     state.outcomes[static_cast<std::size_t>(end_)]->add();
-    if (const std::shared_ptr<claim> ended = std::move(claim_)) {
+    executor* fallback = nullptr;
+    async::time_point deadline;
+    if (claim_) {
+        recall();
+        const std::shared_ptr<claim> ended = std::move(claim_);
+        fallback = end_ == job_end::unavailable ? ended->backend->fallback : nullptr;
+        deadline = ended->deadline;
         deadline_.cancel();
         const bool ran = end_ == job_end::ran;
         if (ran) {
@@ -84,7 +115,15 @@ void job::come_home() {
     if (company_) {
         company_->collect();
     }
-    on_end(end_);
+    if (!fallback) {
+        on_end(end_);
+        return;
+    }
+    job_terms terms = *terms_;
+    if (deadline != async::time_point::max()) {
+        terms.deadline = deadline - *(terms.arrival = terms.arrival.value_or(home_->now()));
+    }
+    enter(*fallback, terms);
 }
 
 std::string_view job::backend_name() const noexcept {
@@ -98,11 +137,16 @@ std::string job::explain(job_end how) const {
             return fmt::format("too many jobs are waiting (executors.{}.max_queue)", name);
         case job_end::bytes_full:
             return fmt::format("too much data is waiting (executors.{}.max_queue_bytes)", name);
+        case job_end::unsendable:
+            return fmt::format("the request is too large for a worker (executors.{}.max_job_bytes)", name);
+        case job_end::unavailable:
+        case job_end::lost:
+            return failure_;
         case job_end::too_late:
         case job_end::expired:
             return fmt::format(
                 "the executor '{}' cannot finish the work in time ({})", name,
-                has_own_deadline_ ? "the route's deadline" : "executors." + name + ".deadline_ms");
+                terms_->deadline ? "the route's deadline" : "executors." + name + ".deadline_ms");
         default:
             return fmt::format(
                 "the executor '{0}' has no room for the work (executors.{0}.max_queue or max_queue_bytes)",

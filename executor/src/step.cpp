@@ -25,6 +25,12 @@ public:
         if (stop_.stop_requested()) {
             throw cancelled{};
         }
+        if (end_ == job_end::unsendable) {
+            throw std::logic_error{
+                "it awaits a step on the executor '" + target_->name() +
+                "', but a closure cannot travel to another process. Make the route heavy, or "
+                "use an executor with a local backend"};
+        }
         if (end_ != job_end::ran) {
             throw overloaded{explain(end_)};
         }

@@ -16,8 +16,8 @@ settings test_settings(overrides changes) {
     return result;
 }
 
-test_server::test_server(overrides changes, clock_kind kind)
-    : app{test_settings(changes),
+test_server::test_server(std::in_place_t, sluice::settings whole, clock_kind kind)
+    : app{std::move(whole),
           {.log = logged.logger(), .clock = kind == clock_kind::manual ? &clock : nullptr}} {
     get("/hello", [] { return "hello"; });
     get("/say/{text}", [](const request& req) { return req.param("text"); });

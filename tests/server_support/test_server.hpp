@@ -46,7 +46,9 @@ protected:
 ///     GET, POST /fields           "name=value;" for each header field
 class test_server : public test_surroundings, public app {
 public:
-    explicit test_server(overrides changes = {}, clock_kind kind = clock_kind::real);
+    explicit test_server(overrides changes = {}, clock_kind kind = clock_kind::real)
+        : test_server{std::in_place, test_settings(changes), kind} {}
+    test_server(std::in_place_t, sluice::settings whole, clock_kind kind = clock_kind::real);
     ~test_server();
 
     [[nodiscard]] http_client connect();

@@ -37,12 +37,13 @@ void from_threads(std::size_t count, const std::function<void()>& body) {
 
 void wait_until(const std::function<bool()>& done) {
     const auto too_late = std::chrono::steady_clock::now() + std::chrono::seconds{20};
-    while (!done()) {
+    for (std::chrono::microseconds pause{100}; !done();
+         pause = std::min<std::chrono::microseconds>(pause * 5 / 4, std::chrono::milliseconds{10})) {
         if (std::chrono::steady_clock::now() > too_late) {
             throw std::runtime_error{"what the test waits for did not happen"};
         }
         // Yielding would not do: it leaves a niced worker almost no time.
-        std::this_thread::sleep_for(std::chrono::microseconds{100});
+        std::this_thread::sleep_for(pause);
     }
 }
 

@@ -44,6 +44,18 @@ option_store& detail::store_of(const options& section) noexcept {
     return section.store();
 }
 
+std::string detail::without_passwords(std::string text) {
+    for (std::size_t start = 0; (start = text.find("://", start)) != std::string::npos; start += 3) {
+        const std::string before = fold_name(
+            std::string_view{text}.substr(0, start).substr(start - std::min<std::size_t>(start, 6)));
+        const std::size_t at = text.rfind('@', text.find('\n', start));
+        if ((before.ends_with("redis") || before == "rediss") && at != std::string::npos && at > start) {
+            text.replace(start + 3, at - start - 3, "***");
+        }
+    }
+    return text;
+}
+
 options::options() : options{std::make_shared<option_store>()} {}
 
 options::options(std::initializer_list<assignment> values) : options{} {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <sluice/server/file.hpp>
+#include <sluice/server/result.hpp>
 
 #include "content/file_answer.hpp"
 #include "http/request_data.hpp"
@@ -37,6 +38,7 @@ response file::to_response(const request& req) const {
 }
 
 void file::describe(route_description& route) {
+    route.bound_to_process = detail::streams_cannot_travel;
     route.answers[status::ok].push_back({"*/*"});
     route.answers[status::not_found];
 }

@@ -15,6 +15,8 @@ constexpr std::size_t most_piece_bytes = 131'072;
 
 void body_stream::describe(route_description& route) {
     route.streams_body = true;
+    route.bound_to_process =
+        "it takes a body_stream, which cannot travel to a worker process. Read request::body()";
     route.bodies.push_back({"application/octet-stream"});
 }
 

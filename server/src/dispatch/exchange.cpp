@@ -24,6 +24,16 @@ void exchange::begin(responder& client, std::optional<std::uint64_t> body_length
     layers.empty() ? enter_endpoint() : enter_chain(layers);
 }
 
+void exchange::begin_routed(responder& client, const route& chosen, std::uint64_t body_length,
+                            const taken_job& job) {
+    client_ = &client;
+    body_length_ = body_length;
+    arrival_ = owner_->context().recent_now();
+    matched = &chosen;
+    taken_ = &job;
+    enter_endpoint();
+}
+
 void exchange::enter_chain(const layer_list& layers) {
     chain_ = std::make_unique<middleware_chain>(*this, layers);
     terms = {.kind = {.owner = matched ? matched->number : 0}};
@@ -176,10 +186,18 @@ void exchange::invoke_for_later() {
 }
 
 void exchange::set_terms() {
+    if (taken_) {
+        terms = {.kind = {.owner = matched->number},
+                 .level = taken_->level,
+                 .arrival = arrival_,
+                 .deadline = taken_->time_left.value_or(async::duration{})};
+        return;
+    }
     const route_options& options = matched->options;
     terms = {.kind = {.owner = matched->number},
              .level = options.priority ? options.priority(*this) : priority::normal,
              .bytes = head.size() + content.bytes_in_memory(),
+             .bytes_on_disk = content.view().size() - content.bytes_in_memory(),
              .arrival = arrival_,
              .deadline = options.deadline};
     if (const std::string key = options.affinity ? options.affinity(*this) : ""; !key.empty()) {

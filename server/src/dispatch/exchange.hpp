@@ -24,6 +24,9 @@ public:
 
     /// Routes a request whose head is filled in. `body_length` is empty if it is not known yet.
     void begin(responder& client, std::optional<std::uint64_t> body_length);
+    /// In its place, in a worker process: the front process has routed the request, and run its middleware.
+    void begin_routed(responder& client, const route& chosen, std::uint64_t body_length,
+                      const taken_job& job);
     void add_body(std::string_view piece);
     void end_body();
     /// Answers a request that the protocol cannot go on reading, begun or not.
@@ -103,6 +106,7 @@ private:
 
     dispatcher* owner_;
     responder* client_ = nullptr;
+    const taken_job* taken_ = nullptr;
     int holds_ = 1;
     bool answered_ = false;
     bool concluded_ = false;

@@ -64,6 +64,7 @@ void exchange::clear() noexcept {
         chain_.reset();
         busy_token_.reset();
         tunnel_.reset();
+        taken_ = nullptr;
         clear_additions();
     }
     request_data::clear();

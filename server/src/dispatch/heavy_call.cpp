@@ -2,6 +2,8 @@
 
 #include "dispatch/error_answers.hpp"
 #include "dispatch/exchange.hpp"
+#include "http/syntax.hpp"
+#include "remote/job_format.hpp"
 
 namespace sluice::detail {
 
@@ -61,6 +63,20 @@ void heavy_call::work() noexcept {
     finish();
 }
 
+std::optional<parcel> heavy_call::pack(std::size_t most_bytes) const {
+    std::optional<std::string> bytes = pack_request(*served_, most_bytes);
+    if (!bytes) {
+        return std::nullopt;
+    }
+    const route& matched = *served_->matched;
+    const bool by_method = list_contains("GET,HEAD,OPTIONS,TRACE,PUT,DELETE", served_->method_name);
+    return parcel{matched.name(), std::move(*bytes), matched.options.idempotent.value_or(by_method)};
+}
+
+void heavy_call::unpack(std::string_view answer) {
+    answer_ = unpack_response(answer);
+}
+
 task<> heavy_call::await_answer() {
     answer_ = co_await served_->call_coroutine();
 }
@@ -88,11 +104,18 @@ void heavy_call::on_end(job_end how) {
     const exchange_hold served = std::move(served_);
     std::optional<response> answer = std::exchange(answer_, std::nullopt);
     if (answer && answer->is_streamed()) {
-        response_access::source(*answer)->runs_on = served->matched->executor;
+        response_access::source(*answer)->runs_on = &runner();
     }
     if (how != job_end::cancelled) {
-        served->answer(answer ? std::move(*answer) : busy_answer(explain(how)));
+        served->answer(answer ? std::move(*answer) : answer_without_running(how));
     }
+}
+
+response heavy_call::answer_without_running(job_end how) const {
+    if (how == job_end::unsendable || how == job_end::lost) {
+        return problem{how == job_end::lost ? status::bad_gateway : status::content_too_large, explain(how)};
+    }
+    return busy_answer(explain(how));
 }
 
 }  // namespace sluice::detail

@@ -21,6 +21,8 @@ public:
 
 private:
     void work() noexcept override;
+    [[nodiscard]] std::optional<parcel> pack(std::size_t most_bytes) const override;
+    void unpack(std::string_view answer) override;
     task<> await_answer();
     task<> await_answer_and_finish();
     [[nodiscard]] async::detail::inheritance inheritance();
@@ -28,6 +30,7 @@ private:
     void on_step_overrun() override;
     void on_step_abandoned() override {}  // Hanging up stops the whole call.
     void on_end(job_end how) override;
+    [[nodiscard]] response answer_without_running(job_end how) const;
 
     exchange_hold served_;
     std::optional<response> answer_;

@@ -84,15 +84,35 @@ std::string_view request::client_subject() const noexcept {
     return subject ? std::string_view{*subject} : std::string_view{};
 }
 
-void request::attach_erased(const std::type_info& type, std::shared_ptr<const void> value) {
-    static_cast<request_data&>(*this).attachments.push_back({&type, std::move(value)});
+void request::attach_erased(const detail::attachment_kind& kind, std::shared_ptr<const void> value) {
+    static_cast<request_data&>(*this).attachments.push_back({&kind, std::move(value)});
 }
 
-const void* request::find_erased(const std::type_info& type) const noexcept {
-    const auto& all = request_data::of(*this).attachments;
-    const auto found =
-        std::find_if(all.rbegin(), all.rend(), [&](const auto& each) { return *each.type == type; });
-    return found == all.rend() ? nullptr : found->value.get();
+const void* request::find_erased(const detail::attachment_kind& kind) const {
+    const request_data& data = request_data::of(*this);
+    for (auto each = data.attachments.rbegin(); each != data.attachments.rend(); ++each) {
+        if (*each->kind->type == *kind.type) {
+            return each->value.get();
+        }
+    }
+    for (const auto& each : data.travelled) {
+        if (each.type_name == kind.type->name()) {
+            if (!each.bytes || !kind.from_bytes) {
+                throw std::logic_error{detail::cannot_travel(*kind.type)};
+            }
+            const std::scoped_lock lock{each.decoding};
+            each.value = each.value ? each.value : kind.from_bytes(*each.bytes);
+            return each.value.get();
+        }
+    }
+    return nullptr;
+}
+
+std::string detail::cannot_travel(const std::type_info& attached) {
+    return fmt::format(
+        "it uses the attached {0}, which cannot travel to a worker process. Give it the members "
+        "`std::string to_bytes() const` and `static {0} from_bytes(std::string_view)`",
+        boost::core::demangle(attached.name()));
 }
 
 void detail::report_unattached(const std::type_info& type) {

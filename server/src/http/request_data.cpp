@@ -52,6 +52,7 @@ void clear_keeping_little(Container& items) noexcept {
 void request_data::clear_additions() noexcept {
     feed.reset();
     attachments.clear();
+    travelled.clear();
     log_prefix.clear();
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <atomic>
+#include <forward_list>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,10 +41,18 @@ struct request_data : request {
     std::string_view backend_label;
 
     struct attachment {
-        const std::type_info* type;
+        const attachment_kind* kind;
         std::shared_ptr<const void> value;
     };
     std::vector<attachment> attachments;  // The last of a type counts.
+    /// In a worker process, those that the front process had. Each is decoded when it is first asked for.
+    struct travelled_attachment {
+        std::string_view type_name;
+        std::optional<std::string_view> bytes;
+        mutable std::mutex decoding{};
+        mutable std::shared_ptr<const void> value{};
+    };
+    std::forward_list<travelled_attachment> travelled;  // The first of a type counts.
     /// What log records about the request begin with.
     std::string log_prefix;
 

@@ -66,6 +66,15 @@ trace_context begin_trace() {
 }  // namespace
 }  // namespace sluice::detail
 
+std::string sluice::trace_context::to_bytes() const {
+    return trace_id + '-' + parent_id + '-' + span_id + '-' + flags + '-' + state;
+}
+
+sluice::trace_context sluice::trace_context::from_bytes(std::string_view bytes) {
+    const auto next_part = [&bytes] { return std::string{detail::cut(bytes, '-')}; };
+    return {next_part(), next_part(), next_part(), next_part(), std::string{bytes}};
+}
+
 sluice::middleware sluice::traceparent(traceparent_options options) {
     return [options](request& req, next rest) -> task<response> {
         std::optional<trace_context> trace;

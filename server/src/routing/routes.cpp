@@ -19,6 +19,7 @@ route_options with_defaults(route_options own, const route_options& defaults) {
     inherit(&route_options::priority);
     inherit(&route_options::affinity);
     inherit(&route_options::deadline);
+    inherit(&route_options::idempotent);
     inherit(&route_options::max_in_flight);
     inherit(&route_options::max_body);
     inherit(&route_options::hidden);

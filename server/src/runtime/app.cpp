@@ -48,7 +48,7 @@ metrics& app::metrics() noexcept {
 }
 
 executor& app::executor(const std::string& name) {
-    return life_->config.find_executor(name, "the program");
+    return life_->config.find_executor_for_steps(name, false);
 }
 
 void app::add_catcher(async::unique_function<response(const request&)> catcher) {
@@ -83,7 +83,7 @@ void app::add_periodic(std::chrono::milliseconds interval, const std::string& ex
         throw config_error{"the interval of a periodic job must be positive"};
     }
     life_->periodic_jobs.push_back(
-        {interval, &life_->config.find_executor(executor, "a periodic job"), std::move(job)});
+        {interval, &life_->config.find_executor_for_steps(executor, true), std::move(job)});
 }
 
 void app::on_start(async::unique_function<void()> hook) {
@@ -101,6 +101,7 @@ int app::run() {
                     print_now(stdout, "listening on " + each.url + "\n");
                 }
             });
+            life_->on_worker_ready = [] { print_now(stdout, "worker ready\n"); };
             life_->start(true);
             life_->run_main();
         }

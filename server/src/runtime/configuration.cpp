@@ -31,8 +31,46 @@ configuration::configuration(settings given, service& served, executor_set& exec
       own_log_{std::move(own_log)},
       hosted_{hosted} {}
 
-executor& configuration::find_executor(const std::string& name, std::string_view user) {
-    return executors_->find(initial_.section("executors"), name, user);
+executor& configuration::find_executor_for_steps(const std::string& name, bool periodic) {
+    executor& found =
+        executors_->find(initial_.section("executors"), name, periodic ? "a periodic job" : "the program");
+    const std::scoped_lock lock{steps_mutex_};
+    used_for_steps_[name] |= periodic;
+    return found;
+}
+
+/// Objects to all that would have to travel to another process, and is known not to.
+executor_set::plan configuration::plan_executors(const settings& given) {
+    const options section = given.section("executors");
+    executor_set::plan plan = executors_->read(section, initial_.is_worker());
+    if (initial_.is_worker() && plan.remote.empty()) {
+        throw config_error{"--worker: no executor has backend = \"redis\", so there is nothing to do"};
+    }
+    for (const route& each : served_->routes.all()) {
+        route_description known;
+        if (const std::string name = each.options.executor.value_or(""); plan.remote.contains(name)) {
+            each.handler.describe(known);
+        }
+        if (!known.bound_to_process.empty()) {
+            section.section(*each.options.executor)
+                .reject("backend",
+                        fmt::format("cannot run {}: {}, or give the route an executor with a local backend",
+                                    each.name(), known.bound_to_process));
+        }
+    }
+    for (const std::scoped_lock lock{steps_mutex_}; const auto& [name, periodic] : used_for_steps_) {
+        constexpr std::string_view cure =
+            "a closure cannot travel to a worker process. Give it an executor with a local backend";
+        if (plan.remote.contains(name) && periodic) {
+            section.section(name).reject("backend", fmt::format("cannot run a periodic job: {}", cure));
+        } else if (plan.remote.contains(name) && !initial_.is_worker()) {
+            served_->log.warn(
+                fmt::format("the program has asked for the executor '{}', but a light route cannot await a "
+                            "step there: {}",
+                            name, cure));
+        }
+    }
+    return plan;
 }
 
 const server_config& configuration::check() {
@@ -42,16 +80,19 @@ const server_config& configuration::check() {
     server_config config{initial_, hosted_};
     for (route& each : served_->routes.all()) {
         if (const std::string name = each.options.executor.value_or(""); !name.empty()) {
-            each.executor = &find_executor(name, "the route " + each.name());
+            each.executor =
+                &executors_->find(initial_.section("executors"), name, "the route " + each.name());
         }
     }
-    first_plan_ = executors_->read(initial_.section("executors"));
+    first_plan_ = plan_executors(initial_);
     initial_.check();
     entrances_.clear();
-    for (const listener_config& each : config.listeners) {
-        entrances_.emplace_back(each, entrances_.size());
+    if (!initial_.is_worker()) {  // Its machine need not have the certificates.
+        for (const listener_config& each : config.listeners) {
+            entrances_.emplace_back(each, entrances_.size());
+        }
+        assign_routes(entrances_, served_->routes);
     }
-    assign_routes(entrances_, served_->routes);
 
     served_->routes.freeze();
     served_->bounds = config.bounds;
@@ -79,9 +120,12 @@ void configuration::reload(const settings* changed) {
     if (!applied_) {
         throw std::logic_error{"only an app that is serving can reload"};
     }
+    if (initial_.is_worker()) {
+        throw config_error{"a worker process takes new settings only by a restart"};
+    }
     settings fresh = (changed ? *changed : *applied_).reloaded();
     const server_config config{fresh, hosted_};
-    const executor_set::plan plan = executors_->read(fresh.section("executors"));
+    const executor_set::plan plan = plan_executors(fresh);
     std::vector<std::string> fixed = store_of(fresh).changes_from(store_of(initial_));
     fresh.check();
     std::vector<std::shared_ptr<const tls_context>> renewals;

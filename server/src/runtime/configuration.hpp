@@ -22,12 +22,14 @@ public:
 
     /// What the app started with.
     [[nodiscard]] const settings& initial() const noexcept { return initial_; }
-    [[nodiscard]] executor& find_executor(const std::string& name, std::string_view user);
+    [[nodiscard]] executor& find_executor_for_steps(const std::string& name, bool periodic);
 
     /// Reads and checks all the settings, once. Throws `config_error`.
     const server_config& check();
     /// Once it is checked.
     [[nodiscard]] const std::deque<entrance>& entrances() const noexcept { return entrances_; }
+    /// For a worker process, once it is checked.
+    [[nodiscard]] auto take_sources() noexcept { return std::exchange(first_plan_.remote, {}); }
     void start_executors();
     void stop_executors() noexcept;
 
@@ -35,6 +37,7 @@ public:
     void reload(const settings* changed);
 
 private:
+    [[nodiscard]] executor_set::plan plan_executors(const settings& given);
     void apply_log_level(const server_config& config) const;
 
     settings initial_;
@@ -45,6 +48,9 @@ private:
     std::optional<server_config> checked_;
     executor_set::plan first_plan_;
     std::deque<entrance> entrances_;
+
+    std::mutex steps_mutex_;
+    std::map<std::string, bool> used_for_steps_;  // By executor: whether a periodic job is among them.
 
     std::mutex mutex_;
     std::optional<settings> applied_;  // While the executors run.

@@ -3,39 +3,29 @@
 #include <deque>
 #include <optional>
 
+#include "runtime/intake.hpp"
 #include "runtime/io_thread.hpp"
 #include "runtime/server_config.hpp"
 #include "transport/listener.hpp"
 
 namespace sluice::detail {
 
-/// Where a listener can be reached.
-struct endpoint {
-    std::string listener;
-    std::uint16_t port = 0;
-    std::string url{};
-};
-
 /// The side of a server that faces clients: its listeners and its I/O threads. The first thread accepts,
-/// and deals the connections out in turn. For one thread at a time, which is none of its own.
-class front {
+/// and deals the connections out in turn.
+class front final : public intake {
 public:
     /// Listens, but accepts nothing yet. `main` does the I/O if there are to be no threads.
     /// Throws `std::system_error`.
     front(const service& served, const server_config& config, const std::deque<entrance>& entrances,
           async::manual_clock* clock, async::io_context& main);
-    /// It must have drained, unless it never accepted, and nobody may be running `main`.
-    ~front() { join(); }
+    /// Nobody may be running `main`.
+    ~front() override { front::join(); }
 
-    void accept();
-    /// Stops accepting and finishes what has begun. The last I/O thread to be done calls `on_done`.
-    void drain(async::unique_function<void()> on_done);
-    /// Ends a drain by force.
-    void abort();
-    /// Ends the threads, once it has drained.
-    void join() noexcept;
-
-    [[nodiscard]] const std::vector<endpoint>& endpoints() const noexcept { return endpoints_; }
+    void accept() override;
+    void drain(async::unique_function<void()> on_done) override;
+    void abort() override;
+    void join() noexcept override;
+    [[nodiscard]] std::vector<endpoint> endpoints() const override { return endpoints_; }
 
 private:
     void deal(descriptor socket, const entrance& door);

@@ -5,6 +5,8 @@
 #include <sluice/async/detail/deliver.hpp>
 #include <sluice/threadpool/this_thread.hpp>
 
+#include "remote/worker.hpp"
+#include "runtime/front.hpp"
 #include "runtime/stderr_log.hpp"
 
 namespace sluice::detail {
@@ -30,7 +32,7 @@ void lifecycle::start(bool handles_signals) {
         try {
             launch(handles_signals);
         } catch (...) {
-            front_.reset();
+            intake_.reset();
             config.stop_executors();
             signals_.reset();
             main_.stop();
@@ -51,11 +53,18 @@ void lifecycle::launch(bool handles_signals) {
     if (handles_signals) {
         signals_.emplace(control_, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP});
     }
-    front_.emplace(served, config.check(), config.entrances(), options_.clock, main_);
+    if (config.initial().is_worker()) {
+        start_hooks.clear();
+        periodic_jobs.clear();
+        intake_ = std::make_unique<worker>(served, config.take_sources(), options_.clock,
+                                           std::move(on_worker_ready));
+    } else {
+        intake_ = std::make_unique<front>(served, config.check(), config.entrances(), options_.clock, main_);
+    }
     config.start_executors();
     control_thread_ =
         std::thread{[self = shared_from_this(), began = control_.now()] { self->control(began); }};
-    front_->accept();
+    intake_->accept();
 }
 
 void lifecycle::stop() noexcept {
@@ -132,7 +141,7 @@ bool lifecycle::has_started() const noexcept {
 
 std::vector<endpoint> lifecycle::endpoints() const {
     const std::scoped_lock lock{mutex_};
-    return front_ ? front_->endpoints() : std::vector<endpoint>{};
+    return intake_ ? intake_->endpoints() : std::vector<endpoint>{};
 }
 
 void lifecycle::control(async::time_point began) noexcept {
@@ -152,7 +161,7 @@ void lifecycle::control(async::time_point began) noexcept {
     run_to_the_end(control_);
 
     config.stop_executors();
-    front_->join();
+    intake_->join();
     reach(stage::stopped);
     std::unique_lock lock{mutex_};
     changed_.wait(lock, [this] { return !stranded_; });
@@ -193,7 +202,7 @@ void lifecycle::begin_drain() {
     served.log.info("stopping: finishing the requests that have begun");
     grace_.expire_after(config.check().drain_grace);
     stop_repeating_.request_stop();
-    front_->drain([this] { control_.post([this] { on_part_done(); }); });
+    intake_->drain([this] { control_.post([this] { on_part_done(); }); });
 }
 
 void lifecycle::on_part_done() {
@@ -212,7 +221,7 @@ void lifecycle::cancel_stragglers() {
         return;
     }
     served.log.warn("requests were still running at the end of server.drain_grace_ms, and are cancelled");
-    front_->abort();
+    intake_->abort();
     grace_.expire_after(time_to_notice_a_stop);
 }
 

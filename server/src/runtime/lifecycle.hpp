@@ -8,9 +8,10 @@
 #include <vector>
 
 #include <sluice/async/signal.hpp>
+#include <sluice/async/timer.hpp>
 
 #include "runtime/configuration.hpp"
-#include "runtime/front.hpp"
+#include "runtime/intake.hpp"
 #include "runtime/periodic_job.hpp"
 
 namespace sluice::detail {
@@ -58,6 +59,7 @@ public:
     configuration config;
     std::vector<async::unique_function<void()>> start_hooks;
     std::deque<periodic_job> periodic_jobs;
+    async::unique_function<void()> on_worker_ready = [] {};
 
 private:
     enum class stage { unstarted, serving, given_up, stopped };
@@ -84,12 +86,12 @@ private:
     std::optional<async::signal_set> signals_;
     std::stop_source stop_watching_;
     std::stop_source stop_repeating_;
-    std::size_t unfinished_parts_ = 0;  // The front, and each periodic job.
+    std::size_t unfinished_parts_ = 0;  // The intake, and each periodic job.
     bool cancelled_stragglers_ = false;
     async::timer delay_{control_, [this] { begin_drain(); }};
     async::timer grace_{control_, [this] { cancel_stragglers(); }};
 
-    std::optional<front> front_;
+    std::unique_ptr<intake> intake_;
     std::thread control_thread_;
 };
 

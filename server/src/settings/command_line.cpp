@@ -33,10 +33,12 @@ struct given_flags {
     std::optional<std::string> file;
     std::vector<std::string> assignments;
     command requested = command::serve;
+    bool worker = false;
 };
 
 [[noreturn]] void exit_saying(int status, std::string_view message) {
-    fmt::print(status == EXIT_SUCCESS ? stdout : stderr, "{}\n", detail::trim_blanks(message));
+    fmt::print(status == EXIT_SUCCESS ? stdout : stderr, "{}\n",
+               detail::without_passwords(std::string{detail::trim_blanks(message)}));
     std::exit(status);  // NOLINT(concurrency-mt-unsafe): the command line is read before threads start
 }
 
@@ -50,6 +52,7 @@ given_flags parse_flags(int argc, const char* const* argv) {
     parser.add_option("--set", given.assignments, "Change one setting, as in server.port=8080; repeatable")
         ->type_name("KEY=VALUE")
         ->allow_extra_args(false);
+    parser.add_flag("--worker", given.worker, "Serve no HTTP, but run heavy routes that come from Redis");
     parser.add_flag_callback(
         "--check-config", [&] { given.requested = command::check_config; },
         "Exit with 0 if the settings are valid, else with 2");
@@ -106,6 +109,7 @@ settings settings::from_command_line(int argc, const char* const* argv, const se
     const given_flags given = parse_flags(argc, argv);
     settings loaded = defaults;
     loaded.requested_ = given.requested;
+    loaded.worker_ = given.worker;
     try {
         if (given.file) {
             loaded.store().append(detail::read_toml_file(*given.file, *given.file));

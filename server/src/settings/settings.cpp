@@ -7,7 +7,8 @@ namespace sluice {
 
 settings::settings() = default;
 
-settings::settings(const settings& other) : options{other.store().clone()}, requested_{other.requested_} {}
+settings::settings(const settings& other)
+    : options{other.store().clone()}, requested_{other.requested_}, worker_{other.worker_} {}
 
 settings& settings::operator=(const settings& other) {
     return *this = settings{other};
@@ -26,12 +27,13 @@ settings settings::from_toml(std::string_view text) {
 }
 
 std::string settings::to_toml() const {
-    return detail::write_toml(store().effective());
+    return detail::without_passwords(detail::write_toml(store().effective()));
 }
 
 settings settings::reloaded() const {
     settings fresh;
     fresh.requested_ = requested_;
+    fresh.worker_ = worker_;
     for (const detail::option_entry& entry : store().entries()) {
         if (entry.file.empty()) {
             fresh.store().append({entry});

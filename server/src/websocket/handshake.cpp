@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include <sluice/server/result.hpp>
 #include <sluice/server/websocket.hpp>
 
 #include "http/request_data.hpp"
@@ -89,6 +90,7 @@ response websocket::to_response(const request& req) {
 }
 
 void websocket::describe(route_description& route) {
+    route.bound_to_process = detail::streams_cannot_travel;
     route.answers[status::switching_protocols];
 }
 

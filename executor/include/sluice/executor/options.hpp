@@ -22,11 +22,13 @@ class options;
 namespace detail {
 class option_store;
 option_store& store_of(const options& section) noexcept;
+/// With stars for the user and password of each Redis URL.
+[[nodiscard]] std::string without_passwords(std::string text);
 }  // namespace detail
 
 /// A mistake in how the program was set up. Its text has a line for each mistake.
 struct config_error : std::runtime_error {
-    using std::runtime_error::runtime_error;
+    explicit config_error(const std::string& text) : std::runtime_error{detail::without_passwords(text)} {}
 };
 
 /// A handle on one section of a store of values by dotted key. Copies and sections share the store and

@@ -11,6 +11,9 @@ namespace sluice {
 /// Whom `bearer_auth` or `basic_auth` has let in. A handler takes it as `attached<principal>`.
 struct principal {
     std::string name;
+
+    [[nodiscard]] std::string to_bytes() const { return name; }
+    [[nodiscard]] static principal from_bytes(std::string_view bytes) { return {std::string{bytes}}; }
 };
 
 struct bearer_auth_options {

@@ -9,6 +9,9 @@ namespace sluice {
 /// The id that `request_id` has given a request. A handler takes it as `attached<correlation_id>`.
 struct correlation_id {
     std::string text;
+
+    [[nodiscard]] std::string to_bytes() const { return text; }
+    [[nodiscard]] static correlation_id from_bytes(std::string_view bytes) { return {std::string{bytes}}; }
 };
 
 struct request_id_options {

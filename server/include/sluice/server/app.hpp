@@ -95,7 +95,8 @@ public:
         });
     }
 
-    /// Has `hook` called once the app accepts connections, on the thread that starts it.
+    /// Has `hook` called once the app accepts connections, on the thread that starts it. A worker process
+    /// calls none.
     void on_start(async::unique_function<void()> hook);
 
     /// Does what the command line asked, by default to serve until SIGINT, SIGTERM or `stop()`. SIGHUP

@@ -39,7 +39,8 @@ struct argument<std::stop_token> {
 
 namespace detail {
 [[noreturn]] void report_unattached(const std::type_info& type);
-}
+[[nodiscard]] std::string cannot_travel(const std::type_info& attached);
+}  // namespace detail
 
 /// An argument: the value of type `T` that middleware has attached to the request. If none has, that is the
 /// program's fault, and gives a 500.
@@ -52,6 +53,12 @@ public:
             detail::report_unattached(typeid(T));
         }
         return attached{*value};
+    }
+
+    static void describe([[maybe_unused]] route_description& route) {
+        if constexpr (!detail::travels<T>) {
+            route.bound_to_process = detail::cannot_travel(typeid(T));
+        }
     }
 
     const T& operator*() const noexcept { return *value_; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <concepts>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -18,7 +19,30 @@ namespace sluice {
 
 namespace detail {
 struct request_data;
-}
+
+/// What is known about the type of an attached value. The functions are null unless it can travel.
+struct attachment_kind {
+    const std::type_info* type;
+    std::string (*to_bytes)(const void* value) = nullptr;
+    std::shared_ptr<const void> (*from_bytes)(std::string_view bytes) = nullptr;
+};
+
+template <class T>
+concept travels = requires(const T& value, std::string_view bytes) {
+    { value.to_bytes() } -> std::convertible_to<std::string>;
+    { T::from_bytes(bytes) } -> std::convertible_to<T>;
+};
+
+template <class T>
+inline constexpr attachment_kind kind_of_attachment{&typeid(T)};
+template <travels T>
+inline constexpr attachment_kind kind_of_attachment<T>{
+    &typeid(T), [](const void* value) -> std::string { return static_cast<const T*>(value)->to_bytes(); },
+    [](std::string_view bytes) -> std::shared_ptr<const void> {
+        return std::make_shared<const T>(T::from_bytes(bytes));
+    }};
+
+}  // namespace detail
 
 /// Names and values in the order received; a name may repeat.
 using text_pairs = std::vector<std::pair<std::string, std::string>>;
@@ -73,15 +97,16 @@ public:
     [[nodiscard]] std::string_view client_subject() const noexcept;
 
     /// For middleware, before it calls `next`: leaves a value for those behind it, in place of any other of
-    /// that type.
+    /// that type. To reach a worker process, the type needs the members `std::string to_bytes() const` and
+    /// `static T from_bytes(std::string_view)`.
     template <class T>
     void attach(T value) {
-        attach_erased(typeid(T), std::make_shared<const T>(std::move(value)));
+        attach_erased(detail::kind_of_attachment<T>, std::make_shared<const T>(std::move(value)));
     }
-    /// The attached value of that type, or null.
+    /// The attached value of that type, or null. In a worker process, one that could not travel throws.
     template <class T>
-    [[nodiscard]] const T* find() const noexcept {
-        return static_cast<const T*>(find_erased(typeid(T)));
+    [[nodiscard]] const T* find() const {
+        return static_cast<const T*>(find_erased(detail::kind_of_attachment<T>));
     }
 
     /// The name of the backend that is running the handler. Empty on a light route.
@@ -100,8 +125,8 @@ private:
 
     [[nodiscard]] std::string param_text(std::string_view name) const;
     [[nodiscard]] std::optional<std::string> query_text(std::string_view name) const;
-    void attach_erased(const std::type_info& type, std::shared_ptr<const void> value);
-    [[nodiscard]] const void* find_erased(const std::type_info& type) const noexcept;
+    void attach_erased(const detail::attachment_kind& kind, std::shared_ptr<const void> value);
+    [[nodiscard]] const void* find_erased(const detail::attachment_kind& kind) const;
     [[noreturn]] static void refuse(std::string_view kind, std::string_view name, std::string_view expected);
 
     template <class T>

@@ -45,6 +45,9 @@ struct result<T> {
 };
 
 namespace detail {
+inline constexpr const char* streams_cannot_travel =
+    "it answers with a stream, a file or a WebSocket, which cannot travel from a worker process. Return the "
+    "whole body";
 
 template <class T>
 concept known_result =

@@ -35,6 +35,8 @@ struct route_description {
 
     /// Whether the handler is called before the body has come.
     bool streams_body = false;
+    /// If the handler cannot run in a worker process: why, and the cure.
+    std::string bound_to_process;
 };
 
 }  // namespace sluice

@@ -41,13 +41,16 @@ public:
                                                     const settings& defaults = {});
 
     [[nodiscard]] command requested() const noexcept { return requested_; }
-    /// Every key read so far, with the value that its reader got.
+    /// Whether `--worker` was given.
+    [[nodiscard]] bool is_worker() const noexcept { return worker_; }
+    /// Every key read so far, with the value that its reader got, but for the login in a Redis URL.
     [[nodiscard]] std::string to_toml() const;
     /// Unread settings from the same sources, with the file read again. Throws as `from_file` does.
     [[nodiscard]] settings reloaded() const;
 
 private:
     command requested_ = command::serve;
+    bool worker_ = false;
 };
 
 }  // namespace sluice

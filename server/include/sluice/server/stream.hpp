@@ -8,6 +8,7 @@
 
 #include <sluice/server/detail/body_source.hpp>
 #include <sluice/server/response.hpp>
+#include <sluice/server/result.hpp>
 
 namespace sluice {
 
@@ -19,6 +20,19 @@ struct event {
     std::string type{};
     /// How long a browser waits before it reconnects.
     std::optional<std::chrono::milliseconds> retry{};
+};
+
+/// A response whose body is a stream.
+struct streamed_response : response {
+    explicit streamed_response(response made) noexcept : response{std::move(made)} {}
+};
+
+template <>
+struct result<streamed_response> {
+    static response to_response(streamed_response&& value, const request&) noexcept {
+        return std::move(value);
+    }
+    static void describe(route_description& route) { route.bound_to_process = detail::streams_cannot_travel; }
 };
 
 namespace detail {
@@ -58,16 +72,18 @@ body_source source_of(Producer producer) {
 /// On a heavy route each call of a plain producer is a job of its own, so a slow reader holds no worker.
 /// One that returns a `task` always runs on the I/O thread.
 template <class Producer>
-[[nodiscard]] response stream(Producer producer, media_type type = media::binary) {
-    return detail::streamed(detail::source_of<std::string>(std::move(producer)), type);
+[[nodiscard]] streamed_response stream(Producer producer, media_type type = media::binary) {
+    return streamed_response{detail::streamed(detail::source_of<std::string>(std::move(producer)), type)};
 }
 
 /// A `stream` of server-sent events. A comment is sent whenever there has been no event for `keep_alive`.
 /// It ends when the server stops, and browsers then reconnect.
 template <class Producer>
-[[nodiscard]] response event_stream(Producer producer,
-                                    std::chrono::milliseconds keep_alive = std::chrono::seconds{15}) {
-    return detail::streamed_events(detail::source_of<event>(std::move(producer)), keep_alive);
+[[nodiscard]] streamed_response event_stream(Producer producer,
+                                             std::chrono::milliseconds keep_alive = std::chrono::seconds{
+                                                 15}) {
+    return streamed_response{
+        detail::streamed_events(detail::source_of<event>(std::move(producer)), keep_alive)};
 }
 
 }  // namespace sluice

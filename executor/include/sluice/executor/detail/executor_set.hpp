@@ -10,6 +10,7 @@
 #include <sluice/async/scheduler.hpp>
 #include <sluice/executor/backend_registry.hpp>
 #include <sluice/executor/detail/option_store.hpp>
+#include <sluice/executor/detail/remote.hpp>
 #include <sluice/executor/executor.hpp>
 #include <sluice/executor/metrics.hpp>
 
@@ -23,6 +24,8 @@ public:
     struct plan {
         struct part;
         std::vector<std::shared_ptr<part>> parts;
+        /// The executors whose workers are other processes, by name. Only a worker's plan has their sources.
+        std::map<std::string, std::shared_ptr<job_source>> remote{};
     };
 
     /// `main` runs the jobs of the backend `poll`. `on_backend_idle` asks, from any thread, for `reap()`.
@@ -35,8 +38,8 @@ public:
     /// If `section` does not have the executor, that is a mistake in it, which names `user`.
     [[nodiscard]] executor& find(const options& section, const std::string& name, std::string_view user);
 
-    /// Leaves mistakes for the settings' `check()`.
-    [[nodiscard]] plan read(const options& section) const;
+    /// Leaves mistakes for the settings' `check()`. A worker process runs remote executors' jobs on a pool.
+    [[nodiscard]] plan read(const options& section, bool for_worker = false) const;
     /// Starts the backends whose settings have changed, and sends new work to them. If one cannot start,
     /// it throws and nothing changes.
     void apply(const plan& next);
@@ -54,8 +57,7 @@ private:
     };
 
     entry& entry_for(const std::string& name);
-    [[nodiscard]] std::shared_ptr<plan::part> read_one(const std::string& name,
-                                                       const options& settings) const;
+    void add_part(plan& to, const std::string& name, const options& settings, bool for_worker) const;
     [[nodiscard]] bool is_installed(const plan::part& wanted) const;
     void install(plan::part& started);
 

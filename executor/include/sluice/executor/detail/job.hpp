@@ -10,6 +10,7 @@
 #include <sluice/async/detail/queued_job.hpp>
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/timer.hpp>
+#include <sluice/executor/detail/remote.hpp>
 #include <sluice/executor/priority.hpp>
 
 namespace sluice {
@@ -21,10 +22,23 @@ namespace detail {
 class claim;
 class convoy;
 
-/// How a job ended. The first four are for accepted jobs; the others say why one was refused.
-enum class job_end : std::uint8_t { ran, cancelled, expired, shed, queue_full, bytes_full, too_late };
+enum class job_end : std::uint8_t {
+    // Once it was accepted.
+    ran,
+    cancelled,
+    expired,
+    shed,
+    // Why it was refused.
+    queue_full,
+    bytes_full,
+    too_late,
+    // On its way to another process.
+    unsendable,
+    unavailable,  ///< It has not run.
+    lost,         ///< It may have.
+};
 
-inline constexpr std::size_t job_end_count = 7;
+inline constexpr std::size_t job_end_count = 10;
 
 /// Jobs of one kind are expected to cost alike. The members only have to differ between kinds.
 struct job_kind {
@@ -40,6 +54,8 @@ struct job_terms {
     std::optional<std::uint64_t> affinity{};
     /// The memory that it holds while it waits.
     std::size_t bytes = 0;
+    /// What it would add to that by travelling.
+    std::size_t bytes_on_disk = 0;
     /// What the deadline counts from; by default, the submission.
     std::optional<async::time_point> arrival{};
     /// In place of the executor's. Zero is none.
@@ -53,6 +69,7 @@ public:
     job(const job&) = delete;
     job& operator=(const job&) = delete;
 
+    /// `terms` must last until `on_end`.
     void submit(executor& target, const job_terms& terms);
 
     /// Cancels it if it is still waiting. False if it has no work left to be stopped.
@@ -65,6 +82,12 @@ protected:
 
     /// On the worker. It calls `finish`, then or later.
     virtual void work() noexcept = 0;
+    /// In place of `work`, for another process. Nothing if it cannot travel, or not within that size.
+    [[nodiscard]] virtual std::optional<parcel> pack(std::size_t /*most_bytes*/) const {
+        return std::nullopt;
+    }
+    /// Takes that process's answer, on any thread. Throws if it makes no sense.
+    virtual void unpack(std::string_view /*answer*/) {}
     /// The deadline has passed while it was running.
     virtual void on_overrun() = 0;
     /// Called once for each `submit`, and never from inside it.
@@ -75,6 +98,8 @@ protected:
 
     /// For `work` to ask.
     [[nodiscard]] std::string_view backend_name() const noexcept;
+    /// The executor that it went to last, which may be a fallback.
+    [[nodiscard]] executor& runner() const noexcept { return *executor_; }
     /// Why it did not run, naming the setting.
     [[nodiscard]] std::string explain(job_end how) const;
 
@@ -82,7 +107,10 @@ private:
     friend claim;
     friend convoy;
 
+    void enter(executor& target, const job_terms& terms);
     void on_accepted(async::duration typical_cost) noexcept;
+    void send_away();
+    void recall() noexcept;
     void end(job_end how) noexcept;
     void come_home();
     void on_deadline();
@@ -90,11 +118,12 @@ private:
     async::io_context* home_;
     convoy* company_;
     executor* executor_ = nullptr;
+    const job_terms* terms_ = nullptr;
+    std::string failure_;           // What a remote backend has said.
     std::shared_ptr<claim> claim_;  // While it is away, if it was accepted.
     job_end end_ = job_end::ran;
     bool in_convoy_ = false;
     bool withdrawn_ = false;
-    bool has_own_deadline_ = false;
     async::timer deadline_;
     async::detail::member_job<job, &job::come_home> homecoming_{*this};
 };

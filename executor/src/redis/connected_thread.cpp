@@ -1,0 +1,65 @@
+#include "redis/connected_thread.hpp"
+
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+
+#include <fmt/format.h>
+
+#include <sluice/threadpool/this_thread.hpp>
+
+namespace sluice::detail::redis {
+namespace {
+
+constexpr std::chrono::milliseconds shortest_pause{20};
+constexpr std::chrono::milliseconds longest_pause{1000};
+
+/// hiredis writes to its socket in a way that raises the signal.
+void ignore_broken_pipes() {
+    sigset_t blocked;
+    ::sigemptyset(&blocked);
+    ::sigaddset(&blocked, SIGPIPE);
+    ::pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+}
+
+void keep_connected(const queue_settings& settings, const connected_work& work, const std::stop_token& stop) {
+    const std::string subject = fmt::format("executors.{}: Redis at {}:{}", settings.executor,
+                                            settings.server.host, settings.server.port);
+    std::string complaint;
+    for (auto pause = shortest_pause; !stop.stop_requested(); pause = std::min(2 * pause, longest_pause)) {
+        const auto began = std::chrono::steady_clock::now();
+        try {
+            connection redis{settings};
+            if (!std::exchange(complaint, {}).empty() && work.reports) {
+                settings.log.info(subject + " is connected");
+            }
+            work.run(redis, stop);
+            return;
+        } catch (const std::exception& cause) {
+            if (std::exchange(complaint, cause.what()) != cause.what() && work.reports) {
+                settings.log.error(
+                    fmt::format("{} cannot be used, and will be tried again: {}", subject, complaint));
+            }
+            work.on_failure();
+        }
+        if (std::chrono::steady_clock::now() - began > longest_pause) {
+            pause = shortest_pause;
+        }
+        std::mutex unshared;
+        std::unique_lock lock{unshared};
+        std::condition_variable_any{}.wait_for(lock, stop, pause, [] { return false; });
+    }
+}
+
+}  // namespace
+
+std::jthread start_connected(const queue_settings& settings, connected_work work) {
+    return std::jthread{[&settings, work = std::move(work)](const std::stop_token& stop) {
+        threadpool::this_thread::set_name("sluice-redis");
+        ignore_broken_pipes();
+        keep_connected(settings, work, stop);
+        work.on_end();
+    }};
+}
+
+}  // namespace sluice::detail::redis

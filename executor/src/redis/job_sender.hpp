@@ -1,0 +1,82 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+#include <mutex>
+
+#include <sluice/executor/metrics.hpp>
+
+#include "redis/connected_thread.hpp"
+#include "remote_backend.hpp"
+
+namespace sluice::detail::redis {
+
+/// The backend `redis` in a front process. One thread sends jobs and keeps them alive, and another hears what
+/// becomes of them. Neither holds the lock while it waits for Redis.
+class job_sender final : public remote_backend {
+public:
+    job_sender(queue_settings settings, metrics& registry)
+        : settings_{std::move(settings)}, registry_{&registry} {}
+    ~job_sender() override;
+
+    void start() override;
+    void send(const std::shared_ptr<claim>& accepted, parcel contents,
+              std::optional<async::duration> time_left) override;
+    void recall(claim& accepted) noexcept override;
+    [[nodiscard]] std::size_t concurrency() const noexcept override { return worker_threads_; }
+    [[nodiscard]] bool has_priorities() const noexcept override { return true; }
+    [[nodiscard]] std::size_t most_bytes() const noexcept override { return settings_.max_job_bytes; }
+    [[nodiscard]] const std::string& fallback() const noexcept override { return settings_.fallback; }
+    [[nodiscard]] std::unique_ptr<job_source> make_source() const override;
+
+private:
+    using clock = std::chrono::steady_clock;
+
+    struct unsent_job {
+        parcel contents;
+        priority level;
+        std::optional<clock::time_point> deadline;
+    };
+
+    struct open_job {
+        std::shared_ptr<claim> accepted;
+        bool repeatable;
+        bool running = false;
+    };
+
+    void speak(connection& redis, const std::stop_token& stop);
+    void send_batch(connection& redis);
+    void keep_up(connection& redis);
+    void listen(connection& redis, const std::stop_token& stop);
+    void hear(std::string_view message);
+    void on_failure();
+
+    /// Takes the job out of the books, so that the caller alone can end it.
+    [[nodiscard]] std::optional<open_job> close(std::uint64_t number, bool still_in_redis);
+    static void fail(open_job& job, job_end how, std::string why) noexcept;
+    [[nodiscard]] std::string key_of(std::uint64_t number) const {
+        return inbox_ + ':' + std::to_string(number);
+    }
+
+    const queue_settings settings_;
+    metrics* registry_;
+    const std::string inbox_ = settings_.base + "front:" + unique_name();
+    std::atomic<std::size_t> worker_threads_{0};
+    gauge* workers_ = nullptr;
+    gauge* backlog_ = nullptr;
+    counter* takeovers_ = nullptr;
+    counter* reconnections_ = nullptr;
+
+    std::mutex mutex_;
+    std::condition_variable_any to_speak_;
+    std::map<std::uint64_t, open_job> open_;
+    std::map<std::uint64_t, unsent_job> unsent_;
+    std::vector<std::uint64_t> cancelled_;
+    std::uint64_t last_number_ = 0;
+    bool is_down_ = false;
+
+    std::jthread speaker_;
+    std::jthread listener_;
+};
+
+}  // namespace sluice::detail::redis

@@ -1,0 +1,97 @@
+#include "redis/queue_settings.hpp"
+
+#include <charconv>
+#include <random>
+
+#include <fmt/format.h>
+
+#include <sluice/executor/detail/nearest.hpp>
+
+#include "redis/connection.hpp"
+
+namespace sluice::detail::redis {
+namespace {
+
+using namespace std::chrono_literals;
+
+template <class Number>
+bool read_number(std::string_view text, Number& number, int base = 10) {
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+    return error == std::errc{} && end == text.end();
+}
+
+std::string without_escapes(std::string_view text) {
+    std::string plain;
+    while (!text.empty()) {
+        unsigned char code = 0;
+        const bool is_escape =
+            text.front() == '%' && text.size() >= 3 && read_number(text.substr(1, 2), code, 16);
+        plain += is_escape ? static_cast<char>(code) : text.front();
+        text.remove_prefix(is_escape ? 3 : 1);
+    }
+    return plain;
+}
+
+std::optional<server_address> parse_url(std::string_view text) {
+    const std::string scheme = fold_name(text.substr(0, text.find("://")));
+    server_address server{.secure = scheme == "rediss"};
+    if ((scheme != "redis" && !server.secure) || scheme.size() == text.size()) {
+        return std::nullopt;
+    }
+    text.remove_prefix(scheme.size() + 3);
+    // The last @, as passwords are often pasted in without escapes. One name alone is a password, as to
+    // redis-cli.
+    if (const std::size_t at = text.rfind('@'); at != std::string_view::npos) {
+        const std::string_view login = text.substr(0, at);
+        const std::size_t colon = login.find(':');
+        server.user = colon == std::string_view::npos ? "" : without_escapes(login.substr(0, colon));
+        server.password = without_escapes(login.substr(colon + 1));
+        text.remove_prefix(at + 1);
+    }
+    const std::string_view authority = text.substr(0, text.find('/'));
+    const std::size_t colon = authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
+    server.host = authority.substr(0, colon);
+    std::erase_if(server.host, [](char letter) { return letter == '[' || letter == ']'; });
+    server.database = text.substr(std::min(authority.size() + 1, text.size()));
+    unsigned database = 0;
+    const bool valid =
+        !server.host.empty() && text.find('?') == std::string_view::npos &&
+        (colon == std::string_view::npos || read_number(authority.substr(colon + 1), server.port)) &&
+        (server.database.empty() || read_number(server.database, database));
+    return valid ? std::optional{server} : std::nullopt;
+}
+
+server_address read_url(const options& settings) {
+    const std::optional<server_address> server =
+        parse_url(trim_blanks(settings.get("url", "redis://127.0.0.1:6379")));
+    if (!server) {
+        settings.reject("url",
+                        "expected the form HOST:PORT/DATABASE after redis:// or, for TLS, rediss://; "
+                        "USER:PASSWORD and an at sign may come before the host");
+    } else if (server->secure && !connection::has_tls()) {
+        settings.reject("url", "sluice was built with a hiredis that has no TLS (SLUICE_WITH_HIREDIS_SSL)");
+    }
+    return server.value_or(server_address{});
+}
+
+}  // namespace
+
+queue_settings::queue_settings(const backend_setup& setup)
+    : executor{setup.executor},
+      log{setup.log},
+      threads{setup.threads},
+      server{read_url(setup.settings)},
+      ca_file{setup.settings.path("ca_file", "")},
+      base{fmt::format("{}:{}:", setup.settings.get("prefix", "sluice"), executor)},
+      lease{setup.settings.get("lease_ms", 5000ms, 200ms)},
+      max_attempts{setup.settings.get("max_attempts", 3, 1, 100)},
+      max_job_bytes{
+          setup.settings.get("max_job_bytes", std::size_t{32} << 20U, 1024, std::size_t{500} << 20U)},
+      fallback{setup.settings.get("fallback", "")} {}
+
+std::string unique_name() {
+    std::random_device random;
+    return fmt::format("{:08x}{:08x}", random(), random());
+}
+
+}  // namespace sluice::detail::redis

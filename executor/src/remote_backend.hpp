@@ -1,0 +1,29 @@
+#pragma once
+
+#include <sluice/executor/backend.hpp>
+#include <sluice/executor/detail/remote.hpp>
+
+#include "claim.hpp"
+
+namespace sluice::detail {
+
+/// A backend whose workers are other processes, so that it takes parcels in place of tickets.
+class remote_backend : public backend {
+public:
+    /// Has the job ended through its claim, whatever happens. It must not block.
+    virtual void send(const std::shared_ptr<claim>& accepted, parcel contents,
+                      std::optional<async::duration> time_left) = 0;
+    /// Nobody waits for the job any more. If it has begun, this finishes it. It must not block.
+    virtual void recall(claim& accepted) noexcept = 0;
+    /// The most bytes of a parcel.
+    [[nodiscard]] virtual std::size_t most_bytes() const noexcept = 0;
+    /// The name of the executor for the jobs that no worker can be found for. Empty if there is none.
+    [[nodiscard]] virtual const std::string& fallback() const noexcept = 0;
+    /// The other end, for a worker process. This backend is then never started.
+    [[nodiscard]] virtual std::unique_ptr<job_source> make_source() const = 0;
+
+private:
+    void submit(ticket) final {}
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,7 @@
+if(NOT SLUICE_WITH_HIREDIS)
+    return()
+endif()
+
+sluice_add_test_program(redis server)
+target_link_libraries(test-redis PRIVATE sluice_test_server sluice::with_hiredis)
+target_compile_definitions(test-redis PRIVATE SLUICE_REDIS_SERVER="${SLUICE_REDIS_SERVER}")

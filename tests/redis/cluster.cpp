@@ -1,0 +1,197 @@
+#include "cluster.hpp"
+
+#include <filesystem>
+#include <sstream>
+
+#include <fcntl.h>
+#include <hiredis/hiredis.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <sluice/async/tcp.hpp>
+
+namespace sluice::testing {
+namespace {
+
+std::string text_of(const redisReply& reply) {
+    std::string text = reply.str ? std::string{reply.str, reply.len} : "";
+    for (const redisReply* const item : std::span{reply.element, reply.elements}) {
+        text += text_of(*item) + "\n";
+    }
+    return reply.type == REDIS_REPLY_INTEGER ? std::to_string(reply.integer) : text;
+}
+
+struct local_secret {};
+
+void add_cluster_routes(app& served, std::uint16_t redis_port) {
+    routes heavy = served.group("", {.executor = "default"});
+    const auto held = [redis_port](const request& req, const std::stop_token& stop) {
+        const std::string name = req.param("name");
+        ask_redis(redis_port, {"RPUSH", "begun:" + name, std::to_string(::getpid())});
+        wait_until([&] {
+            return stop.stop_requested() || ask_redis(redis_port, {"EXISTS", "open:" + name}) == "1";
+        });
+        if (stop.stop_requested()) {
+            ask_redis(redis_port, {"RPUSH", "stopped:" + name,
+                                   req.stop_reason() == stop_reason::deadline ? "deadline" : "other"});
+        }
+        return name;
+    };
+    heavy.route("GET, POST", "/held/{name}", held);
+    heavy.post("/safe/{name}", {.idempotent = true}, held);
+    heavy.get("/urgent/{name}", {.priority = priority::high}, held);
+    heavy.get("/hurried/{name}", {.deadline = 500ms}, held);
+    heavy.get("/where", [](const request& req) { return std::string{req.backend()}; });
+    heavy.get("/fatal", [] { ::raise(SIGKILL); });
+    heavy.get("/large/{size}", [](path<"size", std::size_t> size) { return std::string(*size, 'x'); });
+    heavy.get("/streamed", []() -> response { return stream([] { return std::optional<std::string>{}; }); });
+    heavy.group("/secret", [](request& req) { req.attach(local_secret{}); }).get("", [](const request& req) {
+        return req.find<local_secret>() ? "found" : "missing";
+    });
+    heavy.group("/mirror", request_id(), traceparent(), bearer_auth({.tokens = {{"ada", "token"}}}))
+        .put("/{rest...}",
+             [](const request& req, attached<principal> who, attached<trace_context> trace,
+                attached<correlation_id> id) -> task<response> {
+                 co_await sleep_for(0s);
+                 co_return response{req.body(), media::binary}
+                     .set_status(status::created)
+                     .add_header("Seen", req.param("rest") + " " + req.query("q").value_or("") + " " +
+                                             std::string{req.header("X-In").value_or("")})
+                     .add_header("Seen", who->name + " " + trace->trace_id + " " + id->text + " " +
+                                             req.client_address());
+             });
+}
+
+// These two are skipped unless they are asked for by name.
+TEST_CASE("be a worker" * doctest::skip()) {
+    const std::array arguments{"worker", "--worker"};
+    app worker{settings::from_command_line(arguments.size(), arguments.data())};
+    add_cluster_routes(worker, worker.settings().get("test.redis_port", std::uint16_t{0}));
+    CHECK(worker.run() == 0);
+}
+
+TEST_CASE("be a front" * doctest::skip()) {
+    const char* const name = "front";
+    test_server front{std::in_place, settings::from_command_line(1, &name, test_settings())};
+    add_cluster_routes(front, front.settings().get("test.redis_port", std::uint16_t{0}));
+    http_client running = front.begin("/held/orphan");
+    const http_client queued = front.begin("/where");
+    running.read();
+}
+
+}  // namespace
+
+child_process::child_process(std::vector<std::string> command) {
+    std::vector<char*> arguments(command.size() + 1);
+    std::ranges::transform(command, arguments.begin(), [](std::string& each) { return each.data(); });
+    pid = ::fork();
+    if (pid == 0) {
+        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+        ::dup2(::open("/dev/null", O_WRONLY), STDOUT_FILENO);
+        ::execvp(arguments.front(), arguments.data());
+        ::_exit(127);
+    }
+    REQUIRE(pid > 0);
+}
+
+int child_process::end(int signal) {
+    int status = 0;
+    if (pid > 0) {
+        send(signal);
+        ::waitpid(std::exchange(pid, 0), &status, 0);
+    }
+    return status;
+}
+
+std::string ask_redis(std::uint16_t port, std::vector<std::string> command) {
+    const std::unique_ptr<redisContext, void (*)(redisContext*)> context{redisConnect("127.0.0.1", port),
+                                                                         redisFree};
+    std::vector<const char*> starts(command.size());
+    std::vector<std::size_t> sizes(command.size());
+    std::ranges::transform(command, starts.begin(), &std::string::c_str);
+    std::ranges::transform(command, sizes.begin(), &std::string::size);
+    const std::unique_ptr<void, void (*)(void*)> reply{
+        context->err != 0
+            ? nullptr
+            : redisCommandArgv(context.get(), static_cast<int>(command.size()), starts.data(), sizes.data()),
+        freeReplyObject};
+    return reply ? text_of(*static_cast<redisReply*>(reply.get())) : "";
+}
+
+void cluster::start_redis() {
+    if (port == 0) {
+        async::io_context context;
+        port = tcp_listener{context, "127.0.0.1", 0}.port();
+    }
+    server.emplace(std::vector<std::string>{SLUICE_REDIS_SERVER, "--bind", "127.0.0.1", "--port",
+                                            std::to_string(port), "--save", ""});
+    wait_until([this] { return redis({"PING"}) == "PONG"; });
+}
+
+std::vector<std::string> cluster::own_command(const std::string& role,
+                                              const std::vector<std::string>& settings) const {
+    std::vector<std::string> command{"env", "SLUICE_TEST__REDIS_PORT=" + std::to_string(port)};
+    std::vector<std::string> all{"BACKEND=redis", "THREADS=1", "URL=" + url(),
+                                 "LEASE_MS=" + std::to_string(test_lease.count())};
+    all.insert(all.end(), settings.begin(), settings.end());
+    for (const std::string& each : all) {
+        command.push_back("SLUICE_EXECUTORS__DEFAULT__" + each);
+    }
+    command.insert(command.end(),
+                   {std::filesystem::read_symlink("/proc/self/exe"), "--no-skip", "--test-case=" + role});
+    return command;
+}
+
+child_process& cluster::add_worker(const std::vector<std::string>& settings) {
+    const auto everyone = [this] {
+        return redis({"EVAL",
+                      "local all = {} for _, key in ipairs(redis.call('KEYS', '*:workers')) do "
+                      "all[#all + 1] = redis.call('ZRANGE', key, 0, -1) end return all",
+                      "0"});
+    };
+    const std::string before = everyone();
+    child_process& started = workers.emplace_back(own_command("be a worker", settings));
+    wait_until([&] {
+        std::istringstream names{everyone()};
+        for (std::string name; std::getline(names, name);) {
+            if (before.find(name) == std::string::npos) {
+                return true;
+            }
+        }
+        return false;
+    });
+    return started;
+}
+
+std::unique_ptr<test_server> cluster::make_front(overrides changes) const {
+    settings given = test_settings({{"executors.default.backend", "redis"},
+                                    {"executors.default.url", url()},
+                                    {"executors.default.lease_ms", test_lease.count()}});
+    for (const auto& [key, value] : changes) {
+        given.set(key, value);
+    }
+    auto front = std::make_unique<test_server>(std::in_place, std::move(given));
+    add_cluster_routes(*front, port);
+    return front;
+}
+
+child_process& cluster::await_begin(const std::string& name) {
+    std::string pid;
+    wait_until([&] { return !(pid = redis({"LPOP", "begun:" + name})).empty(); });
+    const auto found = std::ranges::find(workers, std::stoi(pid), &child_process::pid);
+    REQUIRE(found != workers.end());
+    return *found;
+}
+
+std::string cluster::await_stop(const std::string& name) const {
+    std::string reason;
+    wait_until([&] { return !(reason = redis({"LPOP", "stopped:" + name})).empty(); });
+    return reason;
+}
+
+void cluster::await_entries(int count) const {
+    wait_until([&] { return redis({"XLEN", "sluice:default:queue:2"}) == std::to_string(count); });
+}
+
+}  // namespace sluice::testing

@@ -1,0 +1,91 @@
+#include "cluster.hpp"
+
+namespace sluice::testing {
+namespace {
+
+const options::assignment on_redis{"executors.default.backend", "redis"};
+
+TEST_CASE("what cannot travel is refused at the start, with the route and the cure") {
+    struct plain_value {};
+    test_server server{{on_redis}};
+    const route_options heavy{.executor = "default"};
+    server.post("/in", heavy, [](body_stream) {});
+    server.get("/out", heavy, [] { return stream([] { return std::optional<std::string>{}; }); });
+    server.get("/value", heavy, [](attached<plain_value>) {});
+    server.every(1s, "default", [] {});
+    for (const char* part :
+         {"POST /in: it takes a body_stream", "GET /out: it answers with a stream",
+          "GET /value: it uses the attached", "to_bytes", "a periodic job", "local backend"}) {
+        CHECK_THROWS_WITH_AS(server.start(), doctest::Contains(part), config_error);
+    }
+}
+
+TEST_CASE_FIXTURE(cluster, "a step on a remote executor is warned of, and fails with the cure") {
+    const auto front = make_front();
+    front->get("/step", [&far = front->executor()] { return far.run([] {}); });
+    CHECK(front->fetch("/step").status == 500);
+    CHECK(front->logged.count("a closure cannot travel") == 2);
+    CHECK(front->logged.count("GET /step") == 1);
+}
+
+TEST_CASE("a fallback must be local, and a worker needs a remote executor") {
+    for (const char* name : {"default", "nowhere"}) {
+        test_server server{{on_redis, {"executors.default.fallback", name}}};
+        CHECK_THROWS_WITH_AS(server.start(), doctest::Contains("fallback"), config_error);
+    }
+    const std::array arguments{"worker", "--worker"};
+    app idle{settings::from_command_line(arguments.size(), arguments.data())};
+    CHECK_THROWS_WITH_AS(idle.start(), doctest::Contains("nothing to do"), config_error);
+}
+
+TEST_CASE_FIXTURE(cluster, "the URL gives the user, the password and the database") {
+    redis({"ACL", "SETUSER", "ada", "on", ">hush@/:%", "~sluice:*", "+@all"});
+    const std::string place = "@127.0.0.1:" + std::to_string(port);
+    add_worker({"URL=redis://ada:hush%40%2F%3A%25" + place});
+    CHECK(make_front({{"executors.default.url", "REDIS://ada:hush@/:%" + place + "/0"}})
+              ->fetch("/where")
+              .status == 200);
+    expect_busy(
+        make_front({{"executors.default.url", "redis://ada:hush@/:%" + place + "/1"}})->fetch("/where"),
+        "no worker");
+
+    const auto refused = make_front({{"executors.default.url", "redis://ada:hush" + place}});
+    CHECK(refused->fetch("/where").status == 503);
+    wait_until([&] { return refused->logged.count("password was not accepted") == 1; });
+    CHECK(refused->logged.count("hush") == 0);
+    CHECK(refused->settings().to_toml().find("redis://***" + place) != std::string::npos);
+}
+
+TEST_CASE("no mistake in a URL shows its password") {
+    for (const char* line :
+         {"url = 'reddis://:hush@h'", "url = 'redis://:hush@h:port'", "url = ['redis://:hush@h']",
+          "url = 'redis://h?password=hush'", "threads = 'redis://:hush@h'"}) {
+        app server{settings::from_toml("[executors.default]\nbackend = 'redis'\n"s + line)};
+        std::string complaint;
+        try {
+            server.start();
+        } catch (const config_error& mistake) {
+            complaint = mistake.what();
+        }
+        CHECK(complaint.find("executors.default.") != std::string::npos);
+        CHECK(complaint.find("hush") == std::string::npos);
+    }
+}
+
+TEST_CASE_FIXTURE(cluster, "a live swap goes to and from Redis, and accepted work finishes") {
+    add_worker();
+    const auto front = make_front({{"executors.default.backend", "priority"}});
+    CHECK(front->fetch("/where").body == "priority");
+    front->reload(test_settings({on_redis, {"executors.default.url", url()}}));
+    CHECK(front->fetch("/where").body == "redis");
+    http_client held = front->begin("/held/across");
+    await_begin("across");
+    front->reload(
+        test_settings({{"executors.default.backend", "sharded"}, {"executors.default.url", url()}}));
+    CHECK(front->fetch("/where").body == "sharded");
+    release("across");
+    CHECK(held.read().body == "across");
+}
+
+}  // namespace
+}  // namespace sluice::testing
