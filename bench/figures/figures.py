@@ -37,11 +37,12 @@ def idle_bytes(server: Server, count: int = 10_000) -> float:
             connection = connections.enter_context(socket.create_connection(("127.0.0.1", server.port)))
             connection.sendall(b"GET /plaintext HTTP/1.1\r\nHost: localhost\r\n\r\n")
             connection.recv(4096)
-        return (server.resident_bytes() - before) / count
+        grown = server.resident_bytes() - before
+    return grown / count
 
 
 def cost(peers: list[str]) -> None:
-    workloads = [
+    workloads: list[tuple[str, str, list[str]]] = [
         ("plain", "/plaintext", []),
         ("16 pipelined", "/plaintext", ["-s", str(HERE / "pipelined.lua")]),
         ("JSON", "/json", []),
@@ -108,31 +109,25 @@ def generator(_: list[str]) -> None:
 
 
 def redis(_: list[str]) -> None:
-    with running("redis-server --bind 127.0.0.1 --port {port} --save ''") as store:
+    with ExitStack() as stack:
+        store = stack.enter_context(running("redis-server --bind 127.0.0.1 --port {port} --save ''"))
         remote = ("executors.default.backend=redis", f"executors.default.url=redis://127.0.0.1:{store.port}")
-        as_worker = shlex.split(own("sluice-reference", *remote, "executors.default.threads=16").format(port=0))
-        with running(REFERENCE) as local, running(own("sluice-reference", *remote)) as front:
-            with start_load(*as_worker, "--worker") as worker:
-                try:
-                    assert worker.stdout and worker.stdout.readline() == "worker ready\n"
-                    for name, path, flags in (("empty", "/heavy/cpu", []), ("1 MB each way", "/heavy/echo", large_body())):
-                        near, far = (results_of(start_bench(each.url(path), 50, *flags)) for each in (local, front))
-                        before = store.cpu_ns()
-                        if flags:
-                            jobs = results_of(start_bench(front.url(path), 50, *flags, "--warmup=0s"))["requests"]
-                        else:
-                            jobs = successes(start_load(*WRK, front.url(path)))
-                        print(
-                            f"{name}: p50 {far['latency_ms']['p50']:.2f} ms, against {near['latency_ms']['p50']:.2f} ms"
-                            f" with a local pool; {(store.cpu_ns() - before) / jobs / 1000:.0f} µs of Redis's CPU"
-                        )
-                finally:
-                    worker.kill()
+        local, front = (stack.enter_context(running(each)) for each in (REFERENCE, own("sluice-reference", *remote)))
+        command = own("sluice-reference", *remote, "executors.default.threads=16").format(port=0)
+        worker = stack.enter_context(start_load(*shlex.split(command), "--worker"))
+        stack.callback(worker.kill)
+        assert worker.stdout and worker.stdout.readline() == "worker ready\n"
 
+        def report(name: str, path: str, busy_rate: int, *flags: str) -> None:
+            near, far = (results_of(start_bench(each.url(path), 50, *flags))["latency_ms"] for each in (local, front))
+            before = store.cpu_ns()
+            jobs = results_of(start_bench(front.url(path), busy_rate, *flags, "--warmup=0s"))["outcomes"]["200"]
+            print(f"{name}: p50 {far['p50']:.2f} ms, against {near['p50']:.2f} ms with a local pool;", end=" ")
+            print(f"{(store.cpu_ns() - before) / jobs / 1000:.0f} µs of Redis's CPU for each")
 
-def large_body() -> list[str]:
-    (RESULTS / "body").write_bytes(bytes(1_000_000))
-    return ["--body-file", str(RESULTS / "body")]
+        (RESULTS / "body").write_bytes(bytes(1_000_000))
+        report("empty", "/heavy/cpu", 3000)
+        report("1 MB each way", "/heavy/echo", 50, "--body-file", str(RESULTS / "body"))
 
 
 def compare(_: list[str]) -> None:

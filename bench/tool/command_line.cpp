@@ -45,7 +45,8 @@ public:
 
     /// `source` is a URL or a file. Flags beat the file, which beats the defaults.
     [[nodiscard]] settings read(const std::string& source, settings given) const {
-        if (source.ends_with(".toml") && source.find("://") == std::string::npos) {
+        if (std::error_code unknown; std::filesystem::is_regular_file(source, unknown) ||
+                                     (source.ends_with(".toml") && source.find("://") == std::string::npos)) {
             detail::store_of(given).append(detail::store_of(settings::from_file(source)).entries());
         } else {
             detail::store_of(given).append({{.key = "url", .value = source, .origin = source}});

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <csignal>
 #include <filesystem>
 #include <fstream>
@@ -65,8 +66,8 @@ bool compare(const invocation& asked) {
     }
     const seconds sweeping = (asked.plan.warmup + asked.plan.duration) * load_shares.size() *
                              result.candidates.size() * wanted.repeats;
-    fmt::print(stderr, "Comparing {} candidates takes at least {} minutes.\n", result.candidates.size(),
-               rounded(sweeping.count() / 60));
+    fmt::print(stderr, "Comparing {} candidates takes about {} min.\n", result.candidates.size(),
+               std::ceil(sweeping.count() / 50));
 
     run_experiment(result, asked.plan, wanted.repeats, show_progress);
     if (result.candidates.front().sweeps.empty()) {
@@ -92,7 +93,8 @@ int exit_status(int argc, const char* const* argv) try {
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
         std::signal(number, [](int caught) { caught_signal = caught; });
     }
-    return (asked->compare ? compare(*asked) : run(*asked)) ? 0 : 1;
+    const bool succeeded = asked->compare ? compare(*asked) : run(*asked);
+    return succeeded ? 0 : 1;
 } catch (const std::exception& failure) {
     clear_progress();
     fmt::print(stderr, "{}\n", failure.what());

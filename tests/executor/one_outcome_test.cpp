@@ -3,6 +3,7 @@
 #include <atomic>
 #include <deque>
 #include <random>
+#include <span>
 #include <thread>
 
 #include <doctest/doctest.h>
@@ -22,7 +23,8 @@ struct job_tally {
     std::array<std::atomic<std::size_t>, detail::job_end_count> ended{};
 
     [[nodiscard]] bool has_every_outcome() const {
-        return std::ranges::all_of(ended, [](const auto& count) { return count > 0; });
+        const auto local_ends = std::span{ended}.first(static_cast<std::size_t>(detail::job_end::unsendable));
+        return std::ranges::all_of(local_ends, [](const auto& count) { return count > 0; });
     }
 };
 

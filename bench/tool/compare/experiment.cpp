@@ -49,9 +49,9 @@ public:
     experiment(comparison& result, scenario plan, const stage_watcher& watcher)
         : result_{&result}, plan_{std::move(plan)}, watcher_{&watcher} {
         plan_.insecure = true;  // The server is our own child, and its certificate is not for loopback.
-        const auto light =
-            std::ranges::stable_partition(plan_.routes, std::logical_not{}, &route_load::light);
-        heavy_count_ = plan_.routes.size() - light.size();
+        std::ranges::sort(plan_.routes, {},
+                          [](const route_load& each) { return std::tie(each.light, each.name); });
+        heavy_count_ = static_cast<std::size_t>(std::ranges::count(plan_.routes, false, &route_load::light));
         for (const route_load& each : std::span{plan_.routes}.first(heavy_count_)) {
             heavy_rate_ += each.rate;
         }

@@ -22,6 +22,7 @@ pre { background: #f4f4f4; padding: .8rem; overflow-x: auto; }
 header pre { background: white; }
 table { border-collapse: collapse; font-size: 14px; width: 100%; }
 td, th { padding: .3rem .6rem; border-bottom: 1px solid #ddd; text-align: right; }
+td { white-space: nowrap; }
 td:first-child, th:first-child { text-align: left; }
 .warning { background: #fff4e0; padding: .6rem 1.2rem; }
 </style>

@@ -38,7 +38,8 @@ server_process::server_process(std::vector<std::string> command)
     : command_{std::move(command)}, log_{::memfd_create("log", MFD_CLOEXEC)} {
     std::vector<char*> arguments(command_.size() + 1);
     std::ranges::transform(command_, arguments.begin(), [](std::string& each) { return each.data(); });
-    if (!log_ || ::fcntl(log_.get(), F_SETFL, O_APPEND) != 0 || (pid_ = ::fork()) < 0) {
+    pid_ = log_ && ::fcntl(log_.get(), F_SETFL, O_APPEND) == 0 ? ::fork() : -1;
+    if (pid_ < 0) {
         throw std::system_error{errno, std::generic_category(), "cannot start the server"};
     }
     ::setpgid(pid_, 0);  // In both processes, as either may come first.

@@ -36,8 +36,11 @@ spread safe_load(const comparison& result, const candidate& tried) {
     return tried.over_repeats([&](const sweep& trials) {
         const auto broken = std::ranges::find_if(
             trials, [](const trial& each) { return !holds(each.heavy) || !holds(each.light); });
-        return broken == trials.begin() ? 0
-                                        : result.loads[static_cast<std::size_t>(broken - trials.begin()) - 1];
+        // A short trial may end before the queue has grown long enough to show that a load is too high.
+        const auto held =
+            std::min(broken - trials.begin(),
+                     std::ranges::upper_bound(result.loads, tried.capacity) - result.loads.begin());
+        return held == 0 ? 0 : result.loads[static_cast<std::size_t>(held) - 1];
     });
 }
 

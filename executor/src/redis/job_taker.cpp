@@ -1,5 +1,7 @@
 #include "redis/job_taker.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 namespace sluice::detail::redis {
@@ -173,16 +175,16 @@ void job_taker::renew(connection& redis) {
 
 /// A report stays until Redis has it. Sending it twice does no harm.
 void job_taker::send_reports(connection& redis) {
-    std::vector<const report*> batch;
-    for (const std::scoped_lock lock{mutex_}; const report& each : reports_) {
-        batch.push_back(&each);
-    }
+    std::unique_lock lock{mutex_};
+    std::vector<const report*> batch(reports_.size());
+    std::ranges::transform(reports_, batch.begin(), [](const report& each) { return &each; });
+    lock.unlock();
     for (const report* const each : batch) {
         redis.queue_operation("finish", {each->key, std::string{static_cast<char>(each->kind)}, each->more});
     }
     for (std::size_t left = batch.size(); left > 0; --left) {
         redis.receive();
-        const std::scoped_lock lock{mutex_};
+        const std::scoped_lock popping{mutex_};
         reports_.pop_front();
     }
 }

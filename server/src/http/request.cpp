@@ -90,10 +90,10 @@ void request::attach_erased(const detail::attachment_kind& kind, std::shared_ptr
 
 const void* request::find_erased(const detail::attachment_kind& kind) const {
     const request_data& data = request_data::of(*this);
-    for (auto each = data.attachments.rbegin(); each != data.attachments.rend(); ++each) {
-        if (*each->kind->type == *kind.type) {
-            return each->value.get();
-        }
+    const auto found = std::find_if(data.attachments.rbegin(), data.attachments.rend(),
+                                    [&](const auto& each) { return *each.kind->type == *kind.type; });
+    if (found != data.attachments.rend()) {
+        return found->value.get();
     }
     for (const auto& each : data.travelled) {
         if (each.type_name == kind.type->name()) {

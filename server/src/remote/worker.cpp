@@ -99,7 +99,7 @@ void worker::accept() {
     for (const auto& [executor, source] : sources_) {
         source->start(
             [this, name = executor](std::shared_ptr<taken_job> job) {
-                context_.post([this, name, job = std::move(job)]() mutable { serve(name, std::move(job)); });
+                context_.post([this, name, job = std::move(job)] { serve(name, job); });
             },
             [this] {
                 if (--unready_ == 0) {
@@ -109,7 +109,7 @@ void worker::accept() {
     }
 }
 
-void worker::serve(const std::string& executor, std::shared_ptr<taken_job> job) {
+void worker::serve(const std::string& executor, const std::shared_ptr<taken_job>& job) {
     const auto found = routes_.find(job->contents.name);
     if (found == routes_.end() || found->second->options.executor != executor) {
         job->reject(fmt::format("the worker has no route {:?} on the executor '{}'. Is it the same program?",

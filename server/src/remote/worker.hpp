@@ -30,7 +30,7 @@ public:
 private:
     class remote_call;
 
-    void serve(const std::string& executor, std::shared_ptr<taken_job> job);
+    void serve(const std::string& executor, const std::shared_ptr<taken_job>& job);
 
     async::io_context context_;
     dispatcher dispatcher_;

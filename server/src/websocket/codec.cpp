@@ -13,16 +13,18 @@ namespace sluice::detail {
 namespace beast = boost::beast;
 
 // Beast finds these two by their names, in the namespace of the stream.
+// NOLINTBEGIN(misc-use-internal-linkage)
 template <class Handler>
-static void async_teardown(beast::role_type, memory_stream& stream, Handler&& handler) {
+void async_teardown(beast::role_type, memory_stream& stream, Handler&& handler) {
     stream.end_output();
     stream.get_executor().execute(
         [handler = std::forward<Handler>(handler)]() mutable { handler(beast::error_code{}); });
 }
 
-static void beast_close_socket(memory_stream& stream) noexcept {
+void beast_close_socket(memory_stream& stream) noexcept {
     stream.end_output();
 }
+// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
 
