@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include <sluice/async/clock.hpp>
@@ -54,8 +55,17 @@ public:
         return clock_ ? clock_->now() : scheduler_.recent_now_;
     }
 
-    /// `now()`, for a job.
+    /// `now()` for a job, to within a few microseconds.
     time_point refresh_now() noexcept {
+#ifdef __x86_64__
+        // The cycle counter is far cheaper than the clock, which waits for all earlier instructions.
+        constexpr std::uint64_t negligible_cycles = 8192;
+        const std::uint64_t cycles = __builtin_ia32_rdtsc();
+        if (cycles - refreshed_at_cycle_ < negligible_cycles) {
+            return recent_now();
+        }
+        refreshed_at_cycle_ = cycles;
+#endif
         return clock_ ? clock_->now() : scheduler_.recent_now_ = std::chrono::steady_clock::now();
     }
 
@@ -79,6 +89,7 @@ private:
     void take_hosted_turn() noexcept;
 
     manual_clock* clock_;
+    std::uint64_t refreshed_at_cycle_ = 0;
     scheduler scheduler_;
 };
 
