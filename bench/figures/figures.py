@@ -1,12 +1,15 @@
 """Measures the figures of docs/performance.md. It needs two quiet CPUs."""
 
 import argparse
+import itertools
 import json
 import resource
 import shlex
+import shutil
 import socket
 import statistics
 import subprocess
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -61,12 +64,17 @@ def cost(peers: list[str]) -> None:
 
 
 def http2(_: list[str]) -> None:
-    (RESULTS / "plaintext").write_text("Hello, World!")
-    nghttpd = f"nghttpd --no-tls -a 127.0.0.1 -d {shlex.quote(str(RESULTS))} {{port}}"
-    for streams in (1, 16):
-        with running(REFERENCE) as ours, running(nghttpd) as theirs:
-            loads = [["h2load", "-D1", "-c32", f"-m{streams}", each.url("/plaintext")] for each in (ours, theirs)]
-            print(f"{streams} streams at once: {cost_ratio([ours, theirs], loads):.2f} × nghttpd")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder).chmod(0o755)  # Started by root, h2o becomes nobody.
+        Path(folder, "plaintext").write_text("Hello, World!")
+        h2o_config = 'num-threads: 1\\nlisten: {host: 127.0.0.1, port: {port}}\\nhosts: {default: {paths: {/: {file.dir: .}}}}'
+        peers = {"nghttpd": f"nghttpd --no-tls -a 127.0.0.1 -d {folder} {{port}}"}
+        if shutil.which("h2o"):
+            peers["h2o"] = shlex.join(["sh", "-c", f"cd {folder} && printf '{h2o_config}' > h2o.conf && exec h2o -c h2o.conf"])
+        for (name, command), streams in itertools.product(peers.items(), (1, 16)):
+            with running(REFERENCE) as ours, running(command) as theirs:
+                loads = [["h2load", "-D1", "-c32", f"-m{streams}", each.url("/plaintext")] for each in (ours, theirs)]
+                print(f"{streams} streams at once: {cost_ratio([ours, theirs], loads):.2f} × {name}")
 
 
 def isolation(_: list[str]) -> None:

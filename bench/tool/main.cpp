@@ -52,7 +52,7 @@ bool run(const invocation& asked) {
     return summary.broken_thresholds.empty() && (summary.latency_ms || summary.refusal_latency_ms);
 }
 
-bool compare(const invocation& asked) {
+bool compare(invocation& asked) {
     const comparison_request& wanted = *asked.compare;
     const std::filesystem::path report = std::filesystem::absolute(wanted.report);
     if (::access(report.parent_path().c_str(), W_OK) != 0 || std::filesystem::is_directory(report)) {

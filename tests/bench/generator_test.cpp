@@ -73,6 +73,21 @@ TEST_CASE("quick refusals are counted apart, and do not flatter the latency") {
     CHECK_FALSE(summary.routes.at("lost").latency_ms);
 }
 
+TEST_CASE("timeouts count against a latency threshold") {
+    tally counts;
+    counts.outcomes = {{"200", 8}, {"timeout", 2}};
+    for (int count = 0; count < 8; ++count) {
+        counts.successes.add(1ms);
+    }
+    measurement measured;
+    measured.routes = {counts};
+    measured.duration = 1s;
+    const run_summary summary =
+        summarise({.routes = {{.name = "a", .limits = {.max_p50 = 1s, .max_p90 = 1s}}}}, measured);
+    REQUIRE(summary.broken_thresholds.size() == 1);
+    CHECK(summary.broken_thresholds[0].starts_with("a: p90 is unknown"));
+}
+
 TEST_CASE("every request that was due has one outcome") {
     paced_run run;
     run.plan.max_connections = 4;

@@ -75,11 +75,12 @@ TEST_CASE("routes take their defaults from the top level, and are framed by the 
         path = "items"
         rate = 0.5
         body = "{}"
-        headers = ["x-who:me", "Content-Length: 99"]
+        headers = ["x-who:me", "x-who: you", "Content-Length: 99"]
     )");
     CHECK(plan.routes.at(0).target == 250ms);
     CHECK(plan.routes.at(0).request_bytes(plan.server) ==
-          "POST /items HTTP/1.1\r\nAccept: a, b\r\nx-who: me\r\nHost: a.test\r\nContent-Length: 2\r\n\r\n{}");
+          "POST /items HTTP/1.1\r\nAccept: a, b\r\nx-who: me\r\nx-who: you\r\nHost: "
+          "a.test\r\nContent-Length: 2\r\n\r\n{}");
 }
 
 TEST_CASE("each mistake in a scenario names its key") {

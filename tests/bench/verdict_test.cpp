@@ -19,7 +19,8 @@ candidate with_repeats(std::string backend, std::size_t threads, std::initialize
     for (const outcome& each : repeats) {
         const trial got{.heavy = {.requests = 100,
                                   .failed = each.failed,
-                                  .goodput = each.goodput,
+                                  .achieved_rate = each.goodput,
+                                  .goodput = each.goodput + 50,
                                   .latency_ms = percentiles{.p99 = each.p99}},
                         .light = {.requests = 100, .latency_ms = percentiles{.p99 = each.light_p99}}};
         made.sweeps.emplace_back(load_shares.size(), got);

@@ -18,7 +18,7 @@ REFERENCE = f"{os.environ['SLUICE_PROGRAMS']}/sluice-reference"
 BRIEFLY = ["--rate", "100", "--duration", "200ms", "--timeout", "1m", "--json"]
 SCENARIO = """
 duration = "100ms"
-warmup = "0s"
+warmup = "20ms"
 [routes.work]
 path = "/heavy/sleep?ms=2"
 rate = 400

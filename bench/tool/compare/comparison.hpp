@@ -25,6 +25,11 @@ struct trial {
     std::optional<double> queue_wait_ms{};
     std::optional<double> run_ms{};
     bool fell_behind = false;
+
+    /// Heavy answers that a short trial leaves in the queue would not stay in time for long.
+    [[nodiscard]] double lasting_goodput() const noexcept {
+        return std::min(heavy.goodput, heavy.achieved_rate);
+    }
 };
 BOOST_DESCRIBE_STRUCT(trial, (), (heavy, light, queue_wait_ms, run_ms, fell_behind))
 

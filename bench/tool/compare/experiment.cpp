@@ -46,8 +46,8 @@ std::string relevant_settings(const std::string& toml, const std::string& execut
 
 class experiment {
 public:
-    experiment(comparison& result, scenario plan, const stage_watcher& watcher)
-        : result_{&result}, plan_{std::move(plan)}, watcher_{&watcher} {
+    experiment(comparison& result, scenario& plan, const stage_watcher& watcher)
+        : result_{&result}, plan_{plan}, watcher_{&watcher} {
         plan_.insecure = true;  // The server is our own child, and its certificate is not for loopback.
         std::ranges::sort(plan_.routes, {},
                           [](const route_load& each) { return std::tie(each.light, each.name); });
@@ -66,7 +66,8 @@ public:
         for (const candidate& each : result_->candidates) {
             std::vector<std::string> command = command_for(each);
             command.emplace_back("--print-config");
-            const std::string printed = server_process{command}.wait_for_output();
+            stage_ = "checking the settings";
+            const std::string printed = server_process{command}.wait_for_output(waiting());
             if (result_->settings.empty()) {
                 result_->settings = relevant_settings(printed, result_->executor);
             }
@@ -87,7 +88,7 @@ public:
 
     /// All candidates meet the same arrivals, and each repeat has others and begins with another candidate.
     void repeat(std::size_t number, std::size_t repeats) {
-        ++plan_.seed;
+        seed_ = plan_.seed + 1 + number;
         std::vector<candidate>& all = result_->candidates;
         std::vector<sweep> sweeps(all.size());
         for (std::size_t turn = 0; turn < all.size(); ++turn) {
@@ -97,7 +98,8 @@ public:
             for (const double load : result_->loads) {
                 stage_ = fmt::format("repeat {} of {}: {} at {}/s", number + 1, repeats, all[index].name(),
                                      rounded(load));
-                sweeps[index].push_back(try_load(server, load, plan_.duration));
+                sweeps[index].push_back(
+                    watching(server, [&] { return try_load(server, load, plan_.duration); }));
             }
         }
         for (std::size_t index = 0; index < all.size(); ++index) {
@@ -119,10 +121,42 @@ private:
         return command;
     }
 
-    void wait_for(server_process& server) {
-        const std::optional<url> found =
-            server.wait_for_url([this](double share) { return (*watcher_)(stage_, share); });
-        plan_.server = found ? *found : throw interruption{};
+    [[nodiscard]] progress_watcher waiting() const {
+        return [this](double share) { return (*watcher_)(stage_, share) ? true : throw interruption{}; };
+    }
+
+    void wait_for(server_process& server) { plan_.server = server.wait_for_url(waiting()); }
+
+    /// A server looks overloaded if a trial is not several times as long as one of its requests.
+    void fit_times(server_process& server) {
+        scenario once = plan_;
+        once.routes.resize(heavy_count_);
+        once.poisson = false;
+        once.warmup = {};
+        once.duration = seconds{0.1};
+        for (route_load& each : once.routes) {
+            each.rate = 1 / once.duration.count();
+        }
+        const figures got =
+            watching(server, [&] { return figures_of(generate(once, waiting()).routes, once.duration); });
+        if (!got.latency_ms) {
+            throw std::runtime_error{"no heavy request succeeds, even without load: " + outcomes_text(got)};
+        }
+        const seconds longest{got.latency_ms->max / 1000};
+        least_duration_ = 4 * longest;
+        plan_.warmup = std::max(plan_.warmup, 2 * longest);
+        plan_.duration = std::max(plan_.duration, least_duration_);
+    }
+
+    /// If a connection fails, the server's end is the likely cause, and its log says more.
+    template <class Action>
+    std::invoke_result_t<Action> watching(server_process& server, Action action) {
+        try {
+            return action();
+        } catch (const std::system_error&) {
+            server.require_running(std::chrono::seconds{1});
+            throw;
+        }
     }
 
     /// Doubles the load until the server no longer keeps up with it.
@@ -130,13 +164,18 @@ private:
         constexpr double least_requests = 30;
         server_process server{command_for(tried)};
         wait_for(server);
+        if (least_duration_ == seconds{}) {
+            fit_times(server);
+        }
         for (double capacity = 0;; load *= 2) {
-            const trial got = try_load(
-                server, load, std::min(plan_.duration, std::max(seconds{1}, seconds{least_requests / load})));
+            const seconds enough = std::max({seconds{1}, seconds{least_requests / load}, least_duration_});
+            const trial got =
+                watching(server, [&] { return try_load(server, load, std::min(plan_.duration, enough)); });
             capacity = std::max(capacity, got.heavy.achieved_rate);
-            if (got.heavy.requests > 0 && !got.heavy.latency_ms && capacity == 0) {
-                throw std::runtime_error{fmt::format("no heavy request succeeded with {} at {} a second: {}",
-                                                     tried.name(), rounded(load), outcomes_text(got.heavy))};
+            if (got.heavy.requests > 0 && capacity == 0) {
+                throw std::runtime_error{fmt::format(
+                    "{} finished nothing in time at {} a second ({}); lower the rates, or raise --duration",
+                    tried.name(), rounded(load), outcomes_text(got.heavy))};
             }
             if (got.heavy.achieved_rate < 0.8 * got.heavy.offered_rate) {
                 return capacity;
@@ -147,6 +186,7 @@ private:
     trial try_load(server_process& server, double load, seconds duration) {
         scenario scaled = plan_;
         scaled.duration = duration;
+        scaled.seed = seed_;
         for (route_load& each : std::span{scaled.routes}.first(heavy_count_)) {
             each.rate *= load / heavy_rate_;
         }
@@ -175,17 +215,18 @@ private:
     }
 
     comparison* result_;
-    scenario plan_;  // Heavy routes first.
+    scenario& plan_;  // Heavy routes first.
     const stage_watcher* watcher_;
     std::size_t heavy_count_ = 0;
     double heavy_rate_ = 0;
+    std::uint64_t seed_ = plan_.seed;
+    seconds least_duration_{};
     std::string stage_;
 };
 
 }  // namespace
 
-void run_experiment(comparison& result, const scenario& plan, std::size_t repeats,
-                    const stage_watcher& watcher) {
+void run_experiment(comparison& result, scenario& plan, std::size_t repeats, const stage_watcher& watcher) {
     try {
         experiment steps{result, plan, watcher};
         steps.prepare();

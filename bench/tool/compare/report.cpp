@@ -81,7 +81,7 @@ std::string charts_of(const comparison& result) {
                "Heavy requests that succeeded within their target. Higher is better. A line that stays level "
                "in overload is healthy; one that falls is working for clients who have gone.",
                chart_of(result, "goodput in a second", false,
-                        [](const trial& got) { return std::optional{got.heavy.goodput}; }),
+                        [](const trial& got) { return std::optional{got.lasting_goodput()}; }),
                "") +
            section_of(
                "Light routes beside heavy work",

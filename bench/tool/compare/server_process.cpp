@@ -25,7 +25,7 @@ template <class Condition>
 bool comes_true(std::chrono::seconds patience, Condition holds) {
     for (const auto end = std::chrono::steady_clock::now() + patience; !holds();
          std::this_thread::sleep_for(5ms)) {
-        if (std::chrono::steady_clock::now() > end) {
+        if (std::chrono::steady_clock::now() >= end) {
             return false;
         }
     }
@@ -61,7 +61,7 @@ server_process::~server_process() {
     ::waitpid(pid_, nullptr, 0);
 }
 
-std::optional<url> server_process::wait_for_url(const progress_watcher& watcher) {
+url server_process::wait_for_url(const progress_watcher& watcher) {
     std::optional<url> found;
     const bool in_time = comes_true(time_to_start, [&] {
         require_running();
@@ -71,16 +71,16 @@ std::optional<url> server_process::wait_for_url(const progress_watcher& watcher)
         if (const std::size_t end = printed.find('\n', start); end != std::string::npos) {
             found = url::parse(std::string_view{printed}.substr(0, end).substr(start + announcement.size()));
         }
-        return found || !watcher(0);
+        return watcher(0) && found;
     });
     if (!in_time) {
         fail("never printed \"listening on http://...\", as app.run() does");
     }
-    return found;
+    return *found;
 }
 
-std::string server_process::wait_for_output() {
-    if (!comes_true(time_to_start, [this] { return has_ended(); })) {
+std::string server_process::wait_for_output(const progress_watcher& watcher) {
+    if (!comes_true(time_to_start, [&] { return watcher(0) && has_ended(); })) {
         fail("did not exit; it must read its flags with settings::from_command_line, and call app.run()");
     }
     if (status_ != 0) {
@@ -89,8 +89,8 @@ std::string server_process::wait_for_output() {
     return output();
 }
 
-void server_process::require_running() {
-    if (has_ended()) {
+void server_process::require_running(std::chrono::seconds for_this_long) {
+    if (comes_true(for_this_long, [this] { return has_ended(); })) {
         fail(*status_ < 0 ? fmt::format("was killed by signal {}", -*status_)
                           : fmt::format("exited with {}", *status_));
     }

@@ -20,11 +20,11 @@ public:
     server_process(const server_process&) = delete;
     server_process& operator=(const server_process&) = delete;
 
-    /// Waits for it to say where it listens. Nothing if `watcher` ends the wait.
-    [[nodiscard]] std::optional<url> wait_for_url(const progress_watcher& watcher);
+    /// Waits for it to say where it listens. To end either wait, `watcher` throws.
+    [[nodiscard]] url wait_for_url(const progress_watcher& watcher);
     /// Waits for it to exit with 0, and gives all that it has printed.
-    [[nodiscard]] std::string wait_for_output();
-    void require_running();
+    [[nodiscard]] std::string wait_for_output(const progress_watcher& watcher);
+    void require_running(std::chrono::seconds for_this_long = {});
 
 private:
     [[nodiscard]] bool has_ended();

@@ -21,7 +21,7 @@ double honest_p99(const figures& got) {
 }
 
 double peak_goodput(const sweep& trials) {
-    return std::ranges::max(trials, {}, [](const trial& each) { return each.heavy.goodput; }).heavy.goodput;
+    return std::ranges::max(trials, {}, &trial::lasting_goodput).lasting_goodput();
 }
 
 double busy_p99(const sweep& trials) {
@@ -125,7 +125,7 @@ recommendation recommend(const comparison& result) {
     advice.ties = remaining;
     if (!advice.ties.empty()) {
         advice.reasons.push_back(
-            fmt::format("The differences from these are within the noise, so any would do: {}. "
+            fmt::format("The differences from these are within the noise, or too small to choose by: {}. "
                         "Of them all, this is the first with the fewest threads.",
                         names_of(result, advice.ties)));
     }
@@ -162,11 +162,12 @@ void give_verdict(comparison& result) {
         result.warnings.emplace_back(
             "With fewer than three repeats the noise is hardly known, and a difference may be chance.");
     }
-    if (const sweep& trials = chosen.sweeps.front(); trials.back().heavy.goodput < peak_goodput(trials) / 2) {
+    if (const sweep& trials = chosen.sweeps.front();
+        trials.back().lasting_goodput() < peak_goodput(trials) / 2) {
         result.warnings.push_back(fmt::format(
             "In overload, goodput falls to {} a second, as requests wait beyond their target. Set "
             "executors.{}.deadline_ms a little below the target, so that those are refused at once.",
-            rounded(trials.back().heavy.goodput), result.executor));
+            rounded(trials.back().lasting_goodput()), result.executor));
     }
 }
 

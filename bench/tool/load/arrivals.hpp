@@ -16,7 +16,8 @@ public:
     }
 
     [[nodiscard]] std::chrono::nanoseconds next() const noexcept {
-        return std::chrono::nanoseconds{std::llround(position_ / rate_ * 1e9)};
+        constexpr double never_s = 1e9;
+        return std::chrono::nanoseconds{std::llround(std::fmin(position_ / rate_, never_s) * 1e9)};
     }
     void advance() { position_ += poisson_ ? exponential() : 1; }
 

@@ -67,6 +67,7 @@ void read_body(const options& section, route_load& route) {
 }
 
 void read_headers(const options& section, route_load& route) {
+    std::vector<std::string> own;
     for (const std::string& line : section.get("headers", std::vector<std::string>{})) {
         std::string_view value = line;
         const std::string_view name = detail::trim(detail::cut(value, ':'));
@@ -78,12 +79,12 @@ void read_headers(const options& section, route_load& route) {
         // The body is framed here, so fields copied from another client's request must not say otherwise.
         if (!detail::list_contains("Content-Length,Transfer-Encoding", name)) {
             std::erase_if(route.headers, [&](std::string_view earlier) {
-                return !section.name().empty() &&
-                       detail::equals_ignoring_case(detail::cut(earlier, ':'), name);
+                return detail::equals_ignoring_case(detail::cut(earlier, ':'), name);
             });
-            route.headers.push_back(fmt::format("{}: {}", name, detail::trim(value)));
+            own.push_back(fmt::format("{}: {}", name, detail::trim(value)));
         }
     }
+    route.headers.insert(route.headers.end(), own.begin(), own.end());
 }
 
 /// The top level has the same keys as a route, and gives every route its defaults.

@@ -19,18 +19,23 @@ std::optional<percentiles> percentiles_of(const latencies& all) {
 }
 
 void check_thresholds(const route_load& route, const figures& got, std::vector<std::string>& broken) {
-    const auto check_latency = [&](std::string_view name, std::optional<seconds> most,
+    std::uint64_t unanswered = 0;
+    for (const auto& [outcome, count] : got.outcomes) {
+        unanswered += outcome == "timeout" || outcome == "unsent" ? count : 0;
+    }
+    const auto check_latency = [&](std::uint64_t percent, std::optional<seconds> most,
                                    double percentiles::* which) {
-        if (most && (!got.latency_ms || *got.latency_ms.*which > most->count() * 1000)) {
-            broken.push_back(
-                fmt::format("{}: {} is {}, but max_{} is {}", route.name, name,
-                            got.latency_ms ? in_ms(*got.latency_ms.*which) : "unknown, as nothing succeeded",
-                            name, in_ms(most->count() * 1000)));
+        const bool is_known = got.latency_ms && unanswered * 100 <= got.requests * (100 - percent);
+        if (most && (!is_known || *got.latency_ms.*which > most->count() * 1000)) {
+            broken.push_back(fmt::format(
+                "{0}: p{1} is {2}, but max_p{1} is {3}", route.name, percent,
+                is_known ? in_ms(*got.latency_ms.*which) : "unknown, as too few succeeded before the timeout",
+                in_ms(most->count() * 1000)));
         }
     };
-    check_latency("p50", route.limits.max_p50, &percentiles::p50);
-    check_latency("p90", route.limits.max_p90, &percentiles::p90);
-    check_latency("p99", route.limits.max_p99, &percentiles::p99);
+    check_latency(50, route.limits.max_p50, &percentiles::p50);
+    check_latency(90, route.limits.max_p90, &percentiles::p90);
+    check_latency(99, route.limits.max_p99, &percentiles::p99);
     const double failed =
         100 * static_cast<double>(got.failed) / std::max(static_cast<double>(got.requests), 1.0);
     if (const auto most = route.limits.max_failed_percent; most && failed > *most) {
