@@ -21,15 +21,16 @@ void claim::accept(backlog& into, installed_backend& runner) noexcept {
     job_.load()->on_accepted(estimate->typical());
 }
 
-/// Takes the job, unless it was revoked or has less time left than is `needed`.
-job* claim::begin(async::duration needed) noexcept {
+/// Takes the job, unless it was revoked or is out of time.
+job* claim::begin(bool must_fit) noexcept {
     job* const taken = job_.exchange(nullptr);
     if (taken == nullptr) {
         return nullptr;
     }
     leave_queue();
     started = taken->home_->now();
-    if (started + needed >= deadline || !leave_waiting(phase::running)) {
+    if (started + (must_fit ? estimate->typical() : async::duration{}) >= deadline ||
+        !leave_waiting(phase::running)) {
         end(*taken, job_end::expired);
         return nullptr;
     }
@@ -38,13 +39,13 @@ job* claim::begin(async::duration needed) noexcept {
 }
 
 void claim::run() noexcept {
-    if (job* const taken = begin(is_probe ? async::duration{} : estimate->typical())) {
+    if (job* const taken = begin(!is_probe)) {
         taken->work();
     }
 }
 
 bool claim::begin_elsewhere() noexcept {
-    elsewhere_ = begin({});
+    elsewhere_ = begin(false);
     return elsewhere_ != nullptr;
 }
 
@@ -55,14 +56,14 @@ void claim::finish_elsewhere(std::optional<std::string_view> answer) noexcept {
         }
         elsewhere_->finish();
     } catch (...) {
-        lose("the worker's answer cannot be decoded");
+        fail_elsewhere(job_end::lost, "the worker's answer cannot be decoded");
     }
 }
 
-void claim::lose(std::string why) noexcept {
+void claim::fail_elsewhere(job_end how, std::string why) noexcept {
     elsewhere_->failure_ = std::move(why);
     finish(elsewhere_->home_->now());
-    elsewhere_->end(job_end::lost);
+    elsewhere_->end(how);
 }
 
 void claim::finish(async::time_point now) noexcept {

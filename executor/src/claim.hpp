@@ -39,7 +39,7 @@ public:
     /// follow.
     [[nodiscard]] bool begin_elsewhere() noexcept;
     void finish_elsewhere(std::optional<std::string_view> answer) noexcept;
-    void lose(std::string why) noexcept;
+    void fail_elsewhere(job_end how, std::string why) noexcept;
     /// Keeps the job from beginning, as its deadline has come. True if it is running already.
     [[nodiscard]] bool expire() noexcept;
 
@@ -64,7 +64,7 @@ public:
 private:
     enum class phase : std::uint8_t { waiting, running, ended };
 
-    [[nodiscard]] job* begin(async::duration needed) noexcept;
+    [[nodiscard]] job* begin(bool must_fit) noexcept;
     bool leave_waiting(phase next) noexcept;
     void leave_queue() noexcept;
     void end(job& taken, job_end how) noexcept;

@@ -56,6 +56,24 @@ TEST_CASE_FIXTURE(cluster, "a job that kills every worker that takes it is given
     CHECK(front->fetch("/where").status == 200);
 }
 
+TEST_CASE_FIXTURE(cluster, "a POST gets its 502 even while no other worker has a free thread") {
+    child_process& doomed = add_worker();
+    const auto front = make_front();
+    http_client post = front->begin("/held/post", "POST");
+    await_begin("post");
+    add_worker();
+    const http_client busy = front->begin("/held/busy");
+    await_begin("busy");
+    doomed.end(SIGKILL);
+    CHECK(post.read().mentions("not run twice"));
+}
+
+TEST_CASE_FIXTURE(cluster, "a worker that cannot take jobs keeps nobody waiting") {
+    redis({"ACL", "SETUSER", "lame", "on", ">x", "~*", "+@all", "-xreadgroup", "-blpop"});
+    add_worker({"URL=redis://lame:x@127.0.0.1:" + std::to_string(port)});
+    expect_busy(make_front()->fetch("/where"), "no worker is alive");
+}
+
 TEST_CASE_FIXTURE(cluster, "when the last worker dies, running and queued requests are answered") {
     child_process& only = add_worker();
     const auto front = make_front();

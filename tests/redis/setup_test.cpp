@@ -51,7 +51,7 @@ TEST_CASE_FIXTURE(cluster, "the URL gives the user, the password and the databas
 
     const auto refused = make_front({{"executors.default.url", "redis://ada:hush" + place}});
     CHECK(refused->fetch("/where").status == 503);
-    wait_until([&] { return refused->logged.count("password was not accepted") == 1; });
+    wait_until([&] { return refused->logged.count("password was not accepted") > 0; });
     CHECK(refused->logged.count("hush") == 0);
     CHECK(refused->settings().to_toml().find("redis://***" + place) != std::string::npos);
 }

@@ -30,13 +30,13 @@ void keep_connected(const queue_settings& settings, const connected_work& work, 
         const auto began = std::chrono::steady_clock::now();
         try {
             connection redis{settings};
-            if (!std::exchange(complaint, {}).empty() && work.reports) {
+            if (!std::exchange(complaint, {}).empty()) {
                 settings.log.info(subject + " is connected");
             }
             work.run(redis, stop);
             return;
         } catch (const std::exception& cause) {
-            if (std::exchange(complaint, cause.what()) != cause.what() && work.reports) {
+            if (std::exchange(complaint, cause.what()) != cause.what()) {
                 settings.log.error(
                     fmt::format("{} cannot be used, and will be tried again: {}", subject, complaint));
             }

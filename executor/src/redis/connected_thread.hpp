@@ -14,8 +14,6 @@ struct connected_work {
     std::function<void()> on_failure = [] {};
     /// The thread's last act, whether `run` has returned or a stop has come while Redis was away.
     std::function<void()> on_end = [] {};
-    /// Whether the log is told when Redis goes and comes back.
-    bool reports = false;
 };
 
 /// Starts a thread that does the work, and reconnects with a growing pause. `settings` must outlive it.

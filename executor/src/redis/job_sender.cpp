@@ -40,17 +40,14 @@ void job_sender::start() {
                                      "Jobs that were taken over from a dead worker.", own);
     reconnections_ =
         &registry_->counter("sluice_redis_reconnections_total", "Connections made after a failure.", own);
-    speaker_ = start_connected(settings_, {.run = std::bind_front(&job_sender::speak, this),
-                                           .on_failure =
-                                               [this] {
-                                                   if (const std::scoped_lock lock{mutex_};
-                                                       !std::exchange(is_down_, true)) {
-                                                       worker_threads_ = 0;
-                                                       workers_->set(0);
-                                                   }
-                                                   on_failure();
-                                               },
-                                           .reports = true});
+    speaker_ = start_connected(settings_,
+                               {.run = std::bind_front(&job_sender::speak, this), .on_failure = [this] {
+                                    if (const std::scoped_lock lock{mutex_}; !std::exchange(is_down_, true)) {
+                                        worker_threads_ = 0;
+                                        workers_->set(0);
+                                    }
+                                    on_failure();
+                                }});
     listener_ = start_connected(settings_, {.run = std::bind_front(&job_sender::listen, this),
                                             .on_failure = [this] { on_failure(); }});
 }
@@ -97,7 +94,7 @@ std::optional<job_sender::open_job> job_sender::close(std::uint64_t number, bool
 
 void job_sender::fail(open_job& job, job_end how, std::string why) noexcept {
     if (job.running) {
-        job.accepted->lose(std::move(why));
+        job.accepted->fail_elsewhere(how == job_end::expired ? how : job_end::lost, std::move(why));
     } else {
         job.accepted->revoke(how, std::move(why));
     }

@@ -23,7 +23,10 @@ public:
     void send(const std::shared_ptr<claim>& accepted, parcel contents,
               std::optional<async::duration> time_left) override;
     void recall(claim& accepted) noexcept override;
-    [[nodiscard]] std::size_t concurrency() const noexcept override { return worker_threads_; }
+    /// Never 0, or admission could refuse a job before it had its chance of the fallback.
+    [[nodiscard]] std::size_t concurrency() const noexcept override {
+        return std::max<std::size_t>(worker_threads_, 1);
+    }
     [[nodiscard]] bool has_priorities() const noexcept override { return true; }
     [[nodiscard]] std::size_t most_bytes() const noexcept override { return settings_.max_job_bytes; }
     [[nodiscard]] const std::string& fallback() const noexcept override { return settings_.fallback; }

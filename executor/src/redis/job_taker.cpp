@@ -35,6 +35,8 @@ public:
         }
     }
 
+    void expire() override { tell(news::expired, {}); }
+
     void reject(const std::string& why) override {
         owner_->settings_.log.error(fmt::format("a job for {:?} has failed: {}", contents.name, why));
         tell(news::lost, why);
@@ -65,13 +67,15 @@ void job_taker::start(async::unique_function<void(std::shared_ptr<taken_job>)> o
                                                      if (done) {
                                                          done();
                                                      }
-                                                 },
-                                             .reports = true});
-    taker_ = start_connected(settings_, {.run = std::bind_front(&job_taker::take, this), .on_end = [this] {
-                                             const std::scoped_lock lock{mutex_};
-                                             taking_ = false;
-                                             to_report_.notify_one();
-                                         }});
+                                                 }});
+    taker_ = start_connected(settings_, {.run = std::bind_front(&job_taker::take, this),
+                                         .on_failure = [this] { cannot_take_ = true; },
+                                         .on_end =
+                                             [this] {
+                                                 const std::scoped_lock lock{mutex_};
+                                                 taking_ = false;
+                                                 to_report_.notify_one();
+                                             }});
 }
 
 void job_taker::drain(async::unique_function<void()> on_done) {
@@ -100,6 +104,7 @@ void job_taker::take(connection& redis, const std::stop_token& stop) {
             redis.receive();
         }
         const reply taken = redis.receive();
+        cannot_take_ = cannot_take_ && !queue_is_empty && taken->elements == 0;
         for (const redisReply* const each : items_of(*taken)) {
             hand_out(*each);
         }
@@ -153,7 +158,8 @@ void job_taker::attend(connection& redis, const std::stop_token& stop) {
 void job_taker::renew(connection& redis) {
     std::unique_lock lock{mutex_};
     std::vector<lease> held{leases_.begin(), leases_.end()};
-    const std::string title = fmt::format("{} {}", on_drained_ ? 0 : settings_.threads, name_);
+    const std::string title =
+        fmt::format("{} {}", on_drained_ || cannot_take_ ? 0 : settings_.threads, name_);
     lock.unlock();
 
     redis.queue_operation("attend", {known_as_, title});

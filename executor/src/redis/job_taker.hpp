@@ -56,6 +56,8 @@ private:
     async::unique_function<void()> on_ready_;
     async::unique_function<void()> on_drained_;
 
+    std::atomic<bool> cannot_take_{false};
+
     // The attendant's own.
     std::string known_as_;
     clock::time_point last_attended_;

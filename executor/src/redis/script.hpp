@@ -53,6 +53,11 @@ local function conclude(job, kind, more)
   tell(job, kind, more)
 end
 
+local function give_up(job, deaths)
+  conclude(job, 'L', deaths == 1 and 'the worker has died, and the job is not run twice'
+                                  or deaths .. ' workers have died with the job')
+end
+
 local operations = {}
 
 function operations.submit(job, level, version, name, bytes, attempts, time_left)
@@ -76,15 +81,18 @@ function operations.upkeep()
   for _, worker in ipairs(alive) do threads = threads + tonumber(string.match(worker, '^%d+')) end
   for index = 4, #ARGV do
     local job = ARGV[index]
-    local queue, entry, runs = unpack(call('HMGET', job, 'queue', 'entry', 'runs'))
+    local queue, entry, runs, attempts = unpack(call('HMGET', job, 'queue', 'entry', 'runs', 'attempts'))
     if not entry or #call('XRANGE', queue, entry, entry) == 0 then
       conclude(job, 'L', 'Redis has lost the job')
     elseif not runs and threads == 0 then
       conclude(job, 'U', 'no worker is alive')
     elseif #alive == 0 then
       conclude(job, 'L', 'the worker has died, and no other is alive')
+    elseif runs == attempts and #call('XPENDING', queue, group, 'IDLE', lease, entry, entry, 1) > 0 then
+      give_up(job, tonumber(runs))
     else
       keep(job)
+      keep(queue)
     end
   end
   for level = 0, 4 do
@@ -94,9 +102,7 @@ function operations.upkeep()
         if consumer[4] == 0 then call('XGROUP', 'DELCONSUMER', queue, group, consumer[2]) end
         backlog = backlog - consumer[4]
       end
-      local length = call('XLEN', queue)
-      if length > 0 then keep(queue) end
-      backlog = backlog + length
+      backlog = backlog + call('XLEN', queue)
     end
   end
   return {#alive, threads, backlog}
@@ -110,8 +116,7 @@ local function begin(queue, entry, job)
   local runs = (tonumber(held[4]) or 0) + 1
   local time_left = tonumber(held[3]) and held[3] - (now - string.match(entry, '^%d+'))
   if runs > (tonumber(held[2]) or 1) then
-    return conclude(job, 'L', runs == 2 and 'the worker has died, and the job is not run twice'
-                                        or (runs - 1) .. ' workers have died with the job')
+    return give_up(job, runs - 1)
   elseif time_left and time_left <= 0 then
     return conclude(job, 'E', 'the job has expired')
   end

@@ -45,6 +45,9 @@ private:
     void send(response&& answer) override {
         if (answer.is_streamed()) {
             job_->reject(streams_cannot_travel);
+        } else if (job_->time_left && answer.code() == status::service_unavailable &&
+                   exchange_->backend().empty()) {
+            job_->expire();  // As an answer, it would teach the front that the route is quick.
         } else {
             job_->answer(pack_response(answer));
         }

@@ -28,6 +28,8 @@ public:
     virtual ~taken_job() = default;
 
     virtual void answer(std::string bytes) = 0;
+    /// It was not run, as it could not finish in time.
+    virtual void expire() = 0;
     /// It cannot be done. The client is told why.
     virtual void reject(const std::string& why) = 0;
 
