@@ -54,6 +54,12 @@ TEST_CASE("differences within the noise are called so, and the fewest threads wi
     CHECK(to_text(result).find("within the noise") != std::string::npos);
 }
 
+TEST_CASE("among ties, a higher safe load comes before fewer threads") {
+    candidate roomy = with_repeats("roomy", 4, {{100, 20}, {100, 20}});
+    roomy.capacity = 100;
+    CHECK(judged({with_repeats("lean", 1, {{100, 20}, {100, 20}}), roomy}).advice.choice == 1);
+}
+
 TEST_CASE("the report keeps the user's text as text, and leaves headers out") {
     comparison result = judged({with_repeats("<script>", 1, {{1, 1}})});
     result.command = {"<script>"};

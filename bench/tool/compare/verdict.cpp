@@ -76,7 +76,7 @@ std::vector<criterion> criteria_for(const comparison& result) {
                                {fmt::format("heavy p99 at {}/s", rounded(result.loads[busy_load])), busy_p99,
                                 " ms", false, 1.15, 0.5}};
     if (has_light_routes(result)) {
-        all.insert(all.begin(), {"light p99 in overload", overloaded_light_p99, " ms", false, 3, 5});
+        all.insert(all.begin(), {"light p99 in overload", overloaded_light_p99, " ms", false, 3, 20});
     }
     return all;
 }
@@ -106,8 +106,10 @@ recommendation recommend(const comparison& result) {
         losers.emplace_back(by, std::move(beaten));
     }
 
-    recommendation advice{
-        .choice = std::ranges::min(remaining, {}, [&](std::size_t each) { return all[each].threads; })};
+    const auto preference = [&](std::size_t each) {
+        return std::pair{-safe_load(result, all[each]).median, all[each].threads};
+    };
+    recommendation advice{.choice = std::ranges::min(remaining, {}, preference)};
     const candidate& chosen = all[advice.choice];
     const double safe = safe_load(result, chosen).median;
     advice.reasons.push_back(safe > 0 ? fmt::format("It takes {} heavy requests a second with 99% of them "
@@ -126,7 +128,7 @@ recommendation recommend(const comparison& result) {
     if (!advice.ties.empty()) {
         advice.reasons.push_back(
             fmt::format("The differences from these are within the noise, or too small to choose by: {}. "
-                        "Of them all, this is the first with the fewest threads.",
+                        "Of them all, this has the highest safe load, and then the fewest threads.",
                         names_of(result, advice.ties)));
     }
     advice.toml = fmt::format("[executors.{}]\nbackend = {:?}\nthreads = {}\n", result.executor,
@@ -136,6 +138,9 @@ recommendation recommend(const comparison& result) {
 
 std::string with_range(const spread& figure) {
     const auto text = [](double value) { return std::isinf(value) ? "failed" : rounded(value); };
+    if (std::isinf(figure.median)) {
+        return "over 1% failed";
+    }
     return figure.least == figure.most
                ? text(figure.median)
                : fmt::format("{} ({} to {})", text(figure.median), text(figure.least), text(figure.most));
