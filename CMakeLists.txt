@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sluice VERSION 0.1.0 LANGUAGES C CXX
+project(sluice VERSION 1.0.0 LANGUAGES C CXX
     DESCRIPTION "An embeddable C++20 HTTP server framework that keeps heavy routes from hurting light ones")
 
 option(SLUICE_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -23,15 +23,14 @@ if(SLUICE_STRICT)
 endif()
 
 include(GNUInstallDirs)
+include(cmake/parts.cmake)
 include(cmake/llhttp.cmake)
-include(cmake/optional_parts.cmake)
 include(cmake/targets.cmake)
 
 find_package(Threads REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
-find_package(llhttp 9 CONFIG QUIET)
 
 add_subdirectory(async)
 add_subdirectory(threadpool)
@@ -48,4 +47,7 @@ if(SLUICE_BUILD_TESTS)
 endif()
 if(SLUICE_INSTALL)
     include(cmake/install.cmake)
+endif()
+if(SLUICE_INSTALL AND PROJECT_IS_TOP_LEVEL)
+    include(cmake/packages.cmake)
 endif()

@@ -1,13 +1,16 @@
-# Gives `target` llhttp: an installed version 9 if there is one, else Debian's sources of version 8.
+# Gives `target` llhttp: an installed version 9.2.1 or newer if there is one, else Debian 12's sources of version 8.
+# llhttp's own CMake package has no version, and names its target differently from one build to the next.
 function(sluice_use_llhttp target)
-    if(llhttp_FOUND)
-        target_link_libraries(${target} PRIVATE llhttp::llhttp)
+    sluice_find_part(llhttp llhttp.h llhttp)
+    sluice_part_declares(installed llhttp llhttp.h "LLHTTP_VERSION_MAJOR (9|[1-9][0-9])")
+    if(installed)
+        sluice_link_part(${target} libllhttp-dev llhttp llhttp.h llhttp)
         return()
     endif()
-    find_path(SLUICE_LLHTTP_HEADERS llhttp.h PATH_SUFFIXES share/include/llhttp)
     find_path(SLUICE_LLHTTP_SOURCES llhttp.c PATH_SUFFIXES share/llhttp)
+    find_path(SLUICE_LLHTTP_HEADERS llhttp.h PATHS ${SLUICE_LLHTTP_SOURCES}/../include/llhttp NO_DEFAULT_PATH)
     if(NOT SLUICE_LLHTTP_HEADERS OR NOT SLUICE_LLHTTP_SOURCES)
-        message(FATAL_ERROR "sluice needs llhttp: install version 9, or on Debian 12 the package node-llhttp")
+        message(FATAL_ERROR "sluice needs llhttp: install version 9.2.1 or newer, or on Debian 12 the package node-llhttp")
     endif()
     set(sources llhttp.c api.c http.c)
     list(TRANSFORM sources PREPEND ${SLUICE_LLHTTP_SOURCES}/)

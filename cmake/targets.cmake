@@ -15,6 +15,15 @@ function(sluice_add_sources target)
     endif()
 endfunction()
 
+# Installs `target` so that it finds sluice's shared libraries wherever the prefix is moved.
+function(sluice_install_target target)
+    if(BUILD_SHARED_LIBS AND NOT CMAKE_INSTALL_RPATH)
+        file(RELATIVE_PATH libraries ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+        set_property(TARGET ${target} PROPERTY INSTALL_RPATH $ORIGIN $ORIGIN/${libraries})
+    endif()
+    install(TARGETS ${target} ${ARGN})
+endfunction()
+
 # Defines sluice::<name> from the current folder's include/ and src/.
 function(sluice_add_library name)
     add_library(sluice_${name})
@@ -30,7 +39,7 @@ function(sluice_add_library name)
         VERSION ${PROJECT_VERSION}
         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
     if(SLUICE_INSTALL)
-        install(TARGETS sluice_${name} EXPORT sluice-targets)
+        sluice_install_target(sluice_${name} EXPORT sluice-${name})
         install(DIRECTORY include/ TYPE INCLUDE)
     endif()
 endfunction()

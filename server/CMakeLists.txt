@@ -11,9 +11,11 @@ sluice_optional_part(sluice_server zlib HEADER zlib.h LIBRARIES z
 sluice_optional_part(sluice_server brotli HEADER brotli/encode.h LIBRARIES brotlienc brotlicommon
     PACKAGE libbrotli-dev SOURCES src/middleware/brotli_encoder.cpp)
 sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl crypto
-    PACKAGE libssl-dev SOURCES src/tls/tls.cpp ONLY src/tls/openssl_context.cpp src/tls/openssl_session.cpp)
+    PACKAGE libssl-dev DECLARES SSL_get0_peer_certificate SINCE 3.0
+    SOURCES src/tls/tls.cpp ONLY src/tls/openssl_context.cpp src/tls/openssl_session.cpp)
 sluice_optional_part(sluice_server nghttp2 HEADER nghttp2/nghttp2.h LIBRARIES nghttp2
-    PACKAGE libnghttp2-dev SOURCES src/http2/http2.cpp ONLY src/http2/session.cpp src/http2/stream.cpp)
+    PACKAGE libnghttp2-dev DECLARES nghttp2_option_set_max_continuations SINCE 1.61
+    SOURCES src/http2/http2.cpp ONLY src/http2/session.cpp src/http2/stream.cpp)
 
 # Beast is slow to compile, so nothing else should have to wait for it or be rebuilt with it.
 set_source_files_properties(src/websocket/codec.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
@@ -21,7 +23,7 @@ set_source_files_properties(src/websocket/codec.cpp PROPERTIES SKIP_UNITY_BUILD_
 # What every request runs through is compiled as one unit, so that calls between its files can be inlined.
 if(NOT CMAKE_UNITY_BUILD)
     file(GLOB hot_path CONFIGURE_DEPENDS src/http1/*.cpp src/routing/*.cpp src/dispatch/*.cpp
-        src/http/request_data.cpp src/http/target.cpp src/transport/connection.cpp
+        src/http/method.cpp src/http/request_data.cpp src/http/target.cpp src/transport/connection.cpp
         src/transport/io_batch.cpp src/transport/timeouts.cpp)
     set_source_files_properties(${hot_path} PROPERTIES UNITY_GROUP hot_path)
 endif()

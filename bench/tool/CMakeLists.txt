@@ -16,5 +16,5 @@ target_link_libraries(sluice-bench PRIVATE sluice_bench CLI11::CLI11)
 # Optimising CLI11 takes long and gains nothing.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 if(SLUICE_INSTALL)
-    install(TARGETS sluice-bench)
+    sluice_install_target(sluice-bench)
 endif()
