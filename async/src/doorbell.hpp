@@ -28,7 +28,12 @@ public:
         if (event_ < 0) {
             throw std::system_error{errno, std::generic_category(), "eventfd"};
         }
-        descriptor_.assign(event_);
+        try {
+            descriptor_.assign(event_);
+        } catch (...) {
+            ::close(event_);
+            throw;
+        }
         listen();
     }
 

@@ -115,10 +115,22 @@ private:
 
 using detail::asio_reactor;
 
+namespace {
+
+std::unique_ptr<asio_reactor> make_reactor(io_context& context, const io_context_options& options) {
+    try {
+        return std::make_unique<asio_reactor>(context, options);
+    } catch (const boost::system::system_error& failure) {
+        throw std::system_error{failure.code(), "cannot make an io_context"};
+    }
+}
+
+}  // namespace
+
 io_context::io_context() : io_context{io_context_options{}} {}
 
 io_context::io_context(const io_context_options& options)
-    : clock_{options.clock}, scheduler_{options.log, std::make_unique<asio_reactor>(*this, options)} {
+    : clock_{options.clock}, scheduler_{options.log, make_reactor(*this, options)} {
     timers().follow_clock();
     if (options.host) {
         scheduler_.try_sleep();
@@ -164,7 +176,7 @@ void io_context::take_hosted_turn() noexcept {
     try {
         scheduler_.poll();
     } catch (...) {
-        scheduler_.log().error("a job threw: " + describe(std::current_exception()));
+        scheduler_.log().error("a job threw: " + detail::describe(std::current_exception()));
     }
     if (!scheduler_.try_sleep()) {
         reactor.wake();

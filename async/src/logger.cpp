@@ -48,7 +48,7 @@ void logger::error(std::string_view message) const noexcept {
     write_record(target_.get(), spdlog::level::err, message);
 }
 
-std::string describe(const std::exception_ptr& error) {
+std::string detail::describe(const std::exception_ptr& error) {
     try {
         std::rethrow_exception(error);
     } catch (const std::exception& known) {

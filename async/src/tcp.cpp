@@ -4,6 +4,7 @@
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/redirect_error.hpp>
+#include <fcntl.h>
 
 #include <sluice/async/asio.hpp>
 #include <sluice/async/tcp.hpp>
@@ -23,6 +24,11 @@ using reactor_executor = boost::asio::io_context::executor_type;
 
 std::string host_and_port(const std::string& host, std::uint16_t port) {
     return (host.find(':') == std::string::npos ? host : '[' + host + ']') + ':' + std::to_string(port);
+}
+
+/// Asio leaves its sockets open in the programs that a process starts.
+void close_on_exec(int socket) noexcept {
+    ::fcntl(socket, F_SETFD, FD_CLOEXEC);
 }
 
 /// Finds the addresses of a host. The system's resolver cannot be interrupted, so a cancelled
@@ -100,6 +106,7 @@ task<tcp_stream> tcp_stream::connect(std::string host, std::uint16_t port) {
 }
 
 tcp_stream::tcp_stream(std::unique_ptr<impl> connected) noexcept : impl_{std::move(connected)} {
+    close_on_exec(impl_->socket.native_handle());
     error_code left_for_the_first_read_or_write;
     impl_->socket.set_option(tcp::no_delay{true}, left_for_the_first_read_or_write);
 }
@@ -138,7 +145,9 @@ void tcp_stream::shutdown_write() {
 }
 
 struct tcp_listener::impl {
-    impl(io_context& context, const tcp::endpoint& where) : acceptor{context.asio(), where} {}
+    impl(io_context& context, const tcp::endpoint& where) : acceptor{context.asio(), where} {
+        close_on_exec(acceptor.native_handle());
+    }
     boost::asio::basic_socket_acceptor<tcp, reactor_executor> acceptor;
 };
 

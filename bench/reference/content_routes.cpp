@@ -38,7 +38,7 @@ private:
 /// For a document with a client's text in it, which Boost.JSON checks for UTF-8 only when it parses.
 response checked_json(const boost::json::object& document) {
     std::string text = boost::json::serialize(document);
-    boost::json::error_code error;
+    boost::system::error_code error;
     boost::json::parse(text, error);
     if (error) {
         return sluice::problem{sluice::status::bad_request, "the request has text that is not UTF-8"};

@@ -44,6 +44,11 @@ void claim::run() noexcept {
     }
 }
 
+std::optional<parcel> claim::pack(std::size_t most_bytes) const {
+    const job* const waiting = job_;
+    return waiting ? waiting->pack(most_bytes) : std::nullopt;
+}
+
 bool claim::begin_elsewhere() noexcept {
     elsewhere_ = begin(false);
     return elsewhere_ != nullptr;

@@ -28,23 +28,12 @@ void job::enter(executor& target, const job_terms& terms) {
         if (claim_->deadline != async::time_point::max()) {
             deadline_.expire_at(claim_->deadline);
         }
-        claim_->backend->remote ? send_away() : claim_->backend->engine->submit(ticket{std::move(asking)});
+        claim_->backend->engine->submit(ticket{std::move(asking)});
     } catch (...) {
         claim_->revoke(job_end::shed);
         target.state_->log.error(fmt::format("the backend of executor '{}' did not take a job: {}",
-                                             target.name(), async::describe(std::current_exception())));
-    }
-}
-
-void job::send_away() {
-    remote_backend& remote = *claim_->backend->remote;
-    std::optional<parcel> packed = pack(remote.most_bytes());
-    if (!packed) {
-        claim_->revoke(job_end::unsendable);
-    } else if (claim_->deadline == async::time_point::max()) {
-        remote.send(claim_, std::move(*packed), std::nullopt);
-    } else {
-        remote.send(claim_, std::move(*packed), claim_->deadline - home_->now());
+                                             target.name(),
+                                             async::detail::describe(std::current_exception())));
     }
 }
 
@@ -71,9 +60,8 @@ bool job::withdraw() noexcept {
 }
 
 void job::on_deadline() {
-    const bool overran = claim_->expire();
-    recall();
-    if (overran) {
+    if (claim_->expire()) {
+        recall();
         executor_->state_->overruns->add();
         on_overrun();
     }

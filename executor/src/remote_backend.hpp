@@ -7,9 +7,18 @@
 
 namespace sluice::detail {
 
-/// A backend whose workers are other processes, so that it takes parcels in place of tickets.
+/// A backend whose workers are other processes, so that it turns each ticket into a parcel.
 class remote_backend : public backend {
 public:
+    void submit(ticket work) final {
+        const std::shared_ptr<claim> accepted = std::move(work.claim_);
+        if (std::optional<parcel> packed = accepted->pack(most_bytes())) {
+            send(accepted, std::move(*packed), accepted->time_allowed());
+        } else {
+            accepted->revoke(job_end::unsendable);
+        }
+    }
+
     /// Has the job ended through its claim, whatever happens. It must not block.
     virtual void send(const std::shared_ptr<claim>& accepted, parcel contents,
                       std::optional<async::duration> time_left) = 0;
@@ -21,9 +30,6 @@ public:
     [[nodiscard]] virtual const std::string& fallback() const noexcept = 0;
     /// The other end, for a worker process. This backend is then never started.
     [[nodiscard]] virtual std::unique_ptr<job_source> make_source() const = 0;
-
-private:
-    void submit(ticket) final {}
 };
 
 }  // namespace sluice::detail

@@ -10,7 +10,7 @@
 #include <sluice/server/test_client.hpp>
 
 #include "server_support/test_server.hpp"
-#include "support/descriptor_shortage.hpp"
+#include "support/lowered_limit.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace sluice::testing {

@@ -299,7 +299,9 @@ TEST_CASE("the files of a large form are views into its body, which reading the 
         body += part("name=f; filename=a", std::string(64_KiB, 'x'));
     }
     body += part("name=f; filename=a", std::string(32_MiB, 'x')) + last_line;
-    CHECK(test_client{service}.post("/", std::move(body), multipart_b1).code() == status::no_content);
+    CHECK(test_client{service}
+              .post("/", std::move(body), {{"Content-Type", std::string{multipart_b1}}})
+              .code() == status::no_content);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 #include <atomic>
 
 #include "server_support/test_server.hpp"
-#include "support/descriptor_shortage.hpp"
+#include "support/lowered_limit.hpp"
 
 namespace sluice::testing {
 namespace {

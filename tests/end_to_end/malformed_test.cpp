@@ -77,6 +77,7 @@ TEST_CASE("a malformed header field gets 400") {
                                  echo_with("A: x\nB: y\r\n"),
                                  echo_with("A: x\0y\r\n"sv),
                                  echo_with("A: x\r\n y\r\n"),
+                                 echo_with("A:\r\n y\r\n"),
                                  echo_with("A:\rxB: y\r\n"),
                                  "GET /hello HTTP/1.1\r\nHost: a\r\n\rx",
                              });

@@ -3,6 +3,7 @@
 
 #include <doctest/doctest.h>
 
+#include <sluice/executor/detail/lone_histogram.hpp>
 #include <sluice/executor/metrics.hpp>
 
 #include "support/threads.hpp"
@@ -43,8 +44,8 @@ size_count{of="x"} 4
 
 TEST_CASE("the parts of a histogram are summed") {
     metrics all;
-    all.add_part("lag", "Lag.", {}).observe_alone(1);
-    all.add_part("lag", "Lag.", {}).observe_alone(20);
+    sluice::detail::lone_histogram(all, "lag", "Lag.", {}).observe(1);
+    sluice::detail::lone_histogram(all, "lag", "Lag.", {}).observe(20);
     CHECK(all.to_text().ends_with(
         "lag_bucket{le=\"10\"} 1\nlag_bucket{le=\"+Inf\"} 2\nlag_sum 21\nlag_count 2\n"));
 }
@@ -102,7 +103,7 @@ TEST_CASE("threads can add, count and read metrics at once") {
     from_threads(4, [&] {
         for (int round = 0; round < 25; ++round) {
             all.counter("hits", "").add();
-            all.add_part("times", "", {}).observe_alone(1);
+            sluice::detail::lone_histogram(all, "times", "", {}).observe(1);
             CHECK_FALSE(all.to_text().empty());
         }
     });

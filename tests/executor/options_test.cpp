@@ -145,4 +145,15 @@ TEST_CASE("nearest suggests only a likely misspelling") {
     CHECK_FALSE(nearest("video", {}));
 }
 
+TEST_CASE("a required key has no default") {
+    const options given{{"token", "secret"}, {"count", 3}};
+    CHECK(given.require("token") == "secret");
+    CHECK(given.require<int>("count") == 3);
+    CHECK_NOTHROW(given.check());
+
+    const options lacking;
+    CHECK(lacking.section("shop").require("token").empty());
+    CHECK_THROWS_WITH_AS(lacking.check(), "shop.token: it has no default, so it must be given", config_error);
+}
+
 }  // namespace

@@ -5,7 +5,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "http/descriptor.hpp"
+#include "basics/descriptor.hpp"
 #include "layered_app.hpp"
 #include "support/settings_file.hpp"
 

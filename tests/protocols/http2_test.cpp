@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <atomic>
 
 #include <sluice/async/timer.hpp>
+#include <sluice/async/topic.hpp>
 #include <sluice/server/body_stream.hpp>
 #include <sluice/server/stream.hpp>
 
@@ -259,6 +261,61 @@ TEST_CASE("a client that goes takes the work of all its streams with it") {
         client.wire.half_close();
     }
     wait_until([&] { return running == 0 && server.metric("sluice_connections_open") == 0; });
+}
+
+TEST_CASE("a stream can be reset between the frames of its answer's head") {
+    test_server server{{{"limits.http2_streams", 200}}};
+    server.get("/head/{size}", [](const request& req) {
+        return response{}.set_header("X-Long", std::string(req.param<std::size_t>("size"), '~'));
+    });
+    // The connection stalls wherever the kernel's buffer ends, which is mostly within a head.
+    for (const std::string size : {"60000", "55000", "50000"}) {
+        http2_client client{server.connect()};
+        std::vector<std::uint32_t> ids(200);
+        std::ranges::generate(ids, [&] { return client.get("/head/" + size); });
+        for (int turns = 0; turns < 10; ++turns) {
+            server.settle();
+        }
+        std::ranges::for_each(ids, [&](std::uint32_t id) { client.cancel(id); });
+        server.settle();
+        client.wire.half_close();
+        CHECK(client.wire.read_to_end().size() < ids.size() * std::stoul(size));
+    }
+}
+
+TEST_CASE("limits.total_unread_bytes refuses one stream, and the connection goes on") {
+    topic<int> go_on;
+    test_server server{{{"limits.total_unread_bytes", 30'000}}};
+    server.use([&](request&, next rest) -> task<response> {
+        auto signal = go_on.subscribe();
+        co_await signal.next();
+        co_return co_await rest();
+    });
+    http2_client client{server.connect()};
+    const std::string body(20'000, 'x');
+    for (int round = 0; round < 2; ++round) {
+        const std::array ids{client.open("POST", "/echo"), client.open("POST", "/echo")};
+        std::ranges::for_each(ids, [&](std::uint32_t id) { client.send_body(id, body); });
+        client.ping();
+        go_on.publish(0);
+        CHECK((client.finish(ids[0]).body == body));
+        expect_busy(client.finish(ids[1]), "limits.total_unread_bytes");
+    }
+}
+
+TEST_CASE("limits that are raised above nghttp2's own still hold") {
+    test_server server{{{"limits.http2_resets", 1500}, {"limits.header_bytes", 200'000}}};
+    http2_client client{server.connect()};
+    const auto id = client.open("GET", "/hello", {}, NGHTTP2_FLAG_END_STREAM);
+    for (int left = 12; left > 0; --left) {
+        client.send_frame(NGHTTP2_CONTINUATION, left == 1 ? NGHTTP2_FLAG_END_HEADERS : 0, id);
+    }
+    CHECK(client.finish(id).body == "hello");
+    for (int count = 0; count < 1400; ++count) {
+        client.cancel(client.open("POST", "/echo"));
+    }
+    CHECK(client.finish(client.get("/hello")).body == "hello");
+    CHECK_FALSE(client.goaway);
 }
 
 }  // namespace

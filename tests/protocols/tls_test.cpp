@@ -168,5 +168,14 @@ TEST_CASE_FIXTURE(certified, "drain finishes a request that came over TLS") {
     CHECK(busy.read().starts_with("HTTP/1.1 204"));
 }
 
+TEST_CASE_FIXTURE(certified, "an intermediate authority lets in its own clients, and not its root's") {
+    folder.write("clients.pem", middle.certificate_pem());
+    const identity ours{"ours", &middle};
+    const identity other{"other", &root};
+    test_server server{{chain, key, {"tls.client_ca", folder / "clients.pem"}}};
+    CHECK(tls_client{server.connect(), root, {.own = &ours}}.last_get("/hello") == "hello");
+    CHECK(tls_client{server.connect(), root, {.own = &other}}.last_get("/hello") == "no answer");
+}
+
 }  // namespace
 }  // namespace sluice::testing

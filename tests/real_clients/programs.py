@@ -56,9 +56,9 @@ def chromium() -> Iterator[webdriver.Chrome]:
         "--window-size=1000,700",
         "--ignore-certificate-errors",
     ):
-        options.add_argument(flag)
+        options.add_argument(flag)  # type: ignore[no-untyped-call]
     if os.geteuid() == 0:  # Chromium does not start as root otherwise.
-        options.add_argument("--no-sandbox")
+        options.add_argument("--no-sandbox")  # type: ignore[no-untyped-call]
     with webdriver.Chrome(options=options, service=Service("/usr/bin/chromedriver")) as browser:
         browser.implicitly_wait(PATIENCE)
         yield browser

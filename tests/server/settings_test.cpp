@@ -133,9 +133,9 @@ TEST_CASE("a flag's value may be bare, quoted or a TOML list") {
 }
 
 TEST_CASE("flags say what the program should do, and the last file counts") {
-    CHECK(from_flags({}).requested() == sluice::command::serve);
-    CHECK(from_flags({"--print-config"}).requested() == sluice::command::print_config);
-    CHECK(from_flags({"--check-config"}).requested() == sluice::command::check_config);
+    CHECK(from_flags({}).requested() == sluice::settings::command::serve);
+    CHECK(from_flags({"--print-config"}).requested() == sluice::settings::command::print_config);
+    CHECK(from_flags({"--check-config"}).requested() == sluice::settings::command::check_config);
     const settings_file first{"a = 1"};
     const settings_file second{"a = 2"};
     CHECK(from_flags({"--config", first.path(), "--config", second.path()}).get("a", 0) == 2);

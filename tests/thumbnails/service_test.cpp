@@ -29,7 +29,7 @@ struct service {
 struct visit : service {
     sluice::response log_in(const std::string& user, const std::string& password) {
         sluice::response answer = client.post("/login", "user=" + user + "&password=" + password,
-                                              "application/x-www-form-urlencoded");
+                                              {{"Content-Type", "application/x-www-form-urlencoded"}});
         const std::string_view set = answer.header("Set-Cookie").value_or("");
         cookie = set.substr(0, set.find(';'));
         return answer;

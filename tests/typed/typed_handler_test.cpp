@@ -32,7 +32,7 @@ TEST_CASE("a form fills a struct, and a default of zero is a default") {
         return to_json(*sent) + std::to_string(sent.files().size());
     });
     test_client client{server};
-    const std::string_view urlencoded = "application/x-www-form-urlencoded";
+    const text_pairs urlencoded{{"Content-Type", "application/x-www-form-urlencoded"}};
 
     CHECK(client.post("/book", "name=A+B&adults=2&children=&breakfast=on", urlencoded).body() ==
           R"({"name":"A B","children":0,"adults":2,"breakfast":true}0)");
@@ -42,7 +42,7 @@ TEST_CASE("a form fills a struct, and a default of zero is a default") {
               .post("/book",
                     part + "name\r\n\r\nA\r\n" + part + "adults\r\n\r\n1\r\n" + part +
                         "f; filename=x\r\n\r\n.\r\n--b--",
-                    "multipart/form-data; boundary=b")
+                    {{"Content-Type", "multipart/form-data; boundary=b"}})
               .body() == R"({"name":"A","children":0,"adults":1,"breakfast":false}1)");
 }
 
@@ -176,6 +176,38 @@ TEST_CASE("containers and described structs are answered as JSON") {
     CHECK(client.get("/placed").header("Content-Type") == "application/json");
     CHECK(client.get("/none").code() == status::not_found);
     CHECK(client.get("/own").body() == "total 3");
+}
+
+TEST_CASE("a variant gives the answer for what it holds, and with_headers adds fields to any result") {
+    using made = with_headers<json<shop::numbered, status::created>>;
+    test_server server;
+    server.put("/{id}", [](path<"id", int> id) -> std::variant<shop::numbered, made, problem> {
+        if (*id < 0) {
+            return problem{status::conflict, "taken"};
+        }
+        if (*id == 0) {
+            return made{shop::numbered{7}, {{"Location", "/7"}}};
+        }
+        return shop::numbered{*id};
+    });
+    server.del("/text", [] {
+        return with_headers{"a,b", {{"Content-Type", "text/csv"}, {"Vary", "A"}, {"Vary", "B"}}};
+    });
+    server.serve_openapi();
+    test_client client{server};
+
+    CHECK(client.put("/1", "").body() == R"({"id":1})");
+    CHECK(refusal(client.put("/-1", ""), status::conflict) == "taken");
+    const response created = client.put("/0", "");
+    CHECK(created.code() == status::created);
+    CHECK(created.header("Location") == "/7");
+    const response text = client.del("/text");
+    CHECK(text.header("Content-Type") == "text/csv");
+    CHECK(text.headers().size() == 3);
+
+    const auto document = from_json<boost::json::value>(client.get("/openapi.json").body());
+    const boost::json::object& answers = document.at_pointer("/paths/~1{id}/put/responses").as_object();
+    CHECK(answers.at("200").at("content") == answers.at("201").at("content"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "ticker.hpp"
 
-#include <sluice/threadpool/this_thread.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
 
 namespace sluice::threadpool::detail {
 
@@ -16,14 +16,13 @@ ticker::~ticker() {
 }
 
 void ticker::start(std::chrono::nanoseconds interval) {
-    thread_ = std::thread{[this, interval, origin = clock::now()] {
-        this_thread::set_name("sluice-timer");
+    thread_ = start_thread("sluice-timer", [this, interval, origin = clock::now()] {
         auto due = next_tick(origin, interval, origin);
         while (sleep_until(due)) {
             on_tick_();
             due = next_tick(origin, interval, clock::now());
         }
-    }};
+    });
 }
 
 bool ticker::sleep_until(clock::time_point due) {

@@ -7,7 +7,7 @@
 
 #include <fmt/core.h>
 
-#include <sluice/threadpool/this_thread.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
 
 #include "warning.hpp"
 
@@ -49,16 +49,16 @@ void call_start_hook(const worker_setup& setup, std::size_t index) noexcept {
 }  // namespace
 
 std::thread start_worker(const worker_setup& setup, std::size_t index, async::unique_function<void()> work) {
-    return std::thread{[&setup, index, name = worker_name(setup.name_prefix, index), work = std::move(work)] {
+    return start_thread(worker_name(setup.name_prefix, index), [&setup, index, work = std::move(work)] {
         setup_of_this_thread = &setup;
-        this_thread::set_name(name);
+
         pin_worker(setup, index);
         if (setup.full_speed) {
             std::ignore = this_thread::request_full_speed();  // only a wish
         }
         call_start_hook(setup, index);
         work();
-    }};
+    });
 }
 
 void forbid_waiting_on_worker(const worker_setup& setup) {

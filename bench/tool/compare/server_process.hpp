@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "http/descriptor.hpp"
+#include "basics/descriptor.hpp"
 #include "load/generator.hpp"
 
 namespace sluice::bench {

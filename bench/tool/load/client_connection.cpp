@@ -25,7 +25,12 @@ void client_connection::send(std::string_view request) {
     };
     static constexpr llhttp_settings_t callbacks = [] {
         llhttp_settings_t all{};
-        all.on_headers_complete = [](llhttp_t* parser) { return own(parser)->asks_for_head_ ? 1 : 0; };
+        all.on_headers_complete = [](llhttp_t* parser) {  // Version 8 would wait for the body that such an
+                                                          // answer's Content-Length speaks of.
+            return own(parser)->asks_for_head_ || parser->status_code == 204 || parser->status_code == 304
+                       ? 1
+                       : 0;
+        };
         all.on_body = [](llhttp_t* parser, const char* at, std::size_t size) {
             own(parser)->on_body({at, size});
             return 0;

@@ -4,7 +4,7 @@
 
 #include <sys/socket.h>
 
-#include "http/descriptor.hpp"
+#include "basics/descriptor.hpp"
 #include "load/tls_client.hpp"
 
 namespace sluice::bench {

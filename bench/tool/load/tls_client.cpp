@@ -83,7 +83,9 @@ tls_client::tls_client(const url& server, bool insecure) : impl_{std::make_uniqu
     X509_VERIFY_PARAM* const expected = SSL_CTX_get0_param(impl_->context.get());
     if (X509_VERIFY_PARAM_set1_ip_asc(expected, server.host.c_str()) != 1) {
         impl_->name = server.host;
-        X509_VERIFY_PARAM_set1_host(expected, server.host.c_str(), server.host.size());
+        if (X509_VERIFY_PARAM_set1_host(expected, server.host.c_str(), server.host.size()) != 1) {
+            throw std::runtime_error{"no certificate can be checked against the host " + server.host};
+        }
     }
     if (!insecure) {
         SSL_CTX_set_default_verify_paths(impl_->context.get());

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "http/byte_buffer.hpp"
+#include "basics/byte_buffer.hpp"
 #include "load/url.hpp"
 
 namespace sluice::bench {

@@ -129,7 +129,7 @@ std::vector<std::string> check_backend(const backend_registry& registry, const s
                 broken.emplace_back(each.text);
             }
         } catch (...) {
-            broken.push_back(each.text + (": " + async::describe(std::current_exception())));
+            broken.push_back(each.text + (": " + async::detail::describe(std::current_exception())));
         }
     }
     return broken;

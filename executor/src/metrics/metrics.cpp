@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <sluice/executor/detail/lone_histogram.hpp>
+
 #include "metrics/metric_store.hpp"
 
 namespace sluice {
@@ -53,11 +55,6 @@ void metrics::watch(std::string_view name, std::string_view help, const metric_l
     store_->find_or_add(make_series<detail::series::watcher>(name, help, labels, std::move(level)));
 }
 
-histogram& metrics::add_part(std::string_view name, std::string_view help, const metric_labels& labels) {
-    return std::get<sluice::histogram>(
-        store_->add(make_series<sluice::histogram>(name, help, labels, time_bounds())).instrument);
-}
-
 std::string metrics::to_text() const {
     return store_->to_text();
 }
@@ -69,6 +66,12 @@ const std::vector<double>& metrics::time_bounds() {
 }
 
 namespace detail {
+
+lone_histogram::lone_histogram(metrics& registry, std::string_view name, std::string_view help,
+                               const metric_labels& labels)
+    : part_{&std::get<histogram>(
+          registry.store_->add(make_series<histogram>(name, help, labels, metrics::time_bounds()))
+              .instrument)} {}
 
 metric_store::~metric_store() {
     for (series* next = newest_; next != nullptr;) {

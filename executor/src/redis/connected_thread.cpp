@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-#include <sluice/threadpool/this_thread.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
 
 namespace sluice::detail::redis {
 namespace {
@@ -14,11 +14,14 @@ namespace {
 constexpr std::chrono::milliseconds shortest_pause{20};
 constexpr std::chrono::milliseconds longest_pause{1000};
 
-/// hiredis writes to its socket in a way that raises the signal.
-void ignore_broken_pipes() {
+/// hiredis writes in a way that raises SIGPIPE, and takes a call that another signal interrupts for a
+/// failure.
+void block_signals() {
     sigset_t blocked;
     ::sigemptyset(&blocked);
-    ::sigaddset(&blocked, SIGPIPE);
+    for (const int number : {SIGPIPE, SIGHUP, SIGINT, SIGTERM}) {
+        ::sigaddset(&blocked, number);
+    }
     ::pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
 }
 
@@ -54,12 +57,12 @@ void keep_connected(const queue_settings& settings, const connected_work& work, 
 }  // namespace
 
 std::jthread start_connected(const queue_settings& settings, connected_work work) {
-    return std::jthread{[&settings, work = std::move(work)](const std::stop_token& stop) {
-        threadpool::this_thread::set_name("sluice-redis");
-        ignore_broken_pipes();
-        keep_connected(settings, work, stop);
-        work.on_end();
-    }};
+    return threadpool::detail::start_thread<std::jthread>(
+        "sluice-redis", [&settings, work = std::move(work)](const std::stop_token& stop) {
+            block_signals();
+            keep_connected(settings, work, stop);
+            work.on_end();
+        });
 }
 
 }  // namespace sluice::detail::redis

@@ -1,7 +1,9 @@
 #include "redis/connection.hpp"
 
 #include <algorithm>
+#include <cerrno>
 
+#include <fcntl.h>
 #ifdef SLUICE_WITH_HIREDIS_SSL
 #include <hiredis/hiredis_ssl.h>
 #include <openssl/ssl.h>
@@ -26,6 +28,8 @@ connection::connection(const queue_settings& settings)
     if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), patience) != REDIS_OK) {
         throw failure{context_ ? context_->errstr : "out of memory"};
     }
+    ::fcntl(context_->fd, F_SETFD,
+            FD_CLOEXEC);  // Or a program that a handler starts would get it, logged in.
     if (settings.server.secure) {
         secure();
     }
@@ -61,9 +65,12 @@ void connection::secure() {
         throw failure{"out of memory"};
     }
     const std::string& host = settings_->server.host;
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session.get()), host.c_str()) != 1) {
-        SSL_set1_host(session.get(), host.c_str());
-        SSL_set_tlsext_host_name(session.get(), host.c_str());
+    X509_VERIFY_PARAM* const expected = SSL_get0_param(session.get());
+    X509_VERIFY_PARAM_set_flags(expected, X509_V_FLAG_PARTIAL_CHAIN);
+    if (X509_VERIFY_PARAM_set1_ip_asc(expected, host.c_str()) != 1 &&
+        (X509_VERIFY_PARAM_set1_host(expected, host.c_str(), 0) != 1 ||
+         SSL_set_tlsext_host_name(session.get(), host.c_str()) != 1)) {
+        throw failure{"the certificate cannot be checked against the host"};
     }
     if (redisInitiateSSL(context_.get(), session.get()) != REDIS_OK) {
         throw failure{context_->errstr};
@@ -109,7 +116,8 @@ void connection::queue_operation(std::string_view name, std::vector<std::string_
 reply connection::receive_even_an_error() {
     void* received = nullptr;
     if (redisGetReply(context_.get(), &received) != REDIS_OK) {
-        throw failure{context_->errstr};
+        const bool is_silent = context_->err == REDIS_ERR_IO && errno == EAGAIN;
+        throw failure{is_silent ? "it has not answered in time" : context_->errstr};
     }
     reply owned{static_cast<redisReply*>(received), freeReplyObject};
     if (owned->type == REDIS_REPLY_ERROR && text_of(*owned).starts_with("NOSCRIPT")) {

@@ -79,7 +79,8 @@ void job_taker::start(async::unique_function<void(std::shared_ptr<taken_job>)> o
 }
 
 void job_taker::drain(async::unique_function<void()> on_done) {
-    if (const std::scoped_lock lock{mutex_}; !on_drained_) {
+    {
+        const std::scoped_lock lock{mutex_};
         on_drained_ = std::move(on_done);
     }
     taker_.request_stop();

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include <sluice/executor/detail/nearest.hpp>
+#include <sluice/executor/detail/url_text.hpp>
 
 #include "redis/connection.hpp"
 
@@ -15,21 +16,9 @@ namespace {
 using namespace std::chrono_literals;
 
 template <class Number>
-bool read_number(std::string_view text, Number& number, int base = 10) {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+bool read_number(std::string_view text, Number& number) {
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
     return error == std::errc{} && end == text.end();
-}
-
-std::string without_escapes(std::string_view text) {
-    std::string plain;
-    while (!text.empty()) {
-        unsigned char code = 0;
-        const bool is_escape =
-            text.front() == '%' && text.size() >= 3 && read_number(text.substr(1, 2), code, 16);
-        plain += is_escape ? static_cast<char>(code) : text.front();
-        text.remove_prefix(is_escape ? 3 : 1);
-    }
-    return plain;
 }
 
 std::optional<server_address> parse_url(std::string_view text) {
@@ -44,20 +33,18 @@ std::optional<server_address> parse_url(std::string_view text) {
     if (const std::size_t at = text.rfind('@'); at != std::string_view::npos) {
         const std::string_view login = text.substr(0, at);
         const std::size_t colon = login.find(':');
-        server.user = colon == std::string_view::npos ? "" : without_escapes(login.substr(0, colon));
-        server.password = without_escapes(login.substr(colon + 1));
+        server.user = colon == std::string_view::npos ? "" : percent_decode(login.substr(0, colon));
+        server.password = percent_decode(login.substr(colon + 1));
         text.remove_prefix(at + 1);
     }
     const std::string_view authority = text.substr(0, text.find('/'));
-    const std::size_t colon = authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
-    server.host = authority.substr(0, colon);
-    std::erase_if(server.host, [](char letter) { return letter == '[' || letter == ']'; });
+    const auto [host, port] = host_and_port_text{authority};
+    server.host = host;
     server.database = text.substr(std::min(authority.size() + 1, text.size()));
     unsigned database = 0;
-    const bool valid =
-        !server.host.empty() && text.find('?') == std::string_view::npos &&
-        (colon == std::string_view::npos || read_number(authority.substr(colon + 1), server.port)) &&
-        (server.database.empty() || read_number(server.database, database));
+    const bool valid = !server.host.empty() && text.find('?') == std::string_view::npos &&
+                       (!port || read_number(*port, server.port)) &&
+                       (server.database.empty() || read_number(server.database, database));
     return valid ? std::optional{server} : std::nullopt;
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Everything that an ordinary application needs.
+// Everything that an ordinary application needs. Each header states its own rules for threads and lifetimes.
 
 #include <sluice/async/task.hpp>
 #include <sluice/async/timeout.hpp>

@@ -1,5 +1,6 @@
 #include "content/disposition.hpp"
 
+#include "basics/base64.hpp"
 #include "content/parameters.hpp"
 #include "http/syntax.hpp"
 #include "http/target.hpp"
@@ -25,10 +26,10 @@ std::optional<std::string> decode_extended_value(std::string_view text) {
     const std::string_view charset = cut(text, '\'');
     cut(text, '\'');
     if (equals_ignoring_case(charset, "UTF-8")) {
-        return decode_path(text);
+        return percent_decode(text);
     }
     if (equals_ignoring_case(charset, "ISO-8859-1")) {
-        return latin_1_to_utf_8(decode_path(text));
+        return latin_1_to_utf_8(percent_decode(text));
     }
     return std::nullopt;
 }
@@ -36,23 +37,11 @@ std::optional<std::string> decode_extended_value(std::string_view text) {
 /// `=?utf-8?B?base64?=` (RFC 2047), which is how .NET sends a name that is not ASCII.
 std::optional<std::string> decode_encoded_word(std::string_view text) {
     constexpr std::string_view opening = "=?utf-8?B?";
-    constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     if (!equals_ignoring_case(text.substr(0, opening.size()), opening) || !text.ends_with("?=")) {
         return std::nullopt;
     }
     text.remove_prefix(opening.size());
-    std::string decoded;
-    std::size_t bits = 0;
-    std::size_t bit_count = 0;
-    for (const char digit : text.substr(0, text.find_first_not_of(digits))) {
-        bits = bits << 6U | digits.find(digit);
-        bit_count += 6;
-        if (bit_count >= 8) {
-            bit_count -= 8;
-            decoded += static_cast<char>(bits >> bit_count);
-        }
-    }
-    return decoded;
+    return decode_base64(cut(text, '?'));
 }
 
 /// Browsers and curl percent-encode these three bytes and no others, not even `%`.
@@ -61,7 +50,7 @@ std::string decode_browser_escapes(std::string_view text) {
     while (!text.empty()) {
         const std::string_view front = text.substr(0, 3);
         const bool escaped = front == "%22" || front == "%0D" || front == "%0A";
-        decoded += escaped ? decode_path(front).front() : front.front();
+        decoded += escaped ? percent_decode(front).front() : front.front();
         text.remove_prefix(escaped ? front.size() : 1);
     }
     return decoded;

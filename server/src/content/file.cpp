@@ -16,7 +16,7 @@ namespace {
 /// URL, which a more specific route that guards it would not match.
 bool is_servable(std::string_view encoded_path) {
     while (!encoded_path.empty()) {
-        const std::string name = detail::decode_path(detail::cut(encoded_path, '/'));
+        const std::string name = detail::percent_decode(detail::cut(encoded_path, '/'));
         if (name.empty() || name.starts_with('.') || name.find('/') != std::string::npos) {
             return false;
         }
@@ -38,7 +38,7 @@ response file::to_response(const request& req) const {
 }
 
 void file::describe(route_description& route) {
-    route.bound_to_process = detail::streams_cannot_travel;
+    route.needs.bound_to_process = detail::streams_cannot_travel;
     route.answers[status::ok].push_back({"*/*"});
     route.answers[status::not_found];
 }
@@ -53,7 +53,7 @@ response static_files::operator()(const request& req) const {
     }
     const bool names_folder = data.encoded_path.ends_with('/');
     const std::string path =
-        detail::decode_path(data.encoded_params.back()) + (names_folder ? "index.html" : "");
+        detail::percent_decode(data.encoded_params.back()) + (names_folder ? "index.html" : "");
     detail::opened_file opened = detail::open_beneath(root_, path);
     if (S_ISDIR(opened.facts.st_mode) && !names_folder) {
         return redirect_to_folder(data);

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "http/descriptor.hpp"
+#include "basics/descriptor.hpp"
 
 namespace sluice::detail {
 

@@ -14,8 +14,8 @@ constexpr std::size_t most_piece_bytes = 131'072;
 }  // namespace
 
 void body_stream::describe(route_description& route) {
-    route.streams_body = true;
-    route.bound_to_process =
+    route.needs.streams_body = true;
+    route.needs.bound_to_process =
         "it takes a body_stream, which cannot travel to a worker process. Read request::body()";
     route.bodies.push_back({"application/octet-stream"});
 }
@@ -35,12 +35,16 @@ task<std::optional<std::string_view>> body_stream::next() {
 
 namespace detail {
 
-void body_feed::push(std::string_view piece) {
+bool body_feed::push(std::string_view piece) {
+    if (!home_->served().count_unread(held_, lent_.size() + arrived_.size() + piece.size())) {
+        return false;
+    }
     arrived_ += piece;
     if (arrived_.size() >= most_piece_bytes && *client_ && std::exchange(wanted_, false)) {
         (*client_)->pause_body();
     }
     change_.notify();
+    return true;
 }
 
 void body_feed::end() noexcept {
@@ -49,9 +53,11 @@ void body_feed::end() noexcept {
 }
 
 task<std::optional<std::string_view>> body_feed::next() {
-    if (async::io_context::try_current() != home_) {
-        co_await home_->schedule();
+    if (async::io_context::try_current() != &home_->context()) {
+        co_await home_->context().schedule();
     }
+    std::string{}.swap(lent_);
+    home_->served().count_unread(held_, arrived_.size());
     while (arrived_.empty() && !ended_) {
         if (*client_ && !std::exchange(wanted_, true)) {
             (*client_)->want_body();
@@ -59,7 +65,6 @@ task<std::optional<std::string_view>> body_feed::next() {
         co_await change_.wait();
     }
     lent_.swap(arrived_);
-    arrived_.clear();
     co_return lent_.empty() ? std::nullopt : std::optional<std::string_view>{lent_};
 }
 

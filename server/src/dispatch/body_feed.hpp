@@ -7,6 +7,7 @@
 #include <sluice/async/detail/wakeup.hpp>
 #include <sluice/async/task.hpp>
 
+#include "dispatch/dispatcher.hpp"
 #include "dispatch/responder.hpp"
 
 namespace sluice::detail {
@@ -15,18 +16,20 @@ namespace sluice::detail {
 class body_feed {
 public:
     /// `client` is the exchange's own pointer, which becomes null when the protocol lets go.
-    body_feed(async::io_context& home, responder* const& client) noexcept : home_{&home}, client_{&client} {}
+    body_feed(const dispatcher& home, responder* const& client) noexcept : home_{&home}, client_{&client} {}
 
-    void push(std::string_view piece);
+    /// False if there is no room for it.
+    [[nodiscard]] bool push(std::string_view piece);
     void end() noexcept;
 
     task<std::optional<std::string_view>> next();
 
 private:
-    async::io_context* home_;
+    const dispatcher* home_;
     responder* const* client_;
     std::string arrived_;
     std::string lent_;
+    share_of_total held_;
     bool wanted_ = false;
     bool ended_ = false;
     async::detail::wakeup change_;

@@ -6,10 +6,10 @@
 #include <sluice/async/unique_function.hpp>
 #include <sluice/executor/detail/convoy.hpp>
 
+#include "basics/object_pool.hpp"
 #include "dispatch/request_meter.hpp"
 #include "dispatch/service.hpp"
 #include "http/date.hpp"
-#include "http/object_pool.hpp"
 
 namespace sluice::detail {
 

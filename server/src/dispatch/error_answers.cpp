@@ -79,7 +79,7 @@ void error_answers::replace_page(response& answer, const request_data& req) cons
 void error_answers::log_exception(std::string_view thrower, const request_data& req) const {
     log.error(fmt::format("{} of {} threw: {}", thrower,
                           req.matched ? req.matched->name() : "a request without a route",
-                          async::describe(std::current_exception())));
+                          async::detail::describe(std::current_exception())));
 }
 
 }  // namespace sluice::detail

@@ -89,6 +89,8 @@ template <class Action>
 void exchange::store_body(Action action) {
     try {
         action();
+    } catch (const problem& no_room) {
+        refuse(no_room);
     } catch (const std::system_error& failure) {
         owner_->served().log.error(failure.what());
         refuse(problem{status::insufficient_storage, "the server has no room for the body"});
@@ -99,14 +101,13 @@ void exchange::ask_for_body() {
     const exchange_hold held = keep();
     if (body_length_ > body_limit()) {
         refuse_large_body();
-    } else if (matched->description.streams_body && !matched->executor) {
+    } else if (matched->description.needs.streams_body && !matched->executor) {
         outlive_call();
-        feed = std::make_shared<body_feed>(owner_->context(), client_);
+        feed = std::make_shared<body_feed>(*owner_, client_);
         invoke();
     } else {
         keep_head();
-        store_body(
-            [this] { content.expect(body_length_.value_or(0), *bounds, owner_->served().body_memory); });
+        store_body([this] { content.expect(body_length_.value_or(0), *bounds, owner_->served().bodies); });
         if (!answered_) {
             client_->want_body();
         }
@@ -120,10 +121,10 @@ void exchange::add_body(std::string_view piece) {
     body_seen_ += piece.size();
     if (body_seen_ > body_limit()) {
         refuse_large_body();
-    } else if (feed) {
-        feed->push(piece);
-    } else {
+    } else if (!feed) {
         store_body([&] { content.append(piece); });
+    } else if (!feed->push(piece)) {
+        refuse_unread();
     }
 }
 
@@ -150,6 +151,11 @@ void exchange::refuse_large_body() {
     refuse(problem{status::content_too_large,
                    fmt::format("the body is longer than {} bytes ({})", body_limit(),
                                matched->options.max_body ? "the route's max_body" : "limits.body_bytes")});
+}
+
+void exchange::refuse_unread() {
+    refuse(busy_answer(
+        "too much of the bodies that have come is waiting to be read (limits.total_unread_bytes)"));
 }
 
 void exchange::invoke() {

@@ -31,6 +31,8 @@ public:
     void end_body();
     /// Answers a request that the protocol cannot go on reading, begun or not.
     void fail(responder& client, const problem& why);
+    /// The same for a begun one, whose body has been dropped for lack of room.
+    [[gnu::cold, gnu::noinline]] void refuse_unread();
     /// The client will send no more, and has probably left. That cancels work on executors, but nothing else.
     void hang_up();
     void on_room() noexcept;
@@ -101,7 +103,7 @@ private:
     /// Answers at once, and asks the handler to stop.
     [[gnu::cold, gnu::noinline]] void give_up(sluice::stop_reason why);
     /// The same for a request that is at fault. An answer that has begun is cut off.
-    [[gnu::cold, gnu::noinline]] void refuse(const problem& why);
+    [[gnu::cold, gnu::noinline]] void refuse(response&& why);
     void note_stop(sluice::stop_reason why) noexcept;
 
     dispatcher* owner_;

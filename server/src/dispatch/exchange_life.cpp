@@ -162,13 +162,13 @@ void exchange::give_up(sluice::stop_reason why) {
     stop.request_stop();
 }
 
-void exchange::refuse(const problem& why) {
+void exchange::refuse(response&& why) {
     const exchange_hold held = keep();
     note_stop(stop_reason::client_gone);
     if (pump_) {
         undeliverable_.request_stop();
     }
-    answer(why);
+    answer(std::move(why));
     stop.request_stop();
 }
 

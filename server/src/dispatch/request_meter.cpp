@@ -2,17 +2,17 @@
 
 namespace sluice::detail {
 
-histogram& request_meter::add(std::vector<series>& known, const route* matched, std::string_view method,
-                              status code) {
+lone_histogram request_meter::add(std::vector<series>& known, const route* matched, std::string_view method,
+                                  status code) {
     if (!matched) {
         method = {};
     }
-    histogram& times = metrics_->add_part("sluice_request_duration_seconds",
-                                          "From a request's last byte until its answer began.",
-                                          {{"method", std::string{method}},
-                                           {"route", std::string{matched ? matched->pattern.text() : ""}},
-                                           {"status", std::to_string(static_cast<int>(code))}});
-    known.push_back({method.data(), code, &times});
+    const lone_histogram times(*metrics_, "sluice_request_duration_seconds",
+                               "From a request's last byte until its answer began.",
+                               {{"method", std::string{method}},
+                                {"route", std::string{matched ? matched->pattern.text() : ""}},
+                                {"status", std::to_string(static_cast<int>(code))}});
+    known.push_back({method.data(), code, times});
     return times;
 }
 

@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include <sluice/executor/detail/lone_histogram.hpp>
+
 #include "dispatch/service.hpp"
 
 namespace sluice::detail {
@@ -20,19 +22,19 @@ public:
         while (found != known.end() && (found->code != code || found->method != method_key)) {
             ++found;
         }
-        histogram& times = found != known.end() ? *found->times : add(known, matched, method, code);
-        times.observe_alone(static_cast<double>(std::chrono::nanoseconds{took}.count()) * 1e-9);
+        const lone_histogram times = found != known.end() ? found->times : add(known, matched, method, code);
+        times.observe(static_cast<double>(std::chrono::nanoseconds{took}.count()) * 1e-9);
     }
 
 private:
     struct series {
         const char* method;
         status code;
-        histogram* times;
+        lone_histogram times;
     };
 
-    [[gnu::cold, gnu::noinline]] histogram& add(std::vector<series>& known, const route* matched,
-                                                std::string_view method, status code);
+    [[gnu::cold, gnu::noinline]] lone_histogram add(std::vector<series>& known, const route* matched,
+                                                    std::string_view method, status code);
 
     metrics* metrics_;
     std::vector<std::vector<series>> by_route_;

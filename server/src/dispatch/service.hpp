@@ -16,10 +16,14 @@ struct service {
     async::logger log;
     mutable sluice::metrics metrics;
     error_answers errors{log};
-    /// What request bodies take, over all connections.
-    mutable std::atomic<std::size_t> body_memory{0};
+    mutable body_totals bodies{};
     /// Whether the metrics are worth waking an idle thread for.
     std::atomic<bool> metrics_are_read{false};
+
+    /// Says how much of a body its holder has waiting. False if there is no room for that.
+    bool count_unread(share_of_total& held, std::size_t size) const noexcept {
+        return held.resize(size, bodies.unread, bounds.total_unread_bytes);
+    }
 };
 
 }  // namespace sluice::detail

@@ -13,6 +13,8 @@ struct limits {
     std::uint64_t body_bytes = 16'777'216;
     std::size_t body_memory_bytes = 4'194'304;
     std::size_t total_body_memory_bytes = 268'435'456;
+    std::uint64_t total_body_file_bytes = 17'179'869'184;
+    std::size_t total_unread_bytes = 268'435'456;
     std::size_t json_depth = 128;
     std::size_t form_parts = 10'000;
     std::size_t route_in_flight = 65'536;

@@ -23,7 +23,7 @@ std::string_view request::target() const noexcept {
 }
 
 std::string request::path() const {
-    return detail::decode_path(request_data::of(*this).encoded_path);
+    return detail::percent_decode(request_data::of(*this).encoded_path);
 }
 
 std::string_view request::pattern() const noexcept {
@@ -34,7 +34,7 @@ std::string_view request::pattern() const noexcept {
 std::string request::param_text(std::string_view name) const {
     const request_data& data = request_data::of(*this);
     if (const auto index = data.matched ? data.matched->pattern.index_of(name) : std::nullopt) {
-        return detail::decode_path(data.encoded_params[*index]);
+        return detail::percent_decode(data.encoded_params[*index]);
     }
     throw std::logic_error{fmt::format("the pattern '{}' has no {{{}}}", pattern(), name)};
 }

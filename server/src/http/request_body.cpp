@@ -4,13 +4,26 @@
 #include <system_error>
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
+
+#include <sluice/server/problem.hpp>
+
+#include "basics/quiet_writes.hpp"
 
 namespace sluice::detail {
 
 namespace {
 
 constexpr std::size_t least_write = 4096;
+
+[[noreturn]] void refuse_for_lack_of_files(const limits& bounds) {
+    throw problem{
+        status::insufficient_storage,
+        fmt::format(
+            "the bodies that the server keeps would take more than {} bytes (limits.total_body_file_bytes)",
+            bounds.total_body_file_bytes)};
+}
 
 [[noreturn]] void report_file_failure() {
     throw std::system_error{errno, std::generic_category(),
@@ -19,22 +32,21 @@ constexpr std::size_t least_write = 4096;
 
 }  // namespace
 
-void request_body::expect(std::uint64_t least_size, const limits& bounds,
-                          std::atomic<std::size_t>& memory_used) {
+void request_body::expect(std::uint64_t least_size, const limits& bounds, body_totals& totals) {
     bounds_ = &bounds;
-    memory_used_ = &memory_used;
-    if (least_size > bounds.body_memory_bytes) {
+    totals_ = &totals;
+    if (least_size > std::max(bounds.body_memory_bytes, share_of_total::negligible)) {
+        if (least_size > bounds.total_body_file_bytes) {
+            refuse_for_lack_of_files(bounds);
+        }
         move_to_file();
     }
 }
 
 void request_body::append(std::string_view piece) {
-    if (!file_) {
-        counted_ += piece.size();
-        const std::size_t all = *memory_used_ += piece.size();
-        // A body as small as a write buffer would gain nothing from a file.
-        if (counted_ > least_write &&
-            (counted_ > bounds_->body_memory_bytes || all > bounds_->total_body_memory_bytes)) {
+    if (const std::size_t size = memory_.size() + piece.size(); !file_ && size > share_of_total::negligible) {
+        if (size > bounds_->body_memory_bytes ||
+            !share_.resize(size, totals_->in_memory, bounds_->total_body_memory_bytes)) {
             move_to_file();
         }
     }
@@ -72,10 +84,14 @@ void request_body::move_to_file() {
         report_file_failure();
     }
     ::unlink(name.c_str());
-    *memory_used_ -= std::exchange(counted_, 0);
+    share_.clear();
 }
 
 void request_body::write_out() {
+    if (!share_.resize(file_size_ + memory_.size(), totals_->in_files, bounds_->total_body_file_bytes)) {
+        refuse_for_lack_of_files(*bounds_);
+    }
+    const quiet_writes quietly;
     for (std::string_view rest = memory_; !rest.empty();) {
         const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
         if (written < 0) {
@@ -95,7 +111,7 @@ void request_body::release() noexcept {
         std::string{}.swap(memory_);
     }
     memory_.clear();
-    *memory_used_ -= std::exchange(counted_, 0);
+    share_.clear();
     mapped_ = {};
     file_ = {};
     file_size_ = 0;

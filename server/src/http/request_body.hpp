@@ -1,11 +1,11 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <string>
 #include <string_view>
 
-#include "http/descriptor.hpp"
+#include "basics/descriptor.hpp"
+#include "http/body_totals.hpp"
 #include "http/limits.hpp"
 
 namespace sluice::detail {
@@ -19,9 +19,9 @@ public:
     request_body(const request_body&) = delete;
     request_body& operator=(const request_body&) = delete;
 
-    /// Comes first. `memory_used` counts for all bodies. These three throw `std::system_error` if the file
-    /// cannot be written.
-    void expect(std::uint64_t least_size, const limits& bounds, std::atomic<std::size_t>& memory_used);
+    /// Comes first. These three throw `std::system_error` if the file cannot be written, and a `problem` if
+    /// there is no room for it.
+    void expect(std::uint64_t least_size, const limits& bounds, body_totals& totals);
     void append(std::string_view piece);
     void complete();
 
@@ -43,9 +43,9 @@ private:
     [[gnu::noinline]] void release() noexcept;
 
     const limits* bounds_ = nullptr;
-    std::atomic<std::size_t>* memory_used_ = nullptr;
-    std::size_t counted_ = 0;
-    std::string memory_;  // With a file, what is yet to be written.
+    body_totals* totals_ = nullptr;
+    share_of_total share_;  // Of the memory or, with a file, of the files.
+    std::string memory_;    // With a file, what is yet to be written.
     descriptor file_;
     std::size_t file_size_ = 0;
     std::string_view mapped_;

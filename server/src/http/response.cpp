@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <sluice/executor/detail/url_text.hpp>
 #include <sluice/server/detail/json_writer.hpp>
 #include <sluice/server/response.hpp>
 
@@ -124,11 +125,8 @@ response& response::add_header(std::string_view name, std::string_view value) & 
 
 response redirect(std::string_view location, status code) {
     static constexpr detail::alphanumeric_and url_letters{"-._~:/?#[]@!$&'()*+,;=%"};
-    std::string encoded;
-    for (const char letter : location) {
-        encoded += url_letters.has(letter) ? std::string{letter}
-                                           : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
-    }
+    const std::string encoded =
+        detail::percent_encode(location, [](char letter) { return url_letters.has(letter); });
     return response{code}.set_header("Location", encoded);
 }
 

@@ -1,35 +1,10 @@
 #include "http/target.hpp"
 
-#include <charconv>
-
+#include "basics/scan.hpp"
 #include "http/request_data.hpp"
-#include "http/scan.hpp"
 #include "http/syntax.hpp"
 
 namespace sluice::detail {
-namespace {
-
-std::string percent_decode(std::string_view text, char plus) {
-    std::string decoded;
-    decoded.reserve(text.size());
-    for (const char *at = text.data(), *end = at + text.size(); at != end; ++at) {
-        unsigned char code = 0;
-        if (*at == '%' && end - at > 2 && std::from_chars(at + 1, at + 3, code, 16).ptr == at + 3) {
-            decoded += static_cast<char>(code);
-            at += 2;
-        } else {
-            decoded += *at == '+' ? plus : *at;
-        }
-    }
-    return decoded;
-}
-
-}  // namespace
-
-[[gnu::noinline]] std::string decode_path(std::string_view text) {
-    return percent_decode(text, '+');
-}
-
 std::string decode_form_text(std::string_view text) {
     return percent_decode(text, ' ');
 }

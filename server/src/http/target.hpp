@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/executor/detail/url_text.hpp>
+
 namespace sluice::detail {
 
-/// Undoes percent-encoding, once. A `%` that two hex digits do not follow stands for itself.
-std::string decode_path(std::string_view text);
-/// The same for a name or value of a query or form, where `+` is a space.
+/// Decodes a name or value of a query or form, where `+` is a space.
 std::string decode_form_text(std::string_view text);
 
 struct encoded_pair {

@@ -18,20 +18,30 @@ void conversation::attach(http1_session& session) noexcept {
     wire_ = session.wire_;
 }
 
-void conversation::clear() noexcept {
-    unread_.reset(0);
-}
-
 void conversation::on_input(std::string_view bytes) {
     if (unread_.empty()) {
         advance(bytes);
-        if (!bytes.empty()) {
-            unread_.append(bytes);
+        if (bytes.empty()) {
+            settle();
+            return;
         }
-        settle();
-    } else {
+    }
+    keep_unread(bytes);
+    proceed();
+}
+
+[[gnu::noinline]] void conversation::keep_unread(std::string_view bytes) {
+    if (dispatch_->served().count_unread(held_, unread_.size() + bytes.size()) || phase_ == phase::switched) {
         unread_.append(bytes);
-        proceed();
+        return;
+    }
+    // Requests behind the present one have not been accepted, and closing has their client send them again.
+    unread_.reset(0);
+    last_request_ = true;
+    if (exchange_ && std::exchange(phase_, phase::answer) != phase::answer) {
+        advancing_ = true;
+        exchange_->refuse_unread();
+        advancing_ = false;
     }
 }
 
@@ -71,8 +81,9 @@ void conversation::on_drained() {
         std::string_view input = unread_.view();
         advance(input);
         unread_.consume(unread_.size() - input.size());
-        if (phase_ == phase::switched && unread_.empty()) {
-            unread_.reset(0);  // It may be idle for long, and does not go back to the pool.
+        dispatch_->served().count_unread(held_, unread_.size());
+        if (unread_.empty()) {
+            unread_.reset(0);
         }
         settle();
     }

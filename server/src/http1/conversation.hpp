@@ -14,7 +14,7 @@ public:
         : dispatch_{&target}, parser_{target.served().bounds} {}
 
     void attach(http1_session& session) noexcept;
-    void clear() noexcept;
+    void clear() noexcept {}  // It rests only once it holds nothing.
 
     // Each of these may hand the conversation back to its pool as the last thing that it does.
     void on_input(std::string_view bytes);
@@ -46,6 +46,7 @@ private:
     void on_body(std::string_view piece) override;
 
     [[gnu::cold, gnu::noinline]] void switch_protocols(const response& answer);
+    void keep_unread(std::string_view bytes);
     void advance(std::string_view& input);
     bool step(std::string_view& input);
     bool begin_request(std::string_view& input);
@@ -62,6 +63,7 @@ private:
     request_parser parser_;
     exchange_handle exchange_;
     byte_buffer unread_;
+    share_of_total held_;
     std::uint64_t body_left_ = 0;  // Unless it is chunked.
     phase phase_ = phase::between;
     bool advancing_ = false;

@@ -2,20 +2,18 @@
 
 #include <fmt/format.h>
 
-#include "http/scan.hpp"
+#include "basics/scan.hpp"
+#include "http/method.hpp"
 #include "http/syntax.hpp"
 #include "http/target.hpp"
 
 namespace sluice::detail {
 namespace {
 
-#define SLUICE_METHOD_NAME(number, name, text) names[number] = #text;
-constexpr auto method_names = [] {
-    std::array<std::string_view, 64> names{};
-    HTTP_METHOD_MAP(SLUICE_METHOD_NAME)
-    return names;
-}();
-#undef SLUICE_METHOD_NAME
+#if !LLHTTP_STRICT_MODE
+static_assert(LLHTTP_VERSION_MAJOR * 10'000 + LLHTTP_VERSION_MINOR * 100 + LLHTTP_VERSION_PATCH >= 9'02'01,
+              "llhttp misframes requests before version 9.2.1, unless it is version 8 in strict mode");
+#endif
 
 constexpr bool is_ascii(char letter) noexcept {
     return static_cast<unsigned char>(letter) < 0x80;
@@ -24,6 +22,13 @@ constexpr bool is_ascii(char letter) noexcept {
 /// For a name that is known to be a token, and a `wanted` of small letters and hyphens.
 constexpr bool is_named(std::string_view name, std::string_view wanted) noexcept {
     return std::ranges::equal(name, wanted, [](char letter, char small) { return (letter | 0x20) == small; });
+}
+
+/// Version 8 reports a value that begins on the next line as if it did not.
+bool is_folded_after_colon(const field& parsed) noexcept {
+    const char* const colon = parsed.name.data() + parsed.name.size();
+    return !parsed.value.empty() && parsed.value.data() - colon > 2 &&
+           std::find(colon, parsed.value.data(), '\n') != parsed.value.data();
 }
 
 /// Adds to `view` the piece that llhttp reports next. False if the piece does not continue it.
@@ -36,11 +41,6 @@ bool extend(std::string_view& view, const char* at, std::size_t length) noexcept
 }
 
 }  // namespace
-
-std::string_view known_method(std::string_view method) noexcept {
-    const auto* const found = std::ranges::find(method_names, method);
-    return found == method_names.end() || method == "CONNECT" ? std::string_view{} : *found;
-}
 
 // No exception may pass through llhttp, which is C.
 struct request_parser::callbacks {
@@ -190,11 +190,7 @@ llhttp_errno_t request_parser::feed_head(std::string_view& input) {
 
 llhttp_errno_t request_parser::feed_head_escaping(std::string_view& input) {
     const std::string_view target = input.substr(0, input.find_first_of(" \r\n"));
-    std::string escaped;
-    for (const char letter : target) {
-        escaped += is_ascii(letter) ? std::string{letter}
-                                    : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
-    }
+    const std::string escaped = percent_encode(target, is_ascii);
     input.remove_prefix(target.size());
     escaping_ = input.empty();
     std::string_view unread = escaped;
@@ -216,7 +212,7 @@ llhttp_errno_t request_parser::restart_escaping(std::string_view& input) {
 
 request_parser::progress request_parser::check_head() {
     request_data& req = *request_;
-    req.method_name = method_names[parser_.method];
+    req.method_name = method_numbered(parser_.method);
 
     // llhttp reports RTSP/1.0 and ICE/1.0 as version 1.0, and a missing version as 0.9.
     const char* protocol = req.target_text.data() + req.target_text.size();
@@ -246,6 +242,10 @@ request_parser::progress request_parser::check_fields() {
     bool has_host = false;
     for (auto& [name, value] : request_->fields) {
         value = trim(value);
+        if (name.empty() || is_folded_after_colon({name, value})) {
+            return refuse(status::bad_request,
+                          "a header field has no name, or its value is on the next line");
+        }
         if (is_named(name, "host")) {
             if (std::exchange(has_host, true) || !check_host(value)) {
                 return refuse(status::bad_request, "the request must have one valid Host field");
@@ -261,8 +261,6 @@ request_parser::progress request_parser::check_fields() {
             }
         } else if (is_named(name, "expect")) {
             framing_.expects_continue = !is_1_0 && list_contains(value, "100-continue");
-        } else if (name.empty()) {
-            return refuse(status::bad_request, "a header field has no name");
         }
     }
     if (!has_host && !is_1_0) {

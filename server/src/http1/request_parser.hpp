@@ -13,9 +13,6 @@
 
 namespace sluice::detail {
 
-/// The parser's own, everlasting copy of a method's name. Empty if no request can have that method.
-std::string_view known_method(std::string_view method) noexcept;
-
 /// What a request's head says about the connection and the body that follows.
 struct framing {
     bool is_1_0 = false;

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "http/method.hpp"
 #include "http/syntax.hpp"
 #include "http/target.hpp"
-#include "http1/request_parser.hpp"
 
 namespace sluice::detail {
 
@@ -51,7 +51,7 @@ std::optional<problem> header_block::finish(request_data& into) {
     if (std::optional<problem> too_much = excess()) {
         return too_much;
     }
-    if (method_.empty() || method_ == "CONNECT") {
+    if (method_.empty()) {
         return problem{status::not_implemented, "the server does not offer the request's method"};
     }
     into.head = text_;

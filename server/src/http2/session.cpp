@@ -12,6 +12,10 @@ constexpr std::size_t most_bytes_in_a_write = 262'144;
 constexpr std::size_t least_full_frame = 16'384;
 constexpr std::chrono::seconds reset_period{10};
 
+std::size_t most_continuations(const limits& bounds) noexcept {
+    return bounds.header_bytes / least_full_frame + 3;
+}
+
 std::string_view as_text(const std::uint8_t* bytes, std::size_t size) noexcept {
     return {reinterpret_cast<const char*>(bytes), size};
 }
@@ -88,7 +92,10 @@ struct http2_session::callbacks {
                 self.count_reset();  // A client can make the server reset a stream, as well as do it itself.
             } else if ((type == NGHTTP2_HEADERS || type == NGHTTP2_DATA) &&
                        (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) {
-                self.find(frame->hd.stream_id)->on_answer_end();
+                // A head of several frames is reported even if its stream was reset between them.
+                if (http2_stream* const stream = self.find(frame->hd.stream_id)) {
+                    stream->on_answer_end();
+                }
             }
         });
     }
@@ -121,7 +128,7 @@ void http2_shared::run_due() {
             session.catch_up();
         } catch (...) {
             dispatch_->served().log.error("closing a connection: " +
-                                          async::describe(std::current_exception()));
+                                          async::detail::describe(std::current_exception()));
             session.finished_ = true;
             session.wire_->close();
             session.unlink();
@@ -141,6 +148,10 @@ http2_session::http2_session(channel& wire, http2_shared& shared)
                                                                              nghttp2_option_del};
     nghttp2_option_set_no_auto_window_update(options.get(), 1);
     nghttp2_option_set_no_closed_streams(options.get(), 1);
+    // Its own bounds come behind ours, which say why. They also cover the header blocks that it skips unseen.
+    nghttp2_option_set_max_continuations(options.get(), 2 * most_continuations(*limits_));
+    const std::uint64_t beyond_our_resets = 2 * std::uint64_t{limits_->http2_resets} + 1000;
+    nghttp2_option_set_stream_reset_rate_limit(options.get(), beyond_our_resets, beyond_our_resets);
     nghttp2_session* made = nullptr;
     nghttp2_mem memory = shared.memory_.functions();
     checked(nghttp2_session_server_new3(&made, shared.callbacks_.get(), this, options.get(), &memory));
@@ -239,7 +250,7 @@ void http2_session::begin_frame(const nghttp2_frame_hd& frame) {
     if (frame.type != NGHTTP2_CONTINUATION) {
         continuations_ = 0;
         heading_ = nullptr;
-    } else if (++continuations_ > limits_->header_bytes / least_full_frame + 3) {
+    } else if (++continuations_ > most_continuations(*limits_)) {
         terminate(NGHTTP2_ENHANCE_YOUR_CALM);
     }
 }

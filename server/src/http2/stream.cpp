@@ -60,9 +60,24 @@ void http2_stream::on_data(std::string_view piece) {
         skip(piece.size());
     } else if (wanted_ && unread_.empty()) {
         pass_on(piece);
-    } else {
-        unread_.append(piece);
+    } else if (!body_done_) {
+        keep_unread(piece);
     }
+}
+
+void http2_stream::keep_unread(std::string_view piece) {
+    if (session_->dispatch().served().count_unread(held_, unread_.size() + piece.size())) {
+        unread_.append(piece);
+    } else {
+        drop_unread();
+        body_done_ = true;
+        exchange_->refuse_unread();
+    }
+}
+
+void http2_stream::drop_unread() noexcept {
+    unread_.reset(0);
+    held_.clear();
 }
 
 void http2_stream::on_request_end() {
@@ -77,7 +92,7 @@ void http2_stream::on_answer_end() {
     wanted_ = false;
     skipped_ = body_done_ ? most_skipped_body_bytes : 0;
     skip(unread_.size());
-    unread_.reset(0);
+    drop_unread();
 }
 
 void http2_stream::skip(std::size_t size) {
@@ -101,8 +116,9 @@ void http2_stream::on_input_end() {
 
 void http2_stream::catch_up() {
     if (wanted_ && !unread_.empty()) {
+        held_.clear();  // Whoever takes it counts it from now on.
         pass_on(unread_.view());
-        unread_.reset(0);
+        drop_unread();
     }
     if (wanted_ && request_ended_ && !std::exchange(body_done_, true)) {
         exchange_->end_body();
@@ -142,7 +158,7 @@ void http2_stream::close() noexcept {
 }
 
 void http2_stream::clear() noexcept {
-    unread_.reset(0);
+    drop_unread();
     std::string{}.swap(output_);
     skipped_.reset();
     sent_ = 0;

@@ -3,8 +3,8 @@
 #include <boost/intrusive/list.hpp>
 #include <nghttp2/nghttp2.h>
 
+#include "basics/byte_buffer.hpp"
 #include "dispatch/exchange.hpp"
-#include "http/byte_buffer.hpp"
 #include "http2/header_block.hpp"
 
 namespace sluice::detail {
@@ -48,6 +48,8 @@ private:
     [[nodiscard]] bool has_room() const noexcept override;
     void end_stream(bool complete) override;
 
+    void keep_unread(std::string_view piece);
+    void drop_unread() noexcept;
     void pass_on(std::string_view piece);
     void skip(std::size_t size);
     void reset(std::uint32_t error);
@@ -60,6 +62,7 @@ private:
     std::int32_t id_ = 0;
     exchange_handle exchange_;
     byte_buffer unread_;  // No more than the stream's window, which opens only as this is passed on.
+    share_of_total held_;
     std::string output_;
     std::size_t sent_ = 0;
     async::time_point last_progress_;

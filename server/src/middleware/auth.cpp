@@ -1,9 +1,9 @@
-#include <boost/beast/core/detail/base64.hpp>
 #include <fmt/format.h>
 
 #include <sluice/executor/options.hpp>
 #include <sluice/middleware/auth.hpp>
 
+#include "basics/base64.hpp"
 #include "http/syntax.hpp"
 #include "middleware/keyring.hpp"
 
@@ -97,13 +97,8 @@ keyring keyring_of_users(const text_pairs& users) {
 
 /// The "name:password" in Basic credentials, if they are well-formed.
 std::optional<std::string> decode_user_and_password(std::string_view credentials) {
-    std::string pair(credentials.size(), '\0');
-    const auto [written, read] =
-        boost::beast::detail::base64::decode(pair.data(), credentials.data(), credentials.size());
-    pair.resize(written);
-    const bool read_all = credentials.find_first_not_of('=', read) == std::string_view::npos;
-    return read_all && is_field_value(pair) && pair.find(':') != std::string::npos ? std::optional{pair}
-                                                                                   : std::nullopt;
+    const std::optional<std::string> pair = decode_base64(credentials);
+    return pair && is_field_value(*pair) && pair->find(':') != std::string::npos ? pair : std::nullopt;
 }
 
 }  // namespace

@@ -3,10 +3,10 @@
 #include <sluice/executor/options.hpp>
 #include <sluice/middleware/compression.hpp>
 
+#include "http/field_lists.hpp"
 #include "http/response_access.hpp"
 #include "http/syntax.hpp"
 #include "middleware/encoded_body.hpp"
-#include "middleware/field_lists.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -3,8 +3,8 @@
 #include <sluice/executor/options.hpp>
 #include <sluice/middleware/cors.hpp>
 
+#include "http/field_lists.hpp"
 #include "http/syntax.hpp"
-#include "middleware/field_lists.hpp"
 
 namespace sluice::detail {
 namespace {

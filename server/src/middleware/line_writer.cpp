@@ -1,12 +1,13 @@
 #include "middleware/line_writer.hpp"
 
-#include <csignal>
 #include <system_error>
 
 #include <fmt/format.h>
 
 #include <sluice/async/clock.hpp>
-#include <sluice/threadpool/this_thread.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
+
+#include "basics/quiet_writes.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -15,29 +16,18 @@ namespace {
 constexpr std::chrono::milliseconds line_gathering_time{10};
 constexpr std::chrono::seconds time_between_loss_reports{10};
 
-/// By default, a pipe without a reader or a file at its size limit would end the process.
-void block_signals_of_failed_writes() noexcept {
-    sigset_t signals;
-    ::sigemptyset(&signals);
-    ::sigaddset(&signals, SIGPIPE);
-    ::sigaddset(&signals, SIGXFSZ);
-    ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-}
-
 }  // namespace
 
 line_writer::line_writer(line_sink sink, std::size_t max_queue_bytes) noexcept
     : sink_{std::move(sink)}, max_queue_bytes_{max_queue_bytes} {}
 
 line_writer::~line_writer() {
-    if (thread_.joinable()) {
-        {
-            const std::scoped_lock lock{mutex_};
-            closing_ = true;
-        }
-        changed_.notify_one();
-        thread_.join();
+    {
+        const std::scoped_lock lock{mutex_};
+        closing_ = true;
     }
+    changed_.notify_one();
+    thread_.joinable() ? thread_.join() : run();
 }
 
 void line_writer::add(std::string_view line, const async::logger& log) {
@@ -48,8 +38,9 @@ void line_writer::add(std::string_view line, const async::logger& log) {
         ++dropped_;
     }
     if (!thread_.joinable()) {
+        log_ = log;
         try {
-            thread_ = std::thread{[this, log] { run(log); }};
+            thread_ = threadpool::detail::start_thread("sluice-access", [this] { run(); });
         } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the next line tries again
         }
     } else if (std::exchange(asleep_, false)) {
@@ -58,9 +49,8 @@ void line_writer::add(std::string_view line, const async::logger& log) {
     }
 }
 
-void line_writer::run(const async::logger& log) {
-    threadpool::this_thread::set_name("sluice-access");
-    block_signals_of_failed_writes();
+void line_writer::run() {
+    const quiet_writes whatever_the_sink_does;
     std::string lines;
     lost_lines lost;
     async::time_point next_report{};
@@ -81,7 +71,7 @@ void line_writer::run(const async::logger& log) {
         lines.clear();
         if (const auto now = std::chrono::steady_clock::now();
             lost.count > 0 && (closing || now >= next_report)) {
-            log.warn(fmt::format("the access log lost {} of its lines: {}", lost.count, lost.reason));
+            log_.warn(fmt::format("the access log lost {} of its lines: {}", lost.count, lost.reason));
             lost = {};
             next_report = now + time_between_loss_reports;
         }

@@ -17,7 +17,7 @@ namespace sluice::detail {
 class line_writer {
 public:
     line_writer(line_sink sink, std::size_t max_queue_bytes) noexcept;
-    /// Writes what is queued, and joins.
+    /// Writes what is queued, even if the thread could never start.
     ~line_writer();
 
     /// Safe from any thread, and never waits for the sink. `line` ends in its line break. The first call
@@ -25,10 +25,11 @@ public:
     void add(std::string_view line, const async::logger& log);
 
 private:
-    void run(const async::logger& log);
+    void run();
 
     line_sink sink_;
     std::size_t max_queue_bytes_;
+    async::logger log_;
 
     std::mutex mutex_;
     std::condition_variable changed_;

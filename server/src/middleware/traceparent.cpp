@@ -4,8 +4,8 @@
 
 #include <sluice/middleware/traceparent.hpp>
 
+#include "http/field_lists.hpp"
 #include "http/syntax.hpp"
-#include "middleware/field_lists.hpp"
 #include "middleware/ids.hpp"
 
 namespace sluice::detail {

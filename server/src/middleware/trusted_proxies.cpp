@@ -3,9 +3,9 @@
 #include <sluice/executor/options.hpp>
 #include <sluice/middleware/trusted_proxies.hpp>
 
+#include "http/field_lists.hpp"
 #include "http/request_data.hpp"
 #include "http/syntax.hpp"
-#include "middleware/field_lists.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -1,8 +1,8 @@
 #include "remote/job_format.hpp"
 
+#include "http/method.hpp"
 #include "http/response_access.hpp"
 #include "http/target.hpp"
-#include "http1/request_parser.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <sluice/server/result.hpp>
-#include <sluice/threadpool/this_thread.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
 
 #include "dispatch/exchange.hpp"
 #include "remote/job_format.hpp"
@@ -88,10 +88,7 @@ worker::worker(const service& served, job_sources sources, async::manual_clock* 
     for (const route& each : served.routes.all()) {
         routes_[each.name()] = &each;
     }
-    thread_ = std::thread{[this] {
-        threadpool::this_thread::set_name("sluice-jobs");
-        run_to_the_end(context_);
-    }};
+    thread_ = threadpool::detail::start_thread("sluice-jobs", [this] { run_to_the_end(context_); });
 }
 
 worker::~worker() {

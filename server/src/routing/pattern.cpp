@@ -37,7 +37,7 @@ void route_pattern::add_segment(std::string_view text) {
         refuse(fmt::format("for '{}' write {{name}}, or {{name...}} for the rest of the path", text));
     }
     if (text.find_first_of("{}") == std::string_view::npos) {
-        segments_.push_back({segment_kind::literal, decode_path(text)});
+        segments_.push_back({segment_kind::literal, percent_decode(text)});
         return;
     }
     const bool is_rest = text.ends_with("...}");

@@ -9,10 +9,10 @@
 
 #include <sluice/executor/options.hpp>
 
-#include "http/scan.hpp"
+#include "basics/scan.hpp"
+#include "http/method.hpp"
 #include "http/syntax.hpp"
 #include "http/target.hpp"
-#include "http1/request_parser.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -126,7 +126,7 @@ struct router::node {
             const std::string_view segment{path.data() + 1, after.data()};
 
             const node* const exact =
-                encoded ? place->find_literal(decode_path(segment)) : place->find_literal(segment);
+                encoded ? place->find_literal(percent_decode(segment)) : place->find_literal(segment);
             if (place->param || place->rest) {
                 return place->choose(exact, segment, after, params, accept);
             }
@@ -155,6 +155,14 @@ struct router::node {
         return false;
     }
 };
+
+template <class Accept>
+void router::search(std::string_view path, std::vector<std::string_view>& params,
+                    const Accept& accept) const {
+    if (path.starts_with('/')) {  // The target `*` is no path.
+        root_->search(path, params, accept);
+    }
+}
 
 router::router() : root_{std::make_unique<node>()} {}
 
@@ -221,8 +229,8 @@ layer_list router::layers_of(const route_scope& scope) const {
 const layer_list& router::layers_near(std::string_view method, std::string_view path) const {
     std::vector<std::string_view> params;
     const route* near = find(method, path, params);
-    if (!near && path.starts_with('/')) {
-        root_->search(path, params, [&](const node& place) {
+    if (!near) {
+        search(path, params, [&](const node& place) {
             near = place.endings.empty() ? nullptr : place.endings.front().target;
             return near != nullptr;
         });
@@ -233,23 +241,21 @@ const layer_list& router::layers_near(std::string_view method, std::string_view 
 const route* router::find(std::string_view method, std::string_view path,
                           std::vector<std::string_view>& params, listener_set on) const {
     const route* found = nullptr;
-    if (path.starts_with('/')) {
-        root_->search(path, params, [&](const node& place) {
-            found = place.for_method(method);
-            if (!found && method == "HEAD") {
-                found = place.for_method("GET");
-            }
-            found = found && (found->listeners & on) != 0 ? found : nullptr;
-            return found != nullptr;
-        });
-    }
+    search(path, params, [&](const node& place) {
+        found = place.for_method(method);
+        if (!found && method == "HEAD") {
+            found = place.for_method("GET");
+        }
+        found = found && (found->listeners & on) != 0 ? found : nullptr;
+        return found != nullptr;
+    });
     return found;
 }
 
 std::string router::allowed_methods(std::string_view path, listener_set on) const {
     std::set<std::string_view> methods;
     std::vector<std::string_view> params;
-    root_->search(path, params, [&](const node& place) {
+    search(path, params, [&](const node& place) {
         for (const node::ending& each : place.endings) {
             if ((place.for_method(each.method)->listeners & on) != 0) {
                 methods.insert({each.method, each.method == "GET" ? "HEAD" : each.method, "OPTIONS"});

@@ -48,6 +48,8 @@ private:
         const route_scope* scope;
     };
 
+    template <class Accept>
+    void search(std::string_view path, std::vector<std::string_view>& params, const Accept& accept) const;
     [[nodiscard]] layer_list layers_of(const route_scope& scope) const;
 
     std::unique_ptr<node> root_;

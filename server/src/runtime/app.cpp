@@ -3,12 +3,14 @@
 
 #include <sluice/server/app.hpp>
 
+#include "basics/quiet_writes.hpp"
 #include "runtime/lifecycle.hpp"
 
 namespace sluice {
 namespace {
 
 void print_now(std::FILE* stream, const std::string& text) {
+    const detail::quiet_writes quietly;
     std::fputs(text.c_str(), stream);
     std::fflush(stream);
 }
@@ -93,9 +95,9 @@ void app::on_start(async::unique_function<void()> hook) {
 int app::run() {
     try {
         life_->config.check();
-        if (settings().requested() == command::print_config) {
+        if (settings().requested() == settings::command::print_config) {
             print_now(stdout, settings().to_toml());
-        } else if (settings().requested() == command::serve) {
+        } else if (settings().requested() == settings::command::serve) {
             life_->start_hooks.emplace(life_->start_hooks.begin(), [this] {
                 for (const detail::endpoint& each : life_->endpoints()) {
                     print_now(stdout, "listening on " + each.url + "\n");

@@ -47,15 +47,13 @@ executor_set::plan configuration::plan_executors(const settings& given) {
         throw config_error{"--worker: no executor has backend = \"redis\", so there is nothing to do"};
     }
     for (const route& each : served_->routes.all()) {
-        route_description known;
-        if (const std::string name = each.options.executor.value_or(""); plan.remote.contains(name)) {
-            each.handler.describe(known);
-        }
-        if (!known.bound_to_process.empty()) {
-            section.section(*each.options.executor)
-                .reject("backend",
-                        fmt::format("cannot run {}: {}, or give the route an executor with a local backend",
-                                    each.name(), known.bound_to_process));
+        const std::string name = each.options.executor.value_or("");
+        if (const std::string& why = each.description.needs.bound_to_process;
+            !why.empty() && plan.remote.contains(name)) {
+            section.section(name).reject(
+                "backend",
+                fmt::format("cannot run {}: {}, or give the route an executor with a local backend",
+                            each.name(), why));
         }
     }
     for (const std::scoped_lock lock{steps_mutex_}; const auto& [name, periodic] : used_for_steps_) {

@@ -1,6 +1,6 @@
 #include "runtime/io_thread.hpp"
 
-#include <sluice/threadpool/this_thread.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
 
 namespace sluice::detail {
 
@@ -10,7 +10,8 @@ void run_to_the_end(async::io_context& context) noexcept {
             context.run();
             return;
         } catch (...) {
-            context.get_scheduler().log().error("a job threw: " + async::describe(std::current_exception()));
+            context.get_scheduler().log().error("a job threw: " +
+                                                async::detail::describe(std::current_exception()));
         }
     }
 }
@@ -30,10 +31,8 @@ void io_thread::start(std::size_t index) {
         context_.post([this] { lag_.emplace(context_, dispatcher_.served().metrics); });
     }
     if (own_context_) {
-        thread_ = std::thread{[this, index] {
-            threadpool::this_thread::set_name("sluice-io-" + std::to_string(index));
-            run_to_the_end(context_);
-        }};
+        thread_ = threadpool::detail::start_thread("sluice-io-" + std::to_string(index),
+                                                   [this] { run_to_the_end(context_); });
     }
 }
 

@@ -2,7 +2,7 @@
 
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/timer.hpp>
-#include <sluice/executor/metrics.hpp>
+#include <sluice/executor/detail/lone_histogram.hpp>
 
 namespace sluice::detail {
 
@@ -12,8 +12,7 @@ class lag_meter {
 public:
     lag_meter(async::io_context& context, metrics& registry)
         : context_{&context},
-          lag_{
-              &registry.add_part("sluice_io_loop_lag_seconds", "How late I/O threads were for a timer.", {})},
+          lag_{registry, "sluice_io_loop_lag_seconds", "How late I/O threads were for a timer.", {}},
           timer_{context, [this] { measure(); }} {
         set_timer();
     }
@@ -22,7 +21,7 @@ private:
     static constexpr std::chrono::milliseconds interval{250};
 
     void measure() {
-        lag_->observe_alone(std::chrono::duration<double>{context_->now() - due_}.count());
+        lag_.observe(std::chrono::duration<double>{context_->now() - due_}.count());
         set_timer();
     }
 
@@ -32,7 +31,7 @@ private:
     }
 
     async::io_context* context_;
-    histogram* lag_;
+    lone_histogram lag_;
     async::timer timer_;
     async::time_point due_;
 };

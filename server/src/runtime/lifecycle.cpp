@@ -3,7 +3,7 @@
 #include <csignal>
 
 #include <sluice/async/detail/deliver.hpp>
-#include <sluice/threadpool/this_thread.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
 
 #include "remote/worker.hpp"
 #include "runtime/front.hpp"
@@ -40,9 +40,6 @@ void lifecycle::start(bool handles_signals) {
             throw;
         }
         stage_ = stage::serving;
-        if (stop_asked_) {
-            control_.post([this] { begin_stop(); });
-        }
     }
     for (auto& hook : start_hooks) {
         hook();
@@ -62,14 +59,14 @@ void lifecycle::launch(bool handles_signals) {
         intake_ = std::make_unique<front>(served, config.check(), config.entrances(), options_.clock, main_);
     }
     config.start_executors();
-    control_thread_ =
-        std::thread{[self = shared_from_this(), began = control_.now()] { self->control(began); }};
+    control_thread_ = threadpool::detail::start_thread(
+        "sluice-control", [self = shared_from_this(), began = control_.now()] { self->control(began); });
     intake_->accept();
 }
 
 void lifecycle::stop() noexcept {
-    const std::scoped_lock lock{mutex_};
-    if (!stop_asked_.exchange(true) && stage_ == stage::serving) {
+    // It waits in the queue until the control thread runs, if that ever does.
+    if (!stop_asked_.exchange(true)) {
         control_.post([this] { begin_stop(); });
     }
 }
@@ -145,7 +142,6 @@ std::vector<endpoint> lifecycle::endpoints() const {
 }
 
 void lifecycle::control(async::time_point began) noexcept {
-    threadpool::this_thread::set_name("sluice-control");
     if (const std::scoped_lock lock{mutex_}; stage_ != stage::serving) {
         return;
     }

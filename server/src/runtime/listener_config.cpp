@@ -25,14 +25,14 @@ std::optional<tls_settings> read_tls(const options& section, bool http2) {
                       .certificate = section.path("certificate", ""),
                       .key = section.path("key", ""),
                       .client_ca = section.path("client_ca", ""),
-                      .requires_client_certificate = section.get("require_client_certificate", true),
+
                       .offers_http2 = http2};
+    read.requires_client_certificate = section.get("require_client_certificate", !read.client_ca.empty());
+    if (read.requires_client_certificate && read.client_ca.empty()) {
+        section.reject("require_client_certificate", "it needs client_ca");
+    }
     if (!read.certificate.empty()) {
         read.key = read.key.empty() ? read.certificate : read.key;
-        if (read.client_ca.empty() && read.requires_client_certificate &&
-            section.contains("require_client_certificate")) {
-            section.reject("require_client_certificate", "it needs client_ca");
-        }
         return read;
     }
     if (!read.key.empty() || !read.client_ca.empty()) {

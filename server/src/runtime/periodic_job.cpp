@@ -21,7 +21,7 @@ task<> periodic_job::repeat(async::time_point began, const async::logger& log) c
             continue;
         } catch (...) {
             log.error(fmt::format("a periodic job on the executor '{}' failed: {}", target->name(),
-                                  async::describe(std::current_exception())));
+                                  async::detail::describe(std::current_exception())));
         }
     }
 }

@@ -17,6 +17,8 @@ limits read_limits(const options& section) {
         .body_bytes = section.get("body_bytes", usual.body_bytes),
         .body_memory_bytes = section.get("body_memory_bytes", usual.body_memory_bytes),
         .total_body_memory_bytes = section.get("total_body_memory_bytes", usual.total_body_memory_bytes),
+        .total_body_file_bytes = section.get("total_body_file_bytes", usual.total_body_file_bytes),
+        .total_unread_bytes = section.get("total_unread_bytes", usual.total_unread_bytes),
         .json_depth = section.get("json_depth", usual.json_depth, 1, 1000),
         .form_parts = section.get("form_parts", usual.form_parts, 1, SIZE_MAX),
         .route_in_flight = section.get("route_in_flight", usual.route_in_flight, 1, SIZE_MAX),

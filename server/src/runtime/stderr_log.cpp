@@ -1,13 +1,49 @@
 #include "runtime/stderr_log.hpp"
 
+#include <mutex>
+
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/sinks/base_sink.h>
+#include <unistd.h>
+
+#include "basics/write_lines.hpp"
 
 namespace sluice::detail {
 
+namespace {
+
+/// I/O threads write records too. So it waits for a reader only briefly, and then drops records until that
+/// reads again.
+class stderr_sink final : public spdlog::sinks::base_sink<std::mutex> {
+    void sink_it_(const spdlog::details::log_msg& record) override {  // NOLINT(readability-identifier-naming)
+        constexpr std::chrono::milliseconds patience{100};
+        spdlog::memory_buf_t text;
+        if (lost_ > 0) {
+            const std::string notice = fmt::format("{} records could not be written", lost_);
+            text.append(std::string_view{is_mid_line_ ? "\n" : ""});
+            formatter_->format({record.logger_name, spdlog::level::warn, notice}, text);
+        }
+        formatter_->format(record, text);
+
+        std::string_view rest{text.data(), text.size()};
+        const bool failed =
+            static_cast<bool>(write_lines(STDERR_FILENO, rest, lost_ > 0 ? 0 * patience : patience));
+        lost_ = failed ? lost_ + 1 : 0;
+        if (rest.size() < text.size()) {
+            is_mid_line_ = text[text.size() - rest.size() - 1] != '\n';
+        }
+    }
+
+    void flush_() override {}  // NOLINT(readability-identifier-naming)
+
+    std::size_t lost_ = 0;
+    bool is_mid_line_ = false;
+};
+
+}  // namespace
+
 std::shared_ptr<spdlog::logger> make_stderr_log() {
-    return std::make_shared<spdlog::logger>("sluice",
-                                            std::make_shared<spdlog::sinks::stderr_color_sink_mt>());
+    return std::make_shared<spdlog::logger>("sluice", std::make_shared<stderr_sink>());
 }
 
 void set_level(spdlog::logger& log, const std::string& level) {

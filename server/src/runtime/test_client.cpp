@@ -1,8 +1,8 @@
 #include <sluice/server/test_client.hpp>
 
 #include "dispatch/exchange.hpp"
+#include "http/method.hpp"
 #include "http/target.hpp"
-#include "http1/request_parser.hpp"
 #include "runtime/lifecycle.hpp"
 
 namespace sluice {

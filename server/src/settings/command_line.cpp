@@ -32,7 +32,7 @@ SLUICE_EXECUTORS__DEFAULT__BACKEND, with two underscores for each dot.
 struct given_flags {
     std::optional<std::string> file;
     std::vector<std::string> assignments;
-    command requested = command::serve;
+    settings::command requested = settings::command::serve;
     bool worker = false;
 };
 
@@ -54,10 +54,10 @@ given_flags parse_flags(int argc, const char* const* argv) {
         ->allow_extra_args(false);
     parser.add_flag("--worker", given.worker, "Serve no HTTP, but run heavy routes that come from Redis");
     parser.add_flag_callback(
-        "--check-config", [&] { given.requested = command::check_config; },
+        "--check-config", [&] { given.requested = settings::command::check_config; },
         "Exit with 0 if the settings are valid, else with 2");
     parser.add_flag_callback(
-        "--print-config", [&] { given.requested = command::print_config; },
+        "--print-config", [&] { given.requested = settings::command::print_config; },
         "Print every setting and its value as TOML, then exit");
     try {
         parser.parse(argc, argv);

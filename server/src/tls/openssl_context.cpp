@@ -28,6 +28,12 @@ std::string first_failure() {
     return "it must be in PEM format, without a passphrase";
 }
 
+/// The system's configuration may ask for more already.
+bool require_tls_1_2(SSL_CTX* context) noexcept {
+    return SSL_CTX_get_min_proto_version(context) >= TLS1_2_VERSION ||
+           SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1;
+}
+
 template <bool OffersHttp2>
 int choose_application_protocol(SSL*, const unsigned char** chosen, unsigned char* chosen_size,
                                 const unsigned char* offered, unsigned offered_size, void*) noexcept {
@@ -44,8 +50,7 @@ openssl_context::openssl_context(const tls_settings& settings)
     : context_{SSL_CTX_new(TLS_server_method()), SSL_CTX_free} {
     SSL_CTX* const context = context_.get();
     const std::string_view name = "sluice";  // Without one, a client with a certificate cannot resume.
-    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) ||
-        !SSL_CTX_set_cipher_list(context, tls_1_2_ciphers) ||
+    if (!context || !require_tls_1_2(context) || !SSL_CTX_set_cipher_list(context, tls_1_2_ciphers) ||
         !SSL_CTX_set_session_id_context(context, reinterpret_cast<const unsigned char*>(name.data()),
                                         static_cast<unsigned>(name.size()))) {
         throw std::runtime_error{"OpenSSL could not be set up: " + first_failure()};
@@ -79,7 +84,11 @@ openssl_context::openssl_context(const tls_settings& settings)
     if (!settings.client_ca.empty()) {
         require(SSL_CTX_load_verify_locations(context, settings.client_ca.c_str(), nullptr), "client_ca",
                 settings.client_ca);
-        SSL_CTX_set_client_CA_list(context, SSL_load_client_CA_file(settings.client_ca.c_str()));
+        auto* const names = SSL_load_client_CA_file(settings.client_ca.c_str());
+        require(names ? 1 : 0, "client_ca", settings.client_ca);
+        SSL_CTX_set_client_CA_list(context, names);
+        // An intermediate authority needs no root beside it, which would let in all that the root has signed.
+        X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
         SSL_CTX_set_verify(
             context,
             SSL_VERIFY_PEER | (settings.requires_client_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),

@@ -19,7 +19,7 @@ void connection::guarded(Action action) noexcept {
         action();
     } catch (...) {
         owner_->context_->get_scheduler().log().error("closing a connection: " +
-                                                      async::describe(std::current_exception()));
+                                                      async::detail::describe(std::current_exception()));
         close();
     }
 }

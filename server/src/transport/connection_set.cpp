@@ -23,7 +23,7 @@ void connection_set::adopt(descriptor socket, const protocol_factory& make_proto
         open_->add(1);
     } catch (...) {
         context_->get_scheduler().log().error("cannot take a connection: " +
-                                              async::describe(std::current_exception()));
+                                              async::detail::describe(std::current_exception()));
     }
 }
 

@@ -5,8 +5,8 @@
 
 #include <sluice/executor/metrics.hpp>
 
-#include "http/descriptor.hpp"
-#include "http/object_pool.hpp"
+#include "basics/descriptor.hpp"
+#include "basics/object_pool.hpp"
 #include "transport/io_batch.hpp"
 #include "transport/poller.hpp"
 #include "transport/timeouts.hpp"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "http/descriptor.hpp"
+#include "basics/descriptor.hpp"
 
 namespace sluice::detail {
 

@@ -8,7 +8,7 @@
 
 #include <sluice/server/detail/body_source.hpp>
 
-#include "http/byte_buffer.hpp"
+#include "basics/byte_buffer.hpp"
 
 namespace sluice::detail {
 

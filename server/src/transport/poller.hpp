@@ -43,8 +43,12 @@ public:
     virtual void retire() {}
 };
 
+std::unique_ptr<poller> make_asio_poller(async::io_context& context);
+std::unique_ptr<poller> make_epoll_poller(async::io_context& context);
+
 /// The values of `server.transport` on this system, the default first.
 std::vector<std::string> transport_names();
+
 std::unique_ptr<poller> make_poller(std::string_view transport, async::io_context& context);
 
 }  // namespace sluice::detail

@@ -1,11 +1,10 @@
 #include "transport/send_file.hpp"
 
-#include <csignal>
-
 #ifdef __linux__
 #include <sys/sendfile.h>
 #endif
 
+#include "basics/quiet_writes.hpp"
 #include "transport/socket_io.hpp"
 
 namespace sluice::detail {
@@ -17,20 +16,10 @@ namespace {
 /// Other connections get their turn after this much.
 constexpr std::size_t most_file_bytes = 524'288;
 
-/// `sendfile` has no MSG_NOSIGNAL, and what the process does with SIGPIPE is its host's business.
 std::ptrdiff_t send_file_quietly(int socket, body_source::file_region from, std::size_t count) noexcept {
-    sigset_t broken_pipe;
-    sigset_t before;
-    ::sigemptyset(&broken_pipe);
-    ::sigaddset(&broken_pipe, SIGPIPE);
-    ::pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+    const quiet_writes quietly;  // `sendfile` has no MSG_NOSIGNAL.
     auto offset = static_cast<off_t>(from.offset);
     const std::ptrdiff_t result = count_or_error(::sendfile(socket, from.descriptor, &offset, count));
-    if (result != static_cast<std::ptrdiff_t>(count)) {
-        const timespec no_wait{};
-        ::sigtimedwait(&broken_pipe, nullptr, &no_wait);
-    }
-    ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
     return result == 0 ? -EIO : result;  // The file has become shorter.
 }
 

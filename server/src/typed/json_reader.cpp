@@ -5,11 +5,11 @@
 
 #include <sluice/server/json.hpp>
 
+#include "basics/utf8.hpp"
 #include "http/limits.hpp"
 #include "http/request_data.hpp"
 #include "http/syntax.hpp"
 #include "typed/slot_filler.hpp"
-#include "typed/utf8.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -11,8 +11,8 @@
 #include <sluice/server/boost_json.hpp>
 #include <sluice/server/detail/json_writer.hpp>
 
+#include "basics/utf8.hpp"
 #include "http/syntax.hpp"
-#include "typed/utf8.hpp"
 
 namespace sluice::detail {
 namespace {

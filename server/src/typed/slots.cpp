@@ -53,7 +53,7 @@ slot engage(slot target) {
 bool is_required(const shape::member& member, slot initial) {
     const shape& type = *initial.type;
     if (is_scalar(type.kind)) {
-        return type.kind != value_kind::boolean && !member.has_initialiser && type.is_zero(initial.value);
+        return type.kind != value_kind::boolean && type.is_zero(initial.value) && !member.has_initialiser();
     }
     return std::ranges::any_of(type.members, [&](const shape::member& each) {
         return is_required(each, member_slot(initial.value, each));

@@ -4,8 +4,8 @@
 
 #include <boost/beast/websocket/stream.hpp>
 
-#include "middleware/field_lists.hpp"
-#include "typed/utf8.hpp"
+#include "basics/utf8.hpp"
+#include "http/field_lists.hpp"
 #include "websocket/memory_stream.hpp"
 
 namespace sluice::detail {
@@ -40,6 +40,18 @@ std::string_view without_partial_character(std::string_view text) noexcept {
         --last;
     }
     return text.empty() || utf8_length(text.substr(last)) > 0 ? text : text.substr(0, last);
+}
+
+/// Beast would agree to it, and then use a larger one.
+bool asks_for_smallest_window(std::string_view offers) {
+    for (const auto& offer : beast::http::ext_list{offers}) {
+        for (const auto& [name, value] : offer.second) {
+            if (beast::iequals(name, "server_max_window_bits") && value == "8") {
+                return true;
+            }
+        }
+    }
+    return false;
 }
 
 websocket_close close_for_fault(const beast::error_code& fault) {
@@ -167,7 +179,7 @@ void websocket_codec::accept(const request& handshake, response& answer) {
     asked.set(field::sec_websocket_key, handshake.header("Sec-WebSocket-Key").value_or(""));
     constexpr std::size_t most_offer_bytes = 4096;  // Beast throws at a field of 64 KiB.
     if (const std::string offers = combined_value(handshake.headers(), "Sec-WebSocket-Extensions");
-        offers.size() <= most_offer_bytes) {
+        offers.size() <= most_offer_bytes && !asks_for_smallest_window(offers)) {
         asked.set(field::sec_websocket_extensions, offers);
     }
 

@@ -3,10 +3,10 @@
 #include <sluice/server/result.hpp>
 #include <sluice/server/websocket.hpp>
 
+#include "http/field_lists.hpp"
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
 #include "http/syntax.hpp"
-#include "middleware/field_lists.hpp"
 #include "websocket/websocket_tunnel.hpp"
 
 namespace sluice::detail {
@@ -90,7 +90,7 @@ response websocket::to_response(const request& req) {
 }
 
 void websocket::describe(route_description& route) {
-    route.bound_to_process = detail::streams_cannot_travel;
+    route.needs.bound_to_process = detail::streams_cannot_travel;
     route.answers[status::switching_protocols];
 }
 

@@ -27,6 +27,7 @@ struct use_task_t {};
 /// nothing, one value or a tuple. Await it inside an `io_context`, where it also resumes.
 /// A stop request is a terminal cancellation, after which any failure is thrown as `cancelled`; an
 /// operation that Asio cannot cancel runs to its end. One that is dropped unfinished throws `cancelled`.
+/// The task belongs to that context's thread, and the operation's object and buffers must outlive it.
 inline constexpr use_task_t use_task{};
 
 namespace detail {

@@ -13,7 +13,8 @@ class logger;
 namespace sluice::async {
 
 /// Where a component writes its records: the given spdlog logger, or else spdlog's default one.
-/// Safe from any thread. Control characters are escaped, so a message is always one line.
+/// Copies keep that logger alive. Safe from any thread. Control characters are escaped, so a message is
+/// always one line.
 class logger {
 public:
     logger() noexcept = default;
@@ -44,9 +45,9 @@ private:
     const std::string* outer_;
 };
 
-}  // namespace detail
-
 /// What an exception of any type says, for a log record.
 [[nodiscard]] std::string describe(const std::exception_ptr& error);
+
+}  // namespace detail
 
 }  // namespace sluice::async

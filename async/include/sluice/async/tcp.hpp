@@ -21,7 +21,8 @@ namespace sluice::async {
 class tcp_stream {
 public:
     /// Connects on the awaiter's context. `host` is an IPv4 or IPv6 address, or a name, which is looked up
-    /// on a helper thread and whose addresses are tried in turn.
+    /// on a helper thread and whose addresses are tried in turn. A context looks up one name at a time, and
+    /// its destructor waits for that.
     static task<tcp_stream> connect(std::string host, std::uint16_t port);
 
     tcp_stream(tcp_stream&& other) noexcept;

@@ -15,7 +15,8 @@ template <class Signature>
 class unique_function;
 
 /// A `std::function` for move-only callables. One of up to five words is stored without allocating.
-/// Calling an empty one throws `std::bad_function_call`. Not synchronised.
+/// Calling an empty one throws `std::bad_function_call`. It owns the callable, and is as safe
+/// from several threads as that is.
 template <class Result, class... Args>
 class unique_function<Result(Args...)> {
 public:

@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-/// What a backend is made from.
+/// What a backend is made from. It lasts only for the call, so copy what is needed later.
 struct backend_setup {
     /// The name of the executor that it will serve.
     std::string executor;

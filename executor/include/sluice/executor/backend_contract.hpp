@@ -13,7 +13,8 @@ namespace sluice {
 ///
 ///     CHECK(sluice::check_backend(registry, "mine").empty());
 ///
-/// `settings` are the backend's own keys. A broken rule can take `patience` to show.
+/// `settings` are the backend's own keys. A broken rule can take `patience` to show. It blocks the
+/// calling thread, and the backends that it makes are gone when it returns.
 [[nodiscard]] std::vector<std::string> check_backend(
     const backend_registry& registry, const std::string& name, const options& settings = {},
     std::chrono::milliseconds patience = std::chrono::seconds{10});

@@ -13,8 +13,9 @@
 namespace sluice {
 
 namespace detail {
+class lone_histogram;
 class metric_store;
-}
+}  // namespace detail
 
 /// A count that only grows. Safe from any thread, without a lock.
 class counter {
@@ -48,14 +49,8 @@ public:
         sum_.fetch_add(value, std::memory_order_relaxed);
     }
 
-    /// Cheaper, for a histogram that only one thread ever writes.
-    void observe_alone(double value) noexcept {
-        auto& count = count_for(value);
-        count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-        sum_.store(sum_.load(std::memory_order_relaxed) + value, std::memory_order_relaxed);
-    }
-
 private:
+    friend detail::lone_histogram;
     friend detail::metric_store;
 
     std::atomic<std::uint64_t>& count_for(double value) noexcept {
@@ -100,11 +95,9 @@ public:
     /// In the Prometheus text format, version 0.0.4. Takes no lock.
     [[nodiscard]] std::string to_text() const;
 
-    /// For sluice's own use, without a lock: one thread's part of a histogram of times. Parts are summed.
-    [[nodiscard]] sluice::histogram& add_part(std::string_view name, std::string_view help,
-                                              const metric_labels& labels);
-
 private:
+    friend detail::lone_histogram;
+
     static const std::vector<double>& time_bounds();
 
     std::unique_ptr<detail::metric_store> store_;

@@ -78,6 +78,15 @@ public:
     [[nodiscard]] std::chrono::milliseconds get(std::string_view key, std::chrono::milliseconds fallback,
                                                 std::chrono::milliseconds least = {}) const;
 
+    /// The value of a key that has no default, as any type that `get` takes. Leaving it out is a mistake.
+    template <class T = std::string>
+    [[nodiscard]] T require(std::string_view key) const {
+        if (!contains(key)) {
+            reject(key, "it has no default, so it must be given");
+        }
+        return get(key, T{});
+    }
+
     /// Text that names a file. A relative path in a settings file starts at that file's folder.
     [[nodiscard]] std::string path(std::string_view key, std::string_view fallback) const;
     /// Text that must be one of `choices`.

@@ -3,6 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
+// A plain value, for any thread and any time.
+
 namespace sluice {
 
 /// How urgent heavy work is. Each backend maps the five levels to its own, or says that it has none.

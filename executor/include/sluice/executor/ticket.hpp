@@ -11,10 +11,12 @@ namespace sluice {
 
 namespace detail {
 class claim;
-}
+class remote_backend;
+}  // namespace detail
 
 /// What a backend queues: the right to run one job. The job itself stays with the executor, which may
-/// take it back at any time; the ticket then does nothing. A ticket can be moved to any thread.
+/// take it back at any time; the ticket then does nothing. A ticket can be moved to any thread, and may
+/// outlive its app.
 class ticket {
 public:
     explicit ticket(std::shared_ptr<detail::claim> claim) noexcept : claim_{std::move(claim)} {}
@@ -34,6 +36,7 @@ public:
     [[nodiscard]] std::optional<std::uint64_t> affinity() const noexcept;
 
 private:
+    friend detail::remote_backend;
     std::shared_ptr<detail::claim> claim_;
 };
 

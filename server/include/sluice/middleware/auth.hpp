@@ -6,6 +6,8 @@
 
 #include <sluice/server/middleware.hpp>
 
+// The middleware keeps its own copy of the options, and runs on the I/O threads, on many at once.
+
 namespace sluice {
 
 /// Whom `bearer_auth` or `basic_auth` has let in. A handler takes it as `attached<principal>`.

@@ -9,6 +9,8 @@
 #include <sluice/server/middleware.hpp>
 #include <sluice/server/route_options.hpp>
 
+// The middleware keeps its own copy of the options, and runs on the I/O threads, on many at once.
+
 namespace sluice {
 
 struct rate_limit_options {

@@ -4,6 +4,8 @@
 
 #include <sluice/server/middleware.hpp>
 
+// The middleware keeps its own copy of the options, and runs on the I/O threads, on many at once.
+
 namespace sluice {
 
 /// The id that `request_id` has given a request. A handler takes it as `attached<correlation_id>`.

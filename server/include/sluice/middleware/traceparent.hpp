@@ -4,6 +4,8 @@
 
 #include <sluice/server/middleware.hpp>
 
+// The middleware keeps its own copy of the options, and runs on the I/O threads, on many at once.
+
 namespace sluice {
 
 /// A request's place in a W3C trace. A handler takes it as `attached<trace_context>`.

@@ -5,6 +5,8 @@
 
 #include <sluice/server/middleware.hpp>
 
+// The middleware keeps its own copy of the options, and runs on the I/O threads, on many at once.
+
 namespace sluice {
 
 enum class proxy_header { x_forwarded_for, forwarded };

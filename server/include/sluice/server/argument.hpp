@@ -10,7 +10,8 @@ namespace sluice {
 
 /// How a handler's argument of type `T` is made. To add a kind, give the type a static member
 /// `T from_request(const request&)`, or specialise this. It is called on the thread that runs the handler,
-/// and may throw a `problem`. A static `describe(route_description&)` beside it is optional.
+/// and may throw a `problem`. What it makes lives until the handler ends, so it may view the request.
+/// A static `describe(route_description&)` beside it is optional.
 template <class T>
 struct argument {
     static T from_request(const request& req)
@@ -43,7 +44,7 @@ namespace detail {
 }  // namespace detail
 
 /// An argument: the value of type `T` that middleware has attached to the request. If none has, that is the
-/// program's fault, and gives a 500.
+/// program's fault, and gives a 500. It is valid as long as the request is.
 template <class T>
 class attached {
 public:
@@ -57,7 +58,7 @@ public:
 
     static void describe([[maybe_unused]] route_description& route) {
         if constexpr (!detail::travels<T>) {
-            route.bound_to_process = detail::cannot_travel(typeid(T));
+            route.needs.bound_to_process = detail::cannot_travel(typeid(T));
         }
     }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 // For JSON of no fixed shape: lets `boost::json::value`, `object` and `array` stand wherever a described
-// struct can. Link `Boost::json` to use it.
+// struct can. Link `Boost::json` to use it. The rules for threads and lifetimes are those of json.hpp.
 
 #include <boost/json/value.hpp>
 

@@ -10,7 +10,8 @@ namespace sluice {
 /// Which requests from other sites carry a cookie.
 enum class same_site : std::uint8_t { strict, lax, none };
 
-/// What `response::set_cookie` asks a client to keep.
+/// What `response::set_cookie` asks a client to keep. It owns all that it holds, and can be moved to any
+/// thread.
 struct cookie {
     std::string name;
     /// Printable ASCII without `"`, `;` and `\`. Encode any other text first.

@@ -11,6 +11,7 @@ namespace sluice {
 
 /// A result: the file at `path`, with a media type from its name. It answers ranges and conditional requests,
 /// and gives a 404 for anything but a regular file. The path is trusted: for a client's, use `static_files`.
+/// It owns its path.
 class file {
 public:
     explicit file(std::string path) noexcept : path_{std::move(path)} {}

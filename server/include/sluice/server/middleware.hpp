@@ -19,6 +19,7 @@ class middleware_chain;
 }
 
 /// The rest of a request's way: the middleware behind this one, and then the handler.
+/// It must not outlive the task that it was given to.
 class next {
 public:
     /// At most once. What goes wrong further in arrives as a response, not as an exception.
@@ -39,7 +40,7 @@ private:
 ///     [](request& req) -> std::optional<response> { ... }  // only before: gives nothing to go on
 ///
 /// It runs on the I/O threads, on many at once, and before the body is read. The second form may also
-/// return `void`, and either may throw a `problem`.
+/// return `void`, and either may throw a `problem`. The app keeps the function until it is destroyed.
 class middleware {
 public:
     using describer = async::unique_function<void(route_description&)>;

@@ -5,7 +5,7 @@
 
 namespace sluice {
 
-/// For `app::serve_openapi`.
+/// For `app::serve_openapi`, which copies it. Like any plain struct, it is for one thread at a time.
 struct openapi_options {
     std::string title = "API";
     /// That of your API.

@@ -13,6 +13,7 @@
 
 // Arguments from the head of a request. Each owns its value and gives it by `*` and `->`, so it may outlive
 // the request. Input that does not fit gives a 400 that names it, and the handler is not called.
+// They are made on the thread that runs the handler.
 
 namespace sluice {
 

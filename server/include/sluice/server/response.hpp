@@ -85,7 +85,9 @@ public:
     response&& add_header(std::string_view name, std::string_view value) && {
         return std::move(add_header(name, value));
     }
+    response&& remove_header(std::string_view name) && { return std::move(remove_header(name)); }
     response&& set_cookie(const cookie& given) && { return std::move(set_cookie(given)); }
+    response&& set_body(std::string body) && { return std::move(set_body(std::move(body))); }
 
 private:
     friend detail::response_access;

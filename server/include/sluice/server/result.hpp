@@ -4,6 +4,7 @@
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <variant>
 
 #include <sluice/server/request.hpp>
 #include <sluice/server/response.hpp>
@@ -13,7 +14,7 @@ namespace sluice {
 
 /// How a handler's result of type `T` becomes a response. To add a kind, give the type a member
 /// `response to_response(const request&)`, or specialise this. It is called on the thread that ran the
-/// handler. A static `describe(route_description&)` beside it is optional.
+/// handler, while its arguments still live. A static `describe(route_description&)` beside it is optional.
 template <class T>
 struct result {
     static response to_response(T&& value, const request& req)
@@ -74,6 +75,42 @@ struct result<std::optional<T>> {
         detail::describe_if_able<result<T>>(route);
         route.answers[status::not_found];
     }
+};
+
+/// The answer for whichever it holds, as in `std::variant<item, problem>`.
+template <detail::known_result... T>
+struct result<std::variant<T...>> {
+    static response to_response(std::variant<T...> value, const request& req) {
+        return std::visit(
+            [&]<class Held>(Held& held) { return result<Held>::to_response(std::move(held), req); }, value);
+    }
+
+    static void describe(route_description& route) { (detail::describe_if_able<result<T>>(route), ...); }
+};
+
+/// A result: any other, with these header fields in place of those of the same names. It owns both.
+template <detail::known_result T>
+class with_headers {
+public:
+    with_headers(T value, text_pairs fields) : value_(std::move(value)), fields_{std::move(fields)} {}
+
+    /// Uses it up. Throws as `response::add_header` does.
+    [[nodiscard]] response to_response(const request& req) {
+        response answer = result<T>::to_response(std::move(value_), req);
+        for (const auto& [name, value] : fields_) {
+            answer.remove_header(name);
+        }
+        for (const auto& [name, value] : fields_) {
+            answer.add_header(name, value);
+        }
+        return answer;
+    }
+
+    static void describe(route_description& route) { detail::describe_if_able<result<T>>(route); }
+
+private:
+    T value_;
+    text_pairs fields_;
 };
 
 }  // namespace sluice

@@ -8,8 +8,21 @@
 
 namespace sluice {
 
+namespace detail {
+
+/// What the types of a handler ask of the server.
+struct handler_needs {
+    /// Whether it is called before the body has come.
+    bool streams_body = false;
+    /// If it cannot run in a worker process: why, and the cure.
+    std::string bound_to_process;
+};
+
+}  // namespace detail
+
 /// What a route takes and gives, for its OpenAPI document. Arguments, results and middleware each add
 /// what they know, through an optional `describe(route_description&)`. Every schema is JSON text.
+/// That is called on the thread that sets the app up, and the reference lasts only for the call.
 struct route_description {
     struct parameter {
         std::string name;
@@ -33,10 +46,7 @@ struct route_description {
     /// By name: a Security Scheme Object for each one that a request must satisfy.
     std::map<std::string, std::string> security;
 
-    /// Whether the handler is called before the body has come.
-    bool streams_body = false;
-    /// If the handler cannot run in a worker process: why, and the cure.
-    std::string bound_to_process;
+    detail::handler_needs needs;
 };
 
 }  // namespace sluice

@@ -32,7 +32,8 @@ private:
     std::function<T(const request&)> compute_;
 };
 
-/// `priority`, `affinity` and `deadline` also apply to the steps that the handler awaits.
+/// `priority`, `affinity` and `deadline` also apply to the steps that the handler awaits. The app keeps a
+/// copy.
 struct route_options {
     /// Makes the route heavy: its handler runs on the executor of this name, not on an I/O thread.
     /// An empty name makes it light, whatever its group says.

@@ -21,7 +21,8 @@ struct route_scope;
 /// A literal segment wins over `{name}`, and that over `{name...}`. A pattern that is malformed or
 /// conflicts with another throws `config_error`. A GET route answers HEAD too.
 ///
-/// A handler returns its answer, or a `task` of it, and may be called from many threads at once.
+/// A handler returns its answer, or a `task` of it, and may be called from many threads at once. The app
+/// keeps it until it is destroyed, so what it captures by reference must outlive the app.
 class routes {
 public:
     /// `methods` is one method or several, as in "POST, PUT".

@@ -9,16 +9,14 @@
 
 namespace sluice {
 
-/// What the command line asks a program to do.
-enum class command { serve, print_config, check_config };
-
 /// All of a program's options, from code, a TOML file, the environment and flags.
 ///
 /// Unlike an `options` handle, a copy is independent: it starts with the values and reads so far, and shares
 /// no later ones. Everything but assigning to it or moving from it is safe from any thread.
 class settings : public options {
 public:
-    using command = sluice::command;
+    /// What the command line asks a program to do.
+    enum class command { serve, print_config, check_config };
 
     settings();
     settings(std::initializer_list<assignment> values) : options{values} {}

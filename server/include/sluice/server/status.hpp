@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
+// Plain values and everlasting texts, for any thread.
+
 namespace sluice {
 
 /// The status of a response. One without a name here is written `status{418}`.

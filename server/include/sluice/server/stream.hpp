@@ -32,7 +32,9 @@ struct result<streamed_response> {
     static response to_response(streamed_response&& value, const request&) noexcept {
         return std::move(value);
     }
-    static void describe(route_description& route) { route.bound_to_process = detail::streams_cannot_travel; }
+    static void describe(route_description& route) {
+        route.needs.bound_to_process = detail::streams_cannot_travel;
+    }
 };
 
 namespace detail {

@@ -34,10 +34,19 @@ public:
     response send(const test_request& asked);
 
     response get(std::string target, text_pairs headers = {}) {
-        return send({.target = std::move(target), .headers = std::move(headers)});
+        return send({"GET", std::move(target), std::move(headers)});
     }
-    response post(std::string target, std::string body, std::string_view type = media::json.text()) {
-        return send({"POST", std::move(target), {{"Content-Type", std::string{type}}}, std::move(body)});
+    response del(std::string target, text_pairs headers = {}) {
+        return send({"DELETE", std::move(target), std::move(headers)});
+    }
+    response post(std::string target, std::string body, text_pairs headers = {}) {
+        return send({"POST", std::move(target), std::move(headers), std::move(body)});
+    }
+    response put(std::string target, std::string body, text_pairs headers = {}) {
+        return send({"PUT", std::move(target), std::move(headers), std::move(body)});
+    }
+    response patch(std::string target, std::string body, text_pairs headers = {}) {
+        return send({"PATCH", std::move(target), std::move(headers), std::move(body)});
     }
 
 private:

@@ -109,7 +109,6 @@ private:
 
     void enter(executor& target, const job_terms& terms);
     void on_accepted(async::duration typical_cost) noexcept;
-    void send_away();
     void recall() noexcept;
     void end(job_end how) noexcept;
     void come_home();

@@ -105,7 +105,7 @@ handler make_handler([[maybe_unused]] Function function, type_list<Parameters...
     static_assert(copies_no_request, "a handler takes the request as `const sluice::request&`");
     static_assert(gives_known,
                   "a handler returns text, a response, a status, a problem, a struct described with "
-                  "BOOST_DESCRIBE_STRUCT, a type with to_response, nothing, or a task of one of these");
+                  "BOOST_DESCRIBE_STRUCT, a type with to_response, nothing, or a variant or a task of these");
 
     handler made;
     if constexpr (takes_known && copies_no_request && gives_known) {

@@ -9,6 +9,7 @@
 #include <typeinfo>
 
 #include <sluice/server/detail/from_text.hpp>
+#include <sluice/server/detail/initialiser.hpp>
 #include <sluice/server/detail/json_writer.hpp>
 #include <sluice/server/detail/value_kind.hpp>
 #include <sluice/server/route_description.hpp>
@@ -23,7 +24,7 @@ struct shape {
         const shape& (*type)();
         void* (*locate)(void* record);
         /// Whether the type is known to give it a value of its own, even if that is zero.
-        bool has_initialiser;
+        bool (*has_initialiser)();
     };
 
     value_kind kind;
@@ -71,20 +72,6 @@ struct enumerator_table<T, List<Enumerators...>> {
     }
 };
 
-template <class T, auto Pointer>
-constexpr bool read_after_default_initialising() {
-    T record;
-    const auto value = record.*Pointer;
-    return value == value;  // NOLINT(misc-redundant-expression)
-}
-
-/// Reading an uninitialised number is no constant expression. Nor is anything with a `T` that is not a
-/// literal type, for which this cannot tell.
-template <class T, class Member>
-concept initialised_number = std::is_scalar_v<member_type<T, Member>> && requires {
-    typename std::bool_constant<read_after_default_initialising<T, Member::pointer>()>;
-};
-
 template <class T, class Descriptors = members_of<T>>
 struct member_table;
 
@@ -97,7 +84,7 @@ struct member_table<T, List<Members...>> {
 
     static constexpr std::array<shape::member, sizeof...(Members)> members{
         shape::member{Members::name, shape_of<member_type<T, Members>>, locate<Members>,
-                      initialised_number<T, Members>}...};
+                      has_initialiser<T, Members::pointer>}...};
 };
 
 template <class T>

@@ -1,4 +1,4 @@
-#include "middleware/field_lists.hpp"
+#include "http/field_lists.hpp"
 
 #include "http/syntax.hpp"
 

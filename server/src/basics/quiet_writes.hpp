@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cerrno>
+#include <csignal>
+#include <ctime>
+
+namespace sluice::detail {
+
+/// For the length of a scope, a write of this thread's to a broken pipe, or past the limit on a file's size,
+/// fails and does not end the process. What the process does with those signals otherwise is its host's
+/// business.
+class quiet_writes {
+public:
+    quiet_writes() noexcept {
+        ::sigemptyset(&raised_by_writes_);
+        ::sigaddset(&raised_by_writes_, SIGPIPE);
+        ::sigaddset(&raised_by_writes_, SIGXFSZ);
+        ::pthread_sigmask(SIG_BLOCK, &raised_by_writes_, &before_);
+    }
+
+    ~quiet_writes() {
+        const int error = errno;
+        for (const timespec no_wait{}; ::sigtimedwait(&raised_by_writes_, nullptr, &no_wait) > 0;) {
+        }
+        ::pthread_sigmask(SIG_SETMASK, &before_, nullptr);
+        errno = error;
+    }
+
+    quiet_writes(const quiet_writes&) = delete;
+    quiet_writes& operator=(const quiet_writes&) = delete;
+
+private:
+    sigset_t raised_by_writes_{};
+    sigset_t before_{};
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <utility>
+
+namespace sluice::detail {
+
+/// The bytes that request bodies take, over all connections. `limits` has a bound for each.
+struct body_totals {
+    using total = std::atomic<std::uint64_t>;
+
+    total in_memory{0};
+    total in_files{0};
+    /// What has come sooner than its handler, or its middleware, is ready for.
+    total unread{0};
+};
+
+/// One holder's part of a total. For one thread at a time.
+class share_of_total {
+public:
+    /// So little is not counted, so that a flood of large bodies cannot shut out small requests.
+    static constexpr std::uint64_t negligible = 4096;
+
+    share_of_total() = default;
+    ~share_of_total() { clear(); }
+    share_of_total(const share_of_total&) = delete;
+    share_of_total& operator=(const share_of_total&) = delete;
+
+    /// False if it has grown, and the total is beyond `most`. It is counted all the same.
+    bool resize(std::uint64_t size, body_totals::total& of, std::uint64_t most) noexcept {
+        size = size > negligible ? size : 0;
+        const std::uint64_t before = std::exchange(size_, size);
+        total_ = &of;
+        return size == before || (of += size - before) <= most || size < before;
+    }
+
+    void clear() noexcept {
+        if (size_ > 0) {
+            *total_ -= std::exchange(size_, 0);
+        }
+    }
+
+private:
+    body_totals::total* total_ = nullptr;
+    std::uint64_t size_ = 0;
+};
+
+}  // namespace sluice::detail

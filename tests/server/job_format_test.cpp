@@ -1,0 +1,41 @@
+#include "remote/job_format.hpp"
+
+#include <doctest/doctest.h>
+
+#include <sluice/middleware/auth.hpp>
+
+namespace {
+
+using namespace std::literals;
+
+// clang-format off
+// Queues hold such bytes while a cluster is upgraded, so these never change.
+constexpr std::string_view stored_request =
+    "\4\0\0\0POST" "\6\0\0\0/a?b=c" "\3\0\0\0::1" "\4\0\0\0CN=x" "\2\0\0\0id"
+    "\1\0\0\0" "\1\0\0\0a"
+    "\1\0\0\0" "\4\0\0\0Host" "\1\0\0\0h"
+    "\1\0\0\0" "\23\0\0\0N6sluice9principalE" "\1\0\0\0" "\3\0\0\0ann"
+    "\4\0\0\0body"sv;
+constexpr std::string_view stored_response = "\311\0\0\0" "\1\0\0\0" "\1\0\0\0" "\1\0\0\0A" "\1\0\0\0b" "\4\0\0\0made"sv;
+// clang-format on
+
+TEST_CASE("jobs and answers of version 1 keep their meaning") {
+    sluice::detail::request_data req;
+    CHECK(sluice::detail::unpack_request(stored_request, req) == "body");
+    CHECK(req.method() == "POST");
+    CHECK(req.query("b") == "c");
+    CHECK(req.client_address() == "::1");
+    CHECK(req.client_subject() == "CN=x");
+    CHECK(req.log_prefix == "id");
+    CHECK(req.encoded_params == std::vector{"a"sv});
+    CHECK(req.header("Host") == "h");
+    CHECK(req.find<sluice::principal>()->name == "ann");
+
+    const sluice::response answer = sluice::detail::unpack_response(stored_response);
+    CHECK(answer.code() == sluice::status::created);
+    CHECK(answer.header("A") == "b");
+    CHECK(answer.body() == "made");
+    CHECK(sluice::detail::pack_response(answer) == stored_response);
+}
+
+}  // namespace
