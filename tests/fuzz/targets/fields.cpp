@@ -1,0 +1,63 @@
+#include <sluice/sluice.hpp>
+
+#include "targets/lone_request.hpp"
+
+namespace sluice::fuzz {
+namespace {
+
+/// An app with all the middleware that reads header fields.
+struct layered {
+    layered() {
+        service.use(trusted_proxies({.networks = {"127.0.0.1", "10.0.0.0/8", "fd00::/8"}}));
+        service.use(
+            trusted_proxies({.networks = {"127.0.0.1", "10.0.0.0/8"}, .header = proxy_header::forwarded}));
+        service.use(request_id());
+        service.use(traceparent());
+        service.use(cors({.origins = {"https://*.example"}, .methods = {"PUT"}, .credentials = true}));
+        try {
+            service.use(compression({.level = 1, .min_bytes = 1}));
+        } catch (const config_error&) {  // NOLINT(bugprone-empty-catch): no coding was built
+        }
+        service.group("", basic_auth({.users = {{"user", "secret"}}})).get("/", [](attached<principal> who) {
+            return who->name;
+        });
+        client.emplace(service);
+    }
+
+    app service{{{"executors.default.backend", "inline"}}};
+    std::optional<test_client> client;
+};
+
+void check_fields(std::string_view input) {
+    static layered bench;
+    text_pairs headers;
+    for (const auto& [name, value] :
+         fields_from(input, {"Authorization", "Accept-Encoding", "X-Forwarded-For", "Forwarded",
+                             "X-Request-Id", "traceparent", "tracestate", "Origin",
+                             "Access-Control-Request-Method", "Access-Control-Request-Headers"})) {
+        headers.emplace_back(name, value);
+    }
+    for (const char* const method : {"GET", "OPTIONS"}) {
+        const response answer = bench.client->send({.method = method, .headers = headers});
+        expect(answer.code() < status::internal_server_error, "no field gives a 500");
+        expect(answer.code() != status::ok || input.find("dXNlcjpzZWNyZX") != std::string_view::npos,
+               "only the password lets a client in");
+        expect(answer.header("traceparent")->size() == 55, "the trace is well formed");
+        const std::string_view origin = answer.header("Access-Control-Allow-Origin").value_or("a.example");
+        expect(detail::equals_ignoring_case(origin.substr(origin.rfind('.')), ".example"),
+               "only the given origins are allowed");
+    }
+}
+
+}  // namespace
+
+target fields_target() {
+    return {"fields",
+            check_fields,
+            {"Basic dXNlcjpzZWNyZXQ=\nbr;q=0.5, gzip, *;q=0\n192.0.2.1:80, [fd00::1], "
+             "10.0.0.1\nfor=\"[::1]:8\";by=\"a\\\",\", for=10.0.0.2\nr-17\n"
+             "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01\na=1,b=2\nhttps://a.example\nPUT\nx-a, "
+             "x-b"}};
+}
+
+}  // namespace sluice::fuzz
