@@ -15,6 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from growth import growth
 from servers import PROGRAMS, ROOT, ROUNDS, Server, cost_ratio, own, running, start_load, successes
 
 HERE = Path(__file__).parent
@@ -150,7 +151,7 @@ def compare(_: list[str]) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, routes, pools, generator, redis, compare]
+    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, routes, growth, pools, generator, redis, compare]
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")

@@ -33,8 +33,8 @@ class Server:
     def cpu_ns(self) -> int:
         return sum(int(each.read_text().split()[0]) for each in Path(f"/proc/{self.pid}/task").glob("*/schedstat"))
 
-    def resident_bytes(self) -> int:
-        return 1024 * number_in(Path(f"/proc/{self.pid}/status").read_text(), r"VmRSS:\s+(\d+)")
+    def resident_bytes(self, kind: str = "VmRSS") -> int:
+        return 1024 * number_in(Path(f"/proc/{self.pid}/status").read_text(), rf"{kind}:\s+(\d+)")
 
 
 def number_in(text: str, pattern: str) -> int:
