@@ -1,0 +1,9 @@
+# The manual describes a build with every part.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize" OR NOT SLUICE_BUILD_PROGRAMS OR NOT SLUICE_WITH_HIREDIS OR NOT SLUICE_WITH_NGHTTP2)
+    return()
+endif()
+
+find_program(SLUICE_PYTHON python3 HINTS /usr/bin REQUIRED)
+add_test(NAME manual COMMAND ${SLUICE_PYTHON} -B -m unittest discover --start-directory ${CMAKE_CURRENT_SOURCE_DIR})
+set_property(TEST manual PROPERTY ENVIRONMENT CXX=${CMAKE_CXX_COMPILER} SLUICE_REFERENCE=$<TARGET_FILE:sluice-reference>
+    "CPATH=$<JOIN:$<TARGET_PROPERTY:sluice_server,INTERFACE_INCLUDE_DIRECTORIES>,:>")

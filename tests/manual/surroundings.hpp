@@ -1,0 +1,76 @@
+#pragma once
+
+// What the examples in the manual take for granted. Nothing here is ever defined.
+
+#include <boost/asio/io_context.hpp>
+
+#include <sluice/sluice.hpp>
+#include <sluice/threadpool/host_pool.hpp>
+
+namespace manual {
+
+using namespace std::literals;
+using namespace sluice::literals;
+
+extern sluice::app app;
+extern sluice::routes api;
+extern sluice::executor& models;
+extern sluice::executor& hashing;
+extern sluice::threadpool::host_pool pool;
+extern const std::string token;
+
+struct user {
+    int id;
+};
+BOOST_DESCRIBE_STRUCT(user, (), (id))
+
+struct tenant {
+    std::string name;
+};
+
+struct out_of_stock : std::runtime_error {};
+
+struct some_store {
+    user save(int id, const auto&) { return {id}; }
+    user find(const auto&) { return {}; }
+    std::string add(const auto&) { return {}; }
+    void note(std::string_view name, std::string_view value);
+    void keep(std::string_view bytes);
+    void reindex();
+    void tidy(const std::stop_token& stop);
+    double size();
+    sluice::task<std::string> features(std::string_view text);
+};
+extern some_store store;
+
+struct some_database {
+    some_database scan();
+    std::optional<std::string> next_line();
+    bool matches(const std::string& name, const std::string& password);
+};
+extern some_database database;
+extern some_database accounts;
+
+struct some_game {
+    void advance();
+    int score;
+};
+extern some_game game;
+
+void add_routes(sluice::app& app);
+void make_thumbnail();
+void build_report();
+void check_key(sluice::request& req);
+bool is_paying(const sluice::request& req);
+bool is_known(std::string_view name);
+bool more_to_do();
+void work_a_little();
+std::string outcome(sluice::stop_reason why);
+std::string classify(std::string features);
+std::string translate(std::string text);
+std::string new_token();
+std::string error_page(sluice::status code, std::string_view detail);
+
+#define CHECK(condition) static_cast<void>(condition)
+
+}  // namespace manual

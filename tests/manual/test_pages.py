@@ -1,0 +1,55 @@
+"""The C++ in the manual compiles, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+
+# What begins a line of an example, and must stand outside a function.
+DECLARATION = re.compile(r"(struct|class|enum|BOOST_DESCRIBE_\w+|using \w+ =)\W|\w+ \w+\(.*\) \{$")
+
+
+def translation_of(example: str, page: Path, first_line: int) -> str:
+    """Its declarations, and then a function with its statements. The compiler's messages name the page's lines."""
+    declarations: list[str] = []
+    statements: list[str] = []
+    place, depth = statements, 0
+    for number, line in enumerate(example.splitlines(), first_line):
+        if depth == 0:
+            place = declarations if DECLARATION.match(line) else statements
+        depth += line.count("{") - line.count("}")
+        if line != "#include <sluice/sluice.hpp>":
+            place.append(f'#line {number} "{page}"\n{line}')
+    return "\n".join([*declarations, f"void example_{first_line}() {{", *statements, "}"])
+
+
+def anchors_of(page: Path) -> set[str]:
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+class Pages(unittest.TestCase):
+    def test_the_code_compiles(self) -> None:
+        source = ['#include "surroundings.hpp"']
+        for index, page in enumerate(PAGES):
+            text = page.read_text()
+            source.append(f"namespace manual::page_{index} {{")
+            for block in re.finditer(r"^```cpp\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+                source.append(translation_of(block[1], page, text.count("\n", 0, block.start(1)) + 1))
+            source.append("}")
+        self.assertGreater(len(source), 3 * len(PAGES))
+        flags = ["-std=c++20", "-fsyntax-only", "-pedantic-errors", f"-I{HERE}"]
+        subprocess.run([os.environ["CXX"], *flags, "-xc++", "-"], input="\n".join(source), text=True, check=True)
+
+    def test_links_lead_somewhere(self) -> None:
+        for page in PAGES:
+            for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
+                with self.subTest(page=page.name, link=f"{file}#{anchor}"):
+                    target = page.parent / file if file else page
+                    self.assertTrue(target.is_file())
+                    self.assertTrue(not anchor or anchor in anchors_of(target))
