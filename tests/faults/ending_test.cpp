@@ -47,6 +47,7 @@ TEST_CASE("a stop before the start, or from a start hook, ends the server") {
     server.start();
     server.wait();
     CHECK_FALSE(server.poll());
+    CHECK_THROWS_AS(server.on_start([] {}), std::logic_error);
 }
 
 TEST_CASE("destroying an app finishes every kind of work that is in flight") {

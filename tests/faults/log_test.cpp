@@ -74,13 +74,19 @@ TEST_CASE_FIXTURE(logging_to_pipe,
     CHECK(later.ends_with("[info] xx end\n"));
 }
 
+TEST_CASE_FIXTURE(logging_to_pipe, "a terminal that nobody reads holds up no request") {
+    const descriptor terminal{::posix_openpt(O_RDWR | O_NOCTTY)};
+    std::array<char, 64> name{};
+    REQUIRE((::unlockpt(terminal.get()) == 0 && ::ptsname_r(terminal.get(), name.data(), name.size()) == 0));
+    ::dup2(descriptor{::open(name.data(), O_WRONLY | O_NOCTTY | O_CLOEXEC)}.get(), STDERR_FILENO);
+    CHECK(log(2'000'000) == 204);
+}
+
 TEST_CASE("a host's log that throws harms no request") {
-    // NOLINTBEGIN(readability-identifier-naming)
     struct broken_sink : spdlog::sinks::base_sink<std::mutex> {
         void sink_it_(const spdlog::details::log_msg&) override { throw 7; }
         void flush_() override {}
     };
-    // NOLINTEND(readability-identifier-naming)
     const auto log = std::make_shared<spdlog::logger>("broken", std::make_shared<broken_sink>());
     log->set_error_handler([](const std::string&) {});
     app server{test_settings(), {.log = log}};

@@ -11,7 +11,7 @@ targets=("${@:4}")
 
 fuzz() {
     mkdir -p "found/$1"
-    if bin/sluice-fuzz "--$1" "found/$1" -max_total_time="$seconds" -max_len=4096 -timeout=10 \
+    if bin/sluice-fuzz "--$1" "found/$1" -max_total_time="$seconds" -max_len=4096 -len_control=20 -timeout=10 \
         -artifact_prefix="found/$1-" 2>"found/$1.log"; then
         echo "$1: $(tail -n 1 "found/$1.log")"
     else

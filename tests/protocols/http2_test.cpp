@@ -295,11 +295,14 @@ TEST_CASE("limits.total_unread_bytes refuses one stream, and the connection goes
     const std::string body(20'000, 'x');
     for (int round = 0; round < 2; ++round) {
         const std::array ids{client.open("POST", "/echo"), client.open("POST", "/echo")};
-        std::ranges::for_each(ids, [&](std::uint32_t id) { client.send_body(id, body); });
+        std::ranges::for_each(ids, [&](std::uint32_t id) { client.send_body(id, body, id == ids[0]); });
         client.ping();
         go_on.publish(0);
         CHECK((client.finish(ids[0]).body == body));
         expect_busy(client.finish(ids[1]), "limits.total_unread_bytes");
+        client.send_body(ids[1], std::string(100'000, 'x'));
+        client.ping();
+        CHECK_FALSE(client.streams[ids[1]].reset);
     }
 }
 

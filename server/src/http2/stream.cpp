@@ -60,7 +60,9 @@ void http2_stream::on_data(std::string_view piece) {
         skip(piece.size());
     } else if (wanted_ && unread_.empty()) {
         pass_on(piece);
-    } else if (!body_done_) {
+    } else if (body_done_) {
+        dropped_ += piece.size();
+    } else {
         keep_unread(piece);
     }
 }
@@ -69,6 +71,7 @@ void http2_stream::keep_unread(std::string_view piece) {
     if (session_->dispatch().served().count_unread(held_, unread_.size() + piece.size())) {
         unread_.append(piece);
     } else {
+        dropped_ = unread_.size() + piece.size();
         drop_unread();
         body_done_ = true;
         exchange_->refuse_unread();
@@ -90,8 +93,9 @@ void http2_stream::on_answer_end() {
         return;
     }
     wanted_ = false;
-    skipped_ = body_done_ ? most_skipped_body_bytes : 0;
-    skip(unread_.size());
+    const bool has_stopped_sending = body_done_ && dropped_ == 0;
+    skipped_ = has_stopped_sending ? most_skipped_body_bytes : 0;
+    skip(unread_.size() + dropped_);
     drop_unread();
 }
 
@@ -161,7 +165,7 @@ void http2_stream::clear() noexcept {
     drop_unread();
     std::string{}.swap(output_);
     skipped_.reset();
-    sent_ = 0;
+    sent_ = dropped_ = 0;
     wanted_ = request_ended_ = body_done_ = answering_ = output_ended_ = false;
 }
 

@@ -63,6 +63,7 @@ private:
     exchange_handle exchange_;
     byte_buffer unread_;  // No more than the stream's window, which opens only as this is passed on.
     share_of_total held_;
+    std::size_t dropped_ = 0;  // Of a body that was refused, until the answer has gone out.
     std::string output_;
     std::size_t sent_ = 0;
     async::time_point last_progress_;

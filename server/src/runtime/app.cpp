@@ -89,6 +89,7 @@ void app::add_periodic(std::chrono::milliseconds interval, const std::string& ex
 }
 
 void app::on_start(async::unique_function<void()> hook) {
+    life_->require_unstarted("a start hook");
     life_->start_hooks.push_back(std::move(hook));
 }
 

@@ -15,26 +15,30 @@ namespace {
 /// I/O threads write records too. So it waits for a reader only briefly, and then drops records until that
 /// reads again.
 class stderr_sink final : public spdlog::sinks::base_sink<std::mutex> {
-    void sink_it_(const spdlog::details::log_msg& record) override {  // NOLINT(readability-identifier-naming)
-        constexpr std::chrono::milliseconds patience{100};
-        spdlog::memory_buf_t text;
+    void sink_it_(const spdlog::details::log_msg& record) override {
+        const std::chrono::milliseconds patience{lost_ > 0 ? 0 : 100};
         if (lost_ > 0) {
             const std::string notice = fmt::format("{} records could not be written", lost_);
-            text.append(std::string_view{is_mid_line_ ? "\n" : ""});
-            formatter_->format({record.logger_name, spdlog::level::warn, notice}, text);
+            lost_ = try_write({record.logger_name, spdlog::level::warn, notice}, patience) ? 0 : lost_;
         }
-        formatter_->format(record, text);
-
-        std::string_view rest{text.data(), text.size()};
-        const bool failed =
-            static_cast<bool>(write_lines(STDERR_FILENO, rest, lost_ > 0 ? 0 * patience : patience));
-        lost_ = failed ? lost_ + 1 : 0;
-        if (rest.size() < text.size()) {
-            is_mid_line_ = text[text.size() - rest.size() - 1] != '\n';
+        if (lost_ > 0 || !try_write(record, patience)) {
+            ++lost_;
         }
     }
 
-    void flush_() override {}  // NOLINT(readability-identifier-naming)
+    bool try_write(const spdlog::details::log_msg& record, std::chrono::milliseconds patience) {
+        spdlog::memory_buf_t text;
+        text.append(std::string_view{is_mid_line_ ? "\n" : ""});
+        formatter_->format(record, text);
+        std::string_view rest{text.data(), text.size()};
+        write_lines(STDERR_FILENO, rest, patience);
+        if (rest.size() < text.size()) {
+            is_mid_line_ = text[text.size() - rest.size() - 1] != '\n';
+        }
+        return rest.empty();
+    }
+
+    void flush_() override {}
 
     std::size_t lost_ = 0;
     bool is_mid_line_ = false;

@@ -109,8 +109,9 @@ public:
             std::rethrow_exception(std::exchange(broken_, nullptr));
         }
         expect(wire.closed, "the end of the input ends the connection");
+        expect(!wire.sent.starts_with("HTTP/1.1 500"), "no input gives a 500");
         expect(dispatcher_->idle(), "no request outlives its connection");
-        return without_dates(std::move(wire.sent));
+        return without_last_reason(without_dates(std::move(wire.sent)));
     }
 
 private:
@@ -127,6 +128,14 @@ private:
             text.erase(at += name.size(), detail::http_date::length);
         }
         return text;
+    }
+
+    /// Of several faults in one request, the split may decide which is met first.
+    static std::string without_last_reason(std::string text) {
+        const std::size_t end = text.rfind("\r\nConnection: close\r\n");
+        const std::size_t begin = end == std::string::npos ? end : text.rfind("HTTP/1.1 ", end);
+        const bool is_refusal = begin != std::string::npos && !text.substr(begin).starts_with("HTTP/1.1 2");
+        return is_refusal ? text.substr(0, begin) + "HTTP/1.1 refusal" : text;
     }
 
     detail::service served_{};

@@ -96,7 +96,7 @@ public:
     }
 
     /// Has `hook` called once the app accepts connections, on the thread that starts it. A worker process
-    /// calls none.
+    /// calls none. Call this before starting.
     void on_start(async::unique_function<void()> hook);
 
     /// Does what the command line asked, by default to serve until SIGINT, SIGTERM or `stop()`. SIGHUP

@@ -43,8 +43,9 @@ template <class T>
 
 /// Throws a `problem` with status 400 that says what does not fit, and where. Unknown members are skipped.
 ///
-/// A member that is left out keeps its default. A number, enum or string without one is required, and so is a
-/// struct with such a member. In a struct that holds a map, g++ takes a default of zero for none.
+/// A member that is left out keeps its default. A number or enum without one is required, as is a string that
+/// starts empty, and so is a struct with such a member. In a struct that holds a map, g++ takes a default of
+/// zero for none.
 template <class T>
 [[nodiscard]] T from_json(std::string_view text) {
     T value = T();

@@ -46,6 +46,7 @@ struct route_description {
     /// By name: a Security Scheme Object for each one that a request must satisfy.
     std::map<std::string, std::string> security;
 
+    /// For sluice's own use.
     detail::handler_needs needs;
 };
 
