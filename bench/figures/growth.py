@@ -11,12 +11,21 @@ from http.client import HTTPResponse
 
 from servers import ROUNDS, Server, own, running
 
-ROOMY = ("limits.header_count=100000", "limits.header_bytes=10000000", "limits.form_parts=1000000", "limits.body_bytes=100000000",
-         "limits.body_memory_bytes=100000000", "executors.default.max_queue=100000", "executors.default.threads=1")
+ROOMY = (
+    "log.level=error",
+    "limits.header_count=100000",
+    "limits.header_bytes=10000000",
+    "limits.form_parts=1000000",
+    "limits.body_bytes=100000000",
+    "limits.body_memory_bytes=100000000",
+    "executors.default.max_queue=100000",
+    "executors.default.threads=1",
+)
 
 
 def request(target: str, body: str = "", fields: str = "") -> bytes:
-    return f"{'POST' if body else 'GET'} {target} HTTP/1.1\r\nHost: h\r\n{fields}Content-Length: {len(body)}\r\n\r\n{body}".encode()
+    head = f"{'POST' if body else 'GET'} {target} HTTP/1.1\r\nHost: h\r\n{fields}Content-Length: {len(body)}\r\n\r\n"
+    return (head + body).encode()
 
 
 def ask_all(server: Server, requests: list[bytes]) -> None:

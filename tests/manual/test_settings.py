@@ -29,7 +29,8 @@ class Settings(unittest.TestCase):
         rows = re.findall(r"^\| `(\w+\.[\w.]+)` \| (.*?) \|", page, re.MULTILINE)
         listed = {key.replace("NAME", "default"): default for key, default in rows}
 
-        complaint = subprocess.run([os.environ["SLUICE_REFERENCE"], "--set=executors.default.backend=?"], capture_output=True, text=True)
+        no_backend = [os.environ["SLUICE_REFERENCE"], "--set=executors.default.backend=?"]
+        complaint = subprocess.run(no_backend, capture_output=True, text=True)
         read = {}
         for backend in re.findall(r"one of (.*),", complaint.stderr)[0].split(" | "):
             read.update(effective(f"--set=executors.default.backend={backend}"))
