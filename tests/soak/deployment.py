@@ -78,6 +78,7 @@ class Deployment:
         for _ in range(30):
             time.sleep(1)
             if self.metric("sluice_(?:connections_open|executor_queue_length|executor_running)") == 1:
+                time.sleep(0.2)  # For that one to close.
                 return
         expect(False, "connections or jobs have outlived their clients")
 
