@@ -24,7 +24,8 @@ CROWD: dict[Client, int] = {pipeline: 3, content: 1, overload: 1, slow_reader: 4
 # The last is a mistake, which must change nothing.
 BACKENDS = ["priority", "sharded", "host", "redis", "inline", "pigeon"]
 ROUND_SECONDS = 50
-# Memory has levelled off if the last quarter of the rounds has at most this much more than the second.
+# Memory has levelled off if the median of the last quarter of the rounds is at most this far above the peak of the
+# second. From round to round it swings by what malloc keeps of one large answer.
 MEMORY_TOLERANCE = 1.1
 
 
@@ -64,8 +65,9 @@ def check_level(rounds: list[dict[str, float]]) -> None:
         print("too few rounds to tell whether memory levels off")
         return
     for name in rounds[0]:
-        early, late = (statistics.median(each[name] for each in part) for part in (rounds[quarter : 2 * quarter], rounds[-quarter:]))
-        print(f"{name}: {early:g} in the second quarter, {late:g} in the last")
+        early = max(each[name] for each in rounds[quarter : 2 * quarter])
+        late = statistics.median(each[name] for each in rounds[-quarter:])
+        print(f"{name}: up to {early:g} in the second quarter, and typically {late:g} in the last")
         expect(late <= early * (MEMORY_TOLERANCE if name.endswith("MiB") else 1), f"{name} goes on growing")
 
 
