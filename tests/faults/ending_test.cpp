@@ -1,3 +1,4 @@
+#include <atomic>
 #include <future>
 #include <thread>
 
@@ -99,9 +100,12 @@ TEST_CASE("a handler that never returns, on whichever thread, delays the end onl
     const captured_log logged;
     async::manual_clock clock;
     gate stuck;
+    std::atomic<bool> freed{false};
     {
-        app server{test_settings({{"server.drain_grace_ms", 3000}}),
-                   {.log = logged.logger(), .clock = &clock}};
+        // Its hold on the log is the last that an app gives up.
+        const std::shared_ptr<spdlog::logger> log{logged.logger().get(),
+                                                  [&freed](spdlog::logger*) { freed = true; }};
+        app server{test_settings({{"server.drain_grace_ms", 3000}}), {.log = log, .clock = &clock}};
         server.get("/stuck", where, stuck.task());
         server.start();
         http_client client{server.port()};
@@ -118,11 +122,9 @@ TEST_CASE("a handler that never returns, on whichever thread, delays the end onl
         CHECK(logged.count("server.drain_grace_ms") == 1);
     }
 
-    // Once the handler returns, all that the app left behind is freed, and its hold on the log last.
-    const std::weak_ptr log = logged.logger();
-    CHECK(log.use_count() > 1);
+    CHECK_FALSE(freed.load());
     stuck.open();
-    wait_until([&] { return log.use_count() == 1; });
+    wait_until([&] { return freed.load(); });
 }
 
 }  // namespace
