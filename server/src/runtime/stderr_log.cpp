@@ -31,11 +31,11 @@ class stderr_sink final : public spdlog::sinks::base_sink<std::mutex> {
         text.append(std::string_view{is_mid_line_ ? "\n" : ""});
         formatter_->format(record, text);
         std::string_view rest{text.data(), text.size()};
-        write_lines(STDERR_FILENO, rest, patience);
+        const std::error_code failure = write_lines(STDERR_FILENO, rest, patience);
         if (rest.size() < text.size()) {
             is_mid_line_ = text[text.size() - rest.size() - 1] != '\n';
         }
-        return rest.empty();
+        return !failure;
     }
 
     void flush_() override {}

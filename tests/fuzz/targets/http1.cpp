@@ -131,7 +131,7 @@ private:
     }
 
     /// Of several faults in one request, the split may decide which is met first.
-    static std::string without_last_reason(std::string text) {
+    static std::string without_last_reason(const std::string& text) {
         const std::size_t end = text.rfind("\r\nConnection: close\r\n");
         const std::size_t begin = end == std::string::npos ? end : text.rfind("HTTP/1.1 ", end);
         const bool is_refusal = begin != std::string::npos && !text.substr(begin).starts_with("HTTP/1.1 2");
