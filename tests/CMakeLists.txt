@@ -3,7 +3,7 @@ find_package(doctest CONFIG REQUIRED)
 add_library(sluice_test_support STATIC)
 sluice_add_sources(sluice_test_support support)
 target_include_directories(sluice_test_support PUBLIC .)
-target_link_libraries(sluice_test_support PUBLIC doctest::doctest sluice::async fmt::fmt)
+target_link_libraries(sluice_test_support PUBLIC doctest::doctest sluice::async fmt::fmt ${CMAKE_DL_LIBS})
 target_compile_definitions(sluice_test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 set_target_properties(sluice_test_support PROPERTIES UNITY_BUILD OFF)
 

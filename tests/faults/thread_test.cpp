@@ -1,33 +1,8 @@
-#include <atomic>
-#include <climits>
-
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <sluice/middleware/access_log.hpp>
 
 #include "process.hpp"
 #include "server_support/test_server.hpp"
-
-namespace {
-
-std::atomic<int> threads_left{INT_MAX};
-
-/// While this lives, the process can start only that many more threads.
-struct thread_ration {
-    explicit thread_ration(int count) { threads_left = count; }
-    ~thread_ration() { threads_left = INT_MAX; }
-};
-
-}  // namespace
-
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
-extern "C" int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*body)(void*),
-                              void* argument) {
-    static const auto real =
-        reinterpret_cast<decltype(&pthread_create)>(::dlsym(RTLD_NEXT, "pthread_create"));
-    return threads_left-- > 0 ? real(thread, attributes, body, argument) : EAGAIN;
-}
+#include "support/thread_ration.hpp"
 
 namespace sluice::testing {
 namespace {

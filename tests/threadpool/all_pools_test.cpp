@@ -71,7 +71,7 @@ TEST_CASE_TEMPLATE("G2 pools are immovable and share nothing", Pool, shared_queu
 
 TEST_CASE_TEMPLATE("G4 a constructor that cannot start a thread throws", Pool, shared_queue_pool,
                    sharded_pool, host_pool_with_futures) {
-    const thread_shortage shortage;
+    const thread_ration ration{0};
     CHECK_THROWS_AS(Pool{2}, std::system_error);
 }
 

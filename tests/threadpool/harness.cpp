@@ -14,20 +14,6 @@ thread_local std::optional<std::size_t> doomed_allocation;
 
 }  // namespace
 
-thread_shortage::thread_shortage() {
-    ::pthread_getattr_default_np(&usual_);
-    pthread_attr_t impossible;
-    ::pthread_attr_init(&impossible);
-    ::pthread_attr_setstacksize(&impossible, std::size_t{1} << 60);
-    ::pthread_setattr_default_np(&impossible);
-    ::pthread_attr_destroy(&impossible);
-}
-
-thread_shortage::~thread_shortage() {
-    ::pthread_setattr_default_np(&usual_);
-    ::pthread_attr_destroy(&usual_);
-}
-
 std::size_t allocations() {
     return allocation_count;
 }

@@ -8,23 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include <pthread.h>
-
+#include "support/thread_ration.hpp"
 #include "support/threads.hpp"
 
 namespace sluice::testing {
-
-/// While this lives, the process cannot start a thread.
-class thread_shortage {
-public:
-    thread_shortage();
-    thread_shortage(const thread_shortage&) = delete;
-    thread_shortage& operator=(const thread_shortage&) = delete;
-    ~thread_shortage();
-
-private:
-    pthread_attr_t usual_{};
-};
 
 /// How often the calling thread has used `operator new`.
 [[nodiscard]] std::size_t allocations();

@@ -80,7 +80,7 @@ TEST_CASE("P15 a periodic task that is refused takes no slot") {
     CHECK_THROWS_AS(pool.periodic_task(0, do_nothing, 0ns), std::invalid_argument);
     CHECK_THROWS_AS(pool.periodic_task(0, do_nothing, -1s), std::invalid_argument);
     {
-        const thread_shortage shortage;
+        const thread_ration ration{0};
         CHECK_THROWS_AS(pool.periodic_task(0, do_nothing, 1h), std::system_error);
     }
     pool.periodic_task(0, do_nothing, 1h);

@@ -223,7 +223,7 @@ TEST_CASE("P10 a worker that cannot be added is a warning, and the task still ru
     captured_log log;
     priority_pool pool{{.max_threads = 2, .log = log.logger()}};
     occupy(pool, busy);
-    const thread_shortage shortage;
+    const thread_ration ration{0};
     pool.enqueue(do_nothing);
     auto result = pool.enqueue([] { return 1; });
     CHECK(log.count("could not add a worker") == 1);

@@ -44,7 +44,7 @@ TEST_CASE("D18 a scheduler that was stopped first, or could not start a thread, 
         scheduler.stop();
     }
     SUBCASE("no thread") {
-        const thread_shortage shortage;
+        const thread_ration ration{0};
         CHECK_FALSE(scheduler.start());
         CHECK(log.count("could not start") == 1);
     }
