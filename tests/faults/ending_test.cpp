@@ -127,5 +127,25 @@ TEST_CASE("a handler that never returns, on whichever thread, delays the end onl
     wait_until([&] { return freed.load(); });
 }
 
+TEST_CASE("destroying an app does not wait for a handler that ignores its stop token") {
+    const captured_log logged;
+    gate work;
+    {
+        app server{test_settings({{"server.drain_grace_ms", 0}}), {.log = logged.logger()}};
+        server.get("/stuck", {.executor = "default"}, work.task());
+        server.start();
+        http_client client{server.port()};
+        client.send(request_text("GET", "/stuck"));
+        work.wait_for_arrivals(1);
+    }
+    CHECK(logged.count("ignores its stop token") == 1);
+
+    // Once the handler returns, all that the app left behind is freed, and its hold on the log last.
+    const std::weak_ptr log = logged.logger();
+    CHECK(log.use_count() > 1);
+    work.open();
+    wait_until([&] { return log.use_count() == 1; });
+}
+
 }  // namespace
 }  // namespace sluice::testing

@@ -10,6 +10,9 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 
+# An example may leave a value for the reader to use. g++ takes the pages for headers, and only it knows that warning.
+WARNINGS = "-Wall -Wextra -Wconversion -Werror -Wno-unused-variable -Wno-subobject-linkage -Wno-unknown-warning-option".split()
+
 # What begins a line of an example, and must stand outside a function.
 DECLARATION = re.compile(r"(struct|class|enum|BOOST_DESCRIBE_\w+|using \w+ =)\W|\w+ \w+\(.*\) \{$")
 
@@ -43,7 +46,7 @@ class Pages(unittest.TestCase):
                 source.append(translation_of(block[1], page, text.count("\n", 0, block.start(1)) + 1))
             source.append("}")
         self.assertGreater(len(source), 3 * len(PAGES))
-        flags = ["-std=c++20", "-fsyntax-only", "-pedantic-errors", f"-I{HERE}"]
+        flags = ["-std=c++20", "-fsyntax-only", "-pedantic-errors", *WARNINGS, f"-I{HERE}"]
         subprocess.run([os.environ["CXX"], *flags, "-xc++", "-"], input="\n".join(source), text=True, check=True)
 
     def test_links_lead_somewhere(self) -> None:

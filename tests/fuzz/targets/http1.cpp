@@ -159,6 +159,7 @@ void check_http1(std::string_view input) {
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long samples take several lines
 target http1_target() {
     return {"http1",
             check_http1,
@@ -175,5 +176,6 @@ target http1_target() {
              "GET /echo/ HTTP/1.1\r\nHost: h\r\nConnection: upgrade\r\nUpgrade: h2c\r\n\r\nOPTIONS * "
              "HTTP/1.1\r\nHost: h\r\nConnection: close\r\n\r\n"}};
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace sluice::fuzz
