@@ -5,7 +5,6 @@ include(${CMAKE_CURRENT_LIST_DIR}/sluice-find-part.cmake)
 # Links a part that was found. A static library leaves the linking to its user, so it records what that needs.
 function(sluice_link_part target package name)
     target_link_libraries(${target} PRIVATE sluice::with_${name})
-    set_property(GLOBAL APPEND PROPERTY SLUICE_BUILT_PARTS ${name})
     if(NOT BUILD_SHARED_LIBS)
         string(JOIN " " search ${target} ${name} ${ARGN})
         set_property(GLOBAL APPEND PROPERTY SLUICE_PARTS_TO_FIND "${search}")
@@ -37,6 +36,7 @@ function(sluice_optional_part target name)
     endif()
 
     sluice_link_part(${target} ${part_PACKAGE} ${name} ${part_HEADER} ${part_LIBRARIES})
+    set_property(GLOBAL APPEND PROPERTY SLUICE_BUILT_PARTS ${name})
     set_property(SOURCE ${part_SOURCES} APPEND PROPERTY COMPILE_DEFINITIONS ${wanted})
 endfunction()
 

@@ -9,6 +9,9 @@ mkdir prefix
 tar -xf packages/sluice-*.tar.gz -C prefix --strip-components 1
 found=-DCMAKE_PREFIX_PATH=$PWD/prefix
 
+cmake --install "$1" --strip --prefix installed >/dev/null
+diff --recursive --brief prefix installed || fail "the archive is not what cmake --install gives"
+
 prefix/bin/sluice-bench --help >/dev/null
 build service "$found"
 try_service service/build/service
@@ -25,3 +28,4 @@ expect_refusal() {
 }
 expect_refusal 99 '"99"'
 expect_refusal 'COMPONENTS;threadpool;http3' "no component 'http3'"
+expect_refusal 'COMPONENTS;threadpool;llhttp' "no component 'llhttp'"
