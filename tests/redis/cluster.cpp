@@ -119,11 +119,12 @@ std::string ask_redis(std::uint16_t port, std::vector<std::string> command) {
     return reply ? text_of(*static_cast<redisReply*>(reply.get())) : "";
 }
 
+std::uint16_t free_port() {
+    async::io_context context;
+    return tcp_listener{context, "127.0.0.1", 0}.port();
+}
+
 void cluster::start_redis() {
-    if (port == 0) {
-        async::io_context context;
-        port = tcp_listener{context, "127.0.0.1", 0}.port();
-    }
     server.emplace(std::vector<std::string>{SLUICE_REDIS_SERVER, "--bind", "127.0.0.1", "--port",
                                             std::to_string(port), "--save", ""});
     wait_until([this] { return redis({"PING"}) == "PONG"; });

@@ -30,6 +30,8 @@ public:
 /// The reply as text: a list's items each end in a line break. Empty if Redis cannot be reached.
 std::string ask_redis(std::uint16_t port, std::vector<std::string> command);
 
+std::uint16_t free_port();
+
 /// A real Redis on a free port, and worker processes, which are this program again.
 ///
 /// Workers and fronts have the same heavy routes. `/held/{name}` adds its process id to the list
@@ -59,7 +61,7 @@ public:
     void await_entries(int count) const;
     [[nodiscard]] std::string url() const { return "redis://127.0.0.1:" + std::to_string(port); }
 
-    std::uint16_t port = 0;
+    std::uint16_t port = free_port();
     std::optional<child_process> server;
     std::deque<child_process> workers;
 };
