@@ -124,6 +124,7 @@ void add_content_routes(sluice::app& app) {
     app.post("/form", show_form);
     app.post("/upload", {.max_body = 8_GiB}, digest_upload);
     app.get("/stream/{n}", stream_lines);
+    app.get("/heavy/stream/{n}", {.executor = "default"}, stream_lines);
     app.get("/events", count_events);
     app.get("/static/{path...}",
             sluice::static_files(app.settings().path("reference.static_root", "public")));

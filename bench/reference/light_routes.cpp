@@ -18,6 +18,27 @@ struct user {
 };
 BOOST_DESCRIBE_STRUCT(user, (), (id))
 
+struct order_line {
+    std::string sku;
+    std::string title;
+    int quantity;
+    double price;
+    bool gift;
+    std::vector<std::string> tags;
+};
+BOOST_DESCRIBE_STRUCT(order_line, (), (sku, title, quantity, price, gift, tags))
+
+struct order {
+    std::int64_t id;
+    std::string customer;
+    std::vector<order_line> lines;
+};
+BOOST_DESCRIBE_STRUCT(order, (), (id, customer, lines))
+
+user find_user(sluice::path<"id", std::int64_t> id) {
+    return {*id};
+}
+
 }  // namespace
 
 void add_light_routes(sluice::app& app) {
@@ -25,7 +46,12 @@ void add_light_routes(sluice::app& app) {
     app.get("/json", [] { return greeting{"Hello, World!"}; });
     app.post("/json/echo", [](sluice::json<boost::json::value> document) { return document; });
 
-    app.get("/users/{id}", [](sluice::path<"id", std::int64_t> id) { return user{*id}; });
+    app.get("/users/{id}", find_user);
+    app.group("/layered", sluice::request_id(), sluice::cors({.origins = {"https://app.example"}}),
+              sluice::rate_limit({.requests = 1'000'000'000}),
+              sluice::bearer_auth({.tokens = {{"reference", "reference-token"}}}))
+        .get("/users/{id}", find_user);
+    app.post("/orders", [](sluice::json<order> placed) { return placed; });
     app.route("POST, PUT", "/echo",
               [](const request& req) { return response{req.body(), sluice::media::binary}; });
     app.get("/status/{code}", [](const request& req) {
