@@ -34,6 +34,7 @@ find_package(spdlog CONFIG REQUIRED)
 
 add_subdirectory(async)
 add_subdirectory(threadpool)
+add_subdirectory(base)
 add_subdirectory(executor)
 add_subdirectory(server)
 

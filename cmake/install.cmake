@@ -1,7 +1,7 @@
 include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sluice)
-set(libraries async threadpool executor server)
+set(libraries async threadpool base executor server)
 get_property(built_parts GLOBAL PROPERTY SLUICE_BUILT_PARTS)
 get_property(parts_to_find GLOBAL PROPERTY SLUICE_PARTS_TO_FIND)
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/sluice-config.cmake.in sluice-config.cmake

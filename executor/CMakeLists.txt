@@ -1,5 +1,5 @@
 sluice_add_library(executor)
-target_link_libraries(sluice_executor PUBLIC sluice::threadpool PRIVATE fmt::fmt)
+target_link_libraries(sluice_executor PUBLIC sluice::base sluice::threadpool PRIVATE fmt::fmt)
 
 file(GLOB redis_sources CONFIGURE_DEPENDS src/redis/*.cpp)
 sluice_optional_part(sluice_executor hiredis HEADER hiredis/hiredis.h LIBRARIES hiredis

@@ -23,7 +23,7 @@ set_source_files_properties(src/websocket/codec.cpp PROPERTIES SKIP_UNITY_BUILD_
 # What every request runs through is compiled as one unit, so that calls between its files can be inlined.
 if(NOT CMAKE_UNITY_BUILD)
     file(GLOB hot_path CONFIGURE_DEPENDS src/http1/*.cpp src/routing/*.cpp src/dispatch/*.cpp
-        src/http/method.cpp src/http/request_data.cpp src/http/target.cpp src/transport/connection.cpp
+        src/http/route_pattern.cpp src/http/method.cpp src/http/request_data.cpp src/http/target.cpp src/transport/connection.cpp
         src/transport/io_batch.cpp src/transport/timeouts.cpp)
     set_source_files_properties(${hot_path} PROPERTIES UNITY_GROUP hot_path)
 endif()

@@ -25,10 +25,10 @@ public:
 
     void poll() override {
         // Bounded, as handlers that post each other would keep `io_.poll()` from ever returning.
-        constexpr int most_handlers = 64;
+        constexpr int max_handlers = 64;
         if (!in_hosts_handler_) {
             const host_loan loan{*this};
-            for (int count = 0; count < most_handlers && io_->poll_one() != 0; ++count) {
+            for (int count = 0; count < max_handlers && io_->poll_one() != 0; ++count) {
             }
         }
     }

@@ -6,23 +6,23 @@ namespace sluice::async::detail {
 
 void operation::stop_relay::operator()() const noexcept {
     target->cancel_queued_ = true;
-    target->home_->enqueue(target->cancel_job_);
+    target->origin_->enqueue(target->cancel_job_);
 }
 
-void operation::suspend(std::coroutine_handle<> awaiter, const inheritance& inherited) {
+void operation::suspend(std::coroutine_handle<> awaiter, const inherited_state& inherited) {
     if (inherited.stop.stop_requested()) {
         throw cancelled{};
     }
     io_context& context = io_context::current();
-    home_ = &context.get_scheduler();
+    origin_ = &context.get_scheduler();
     awaiter_ = awaiter;
-    surroundings_ = inherited.surroundings;
+    context_ = inherited.context;
     begin(context);
     on_stop_.emplace(inherited.stop, stop_relay{this});
 }
 
 void operation::complete() noexcept {
-    home_->enqueue(resume_job_);
+    origin_->enqueue(resume_job_);
 }
 
 void operation::deliver_cancel() {
@@ -34,8 +34,8 @@ void operation::resume() {
     on_stop_.reset();  // Waits for a relay that is under way on another thread.
     if (cancel_queued_) {
         complete();  // The queue still holds a part of this object: go behind it.
-    } else if (surroundings_) {
-        surroundings_->resume(awaiter_);
+    } else if (context_) {
+        context_->resume(awaiter_);
     } else {
         awaiter_.resume();
     }

@@ -33,7 +33,7 @@ private:
         supervise(std::move(work_), [this](std::exception_ptr error) {
             outcome_.error = std::move(error);
             complete();
-        }).start_here({stop_.get_token(), surroundings()});
+        }).start_here({stop_.get_token(), awaiter_context()});
     }
 
     void cancel() noexcept override {

@@ -21,10 +21,10 @@ public:
 
     bool await_suspend(std::coroutine_handle<task<>::promise_type> parent) {
         parent_ = parent;
-        const detail::inheritance inherited = detail::inherited_from(parent);
+        const detail::inherited_state inherited = detail::inherited_from(parent);
         on_parent_stop_.emplace(inherited.stop, forward_stop{&stop_});
         for (task<>& child : children_) {
-            std::move(child).start_here({stop_.get_token(), inherited.surroundings});
+            std::move(child).start_here({stop_.get_token(), inherited.context});
         }
         return --unfinished_ != 0;
     }

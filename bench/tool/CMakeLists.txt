@@ -1,9 +1,9 @@
 find_package(CLI11 CONFIG REQUIRED)
 
-# All but the command line is a library, so that tests can use it too. It shares the server's sockets and syntax.
+# All but the command line is a library, so that tests can use it too.
 add_library(sluice_bench STATIC)
 sluice_add_sources(sluice_bench compare load text)
-target_include_directories(sluice_bench PUBLIC . ${PROJECT_SOURCE_DIR}/server/src)
+target_include_directories(sluice_bench PUBLIC .)
 target_link_libraries(sluice_bench PUBLIC sluice::server fmt::fmt)
 sluice_use_llhttp(sluice_bench)
 if(SLUICE_WITH_OPENSSL)

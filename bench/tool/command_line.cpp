@@ -6,8 +6,8 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include <sluice/executor/detail/option_store.hpp>
 #include <sluice/server/settings.hpp>
+#include <sluice/settings/detail/option_store.hpp>
 #include <sluice/threadpool/cpus.hpp>
 
 namespace sluice::bench {

@@ -20,7 +20,7 @@ using sluice::status;
 constexpr int channels = 4;
 constexpr int largest_size = 2048;
 /// A small file can claim to be huge, so this is checked before anything is decoded.
-constexpr std::int64_t most_pixels = 50'000'000;
+constexpr std::int64_t max_pixels = 50'000'000;
 
 }  // namespace
 
@@ -35,9 +35,9 @@ std::string shrink_to_png(std::string_view file, int size) {
     if (!stbi_info_from_memory(bytes, length, &width, &height, nullptr) || width < 1 || height < 1) {
         throw problem{status::unsupported_media_type, "this is not a JPEG, PNG, GIF or BMP picture"};
     }
-    if (std::int64_t{width} * height > most_pixels) {
+    if (std::int64_t{width} * height > max_pixels) {
         throw problem{status::content_too_large,
-                      "the picture has over " + std::to_string(most_pixels) + " pixels"};
+                      "the picture has over " + std::to_string(max_pixels) + " pixels"};
     }
     const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels{
         stbi_load_from_memory(bytes, length, &width, &height, nullptr, channels), stbi_image_free};

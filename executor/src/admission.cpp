@@ -8,7 +8,7 @@ namespace {
 
 /// A backend keeps a revoked job's ticket until a worker reaches it. With every worker stuck, clients
 /// that give up and retry would otherwise fill the memory with those.
-std::size_t most_revoked_tickets(const admission_limits& limits) {
+std::size_t max_revoked_tickets(const admission_limits& limits) {
     return std::max<std::size_t>(16 * limits.max_queue, 4096);
 }
 
@@ -21,7 +21,7 @@ std::optional<job_end> admission::admit(claim& asking, const job_terms& terms) {
     }
     const std::size_t workers = current_->engine->concurrency();
     asking.weight.bytes += current_->remote ? terms.bytes_on_disk : 0;
-    if (*current_->revoked_tickets >= most_revoked_tickets(limits_)) {
+    if (*current_->revoked_tickets >= max_revoked_tickets(limits_)) {
         return job_end::queue_full;
     }
     if (const auto refusal = lack_of_room(asking, asking.level, workers)) {

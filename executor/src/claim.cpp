@@ -44,9 +44,9 @@ void claim::run() noexcept {
     }
 }
 
-std::optional<parcel> claim::pack(std::size_t most_bytes) const {
+std::optional<parcel> claim::pack(std::size_t max_bytes) const {
     const job* const waiting = job_;
-    return waiting ? waiting->pack(most_bytes) : std::nullopt;
+    return waiting ? waiting->pack(max_bytes) : std::nullopt;
 }
 
 bool claim::begin_elsewhere() noexcept {

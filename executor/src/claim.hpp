@@ -36,7 +36,7 @@ public:
     /// Ends the job without running it. False if it was too late for that.
     bool revoke(job_end how, std::string why = {}) noexcept;
     /// On the job's home, before it is sent to another process. Nothing if it cannot travel, or was revoked.
-    [[nodiscard]] std::optional<parcel> pack(std::size_t most_bytes) const;
+    [[nodiscard]] std::optional<parcel> pack(std::size_t max_bytes) const;
     /// From its submission to its deadline.
     [[nodiscard]] std::optional<async::duration> time_allowed() const noexcept {
         return deadline == async::time_point::max() ? std::nullopt : std::optional{deadline - submitted};

@@ -120,7 +120,7 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
                             bool for_worker) const {
     const std::string chosen =
         settings.choose("backend", name == "main" ? "poll" : "priority", backends_.names());
-    const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, most_threads);
+    const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, max_threads);
     const int nice = settings.get("nice", default_nice, -20, 19);
     const backend_setup setup{name, threads, settings, log_,
                               [name, nice](std::size_t index) { prepare_worker(name, index, nice); }};

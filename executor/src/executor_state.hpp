@@ -3,7 +3,7 @@
 #include <array>
 
 #include <sluice/async/logger.hpp>
-#include <sluice/executor/metrics.hpp>
+#include <sluice/metrics/metrics.hpp>
 
 #include "admission.hpp"
 

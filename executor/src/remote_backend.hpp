@@ -12,7 +12,7 @@ class remote_backend : public backend {
 public:
     void submit(ticket work) final {
         const std::shared_ptr<claim> accepted = std::move(work.claim_);
-        if (std::optional<parcel> packed = accepted->pack(most_bytes())) {
+        if (std::optional<parcel> packed = accepted->pack(max_bytes())) {
             send(accepted, std::move(*packed), accepted->time_allowed());
         } else {
             accepted->revoke(job_end::unsendable);
@@ -25,7 +25,7 @@ public:
     /// Nobody waits for the job any more. If it has begun, this finishes it. It must not block.
     virtual void recall(claim& accepted) noexcept = 0;
     /// The most bytes of a parcel.
-    [[nodiscard]] virtual std::size_t most_bytes() const noexcept = 0;
+    [[nodiscard]] virtual std::size_t max_bytes() const noexcept = 0;
     /// The name of the executor for the jobs that no worker can be found for. Empty if there is none.
     [[nodiscard]] virtual const std::string& fallback() const noexcept = 0;
     /// The other end, for a worker process. This backend is then never started.

@@ -86,8 +86,8 @@ private:
 }  // namespace
 
 task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
-    async::detail::inheritance& inherited = co_await async::detail::own_inheritance{};
-    auto* const context = dynamic_cast<job_context*>(inherited.surroundings);
+    async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
+    auto* const context = dynamic_cast<job_context*>(inherited.context);
     if (context && context->holds_worker_of == &target) {
         body(inherited.stop);  // Waiting for a second worker could leave every worker waiting.
         co_return;

@@ -118,24 +118,24 @@ task<T> just(T value) {
     co_return value;
 }
 
-struct test_ambient : async::detail::ambient {};
+struct test_ambient : async::detail::task_context {};
 
 /// Awaiting it gives the surroundings that an operation sees as it begins.
 class look_around final : public async::detail::operation {
 public:
-    [[nodiscard]] const async::detail::ambient* await_resume() const noexcept { return seen_; }
+    [[nodiscard]] const async::detail::task_context* await_resume() const noexcept { return seen_; }
 
 private:
     void begin(async::io_context&) override {
-        seen_ = surroundings();
+        seen_ = awaiter_context();
         complete();
     }
     void cancel() noexcept override {}
 
-    const async::detail::ambient* seen_ = nullptr;
+    const async::detail::task_context* seen_ = nullptr;
 };
 
-inline task<const async::detail::ambient*> surroundings_seen() {
+inline task<const async::detail::task_context*> surroundings_seen() {
     co_return co_await look_around{};
 }
 

@@ -178,9 +178,9 @@ TEST_CASE("an awaited task inherits its awaiter's stop token") {
 TEST_CASE("an awaited task, and an operation in it, inherit their awaiter's surroundings") {
     async::io_context context;
     test_ambient around;
-    const async::detail::ambient* seen = nullptr;
+    const async::detail::task_context* seen = nullptr;
     const auto body = [&]() -> task<> { seen = co_await surroundings_seen(); };
-    context.post([&] { body().start_here({.stop = {}, .surroundings = &around}); });
+    context.post([&] { body().start_here({.stop = {}, .context = &around}); });
     drain(context);
     CHECK(seen == &around);
     CHECK(run_task(context, surroundings_seen()) == nullptr);

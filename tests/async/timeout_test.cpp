@@ -68,9 +68,9 @@ TEST_CASE_FIXTURE(manual_context, "with_timeout resumes on its context, wherever
 
 TEST_CASE_FIXTURE(manual_context, "with_timeout passes its awaiter's surroundings on") {
     test_ambient around;
-    const async::detail::ambient* seen = nullptr;
+    const async::detail::task_context* seen = nullptr;
     const auto body = [&]() -> task<> { seen = co_await with_timeout(surroundings_seen(), 1s); };
-    context.post([&] { body().start_here({.stop = {}, .surroundings = &around}); });
+    context.post([&] { body().start_here({.stop = {}, .context = &around}); });
     drain(context);
     CHECK(seen == &around);
 }

@@ -80,9 +80,9 @@ TEST_CASE_FIXTURE(manual_context, "a stop request from any thread reaches every 
 
 TEST_CASE_FIXTURE(manual_context, "when_all passes its awaiter's surroundings on") {
     test_ambient around;
-    std::tuple<const async::detail::ambient*, const async::detail::ambient*> seen;
+    std::tuple<const async::detail::task_context*, const async::detail::task_context*> seen;
     const auto body = [&]() -> task<> { seen = co_await when_all(surroundings_seen(), surroundings_seen()); };
-    context.post([&] { body().start_here({.stop = {}, .surroundings = &around}); });
+    context.post([&] { body().start_here({.stop = {}, .context = &around}); });
     drain(context);
     CHECK(std::get<0>(seen) == &around);
     CHECK(std::get<1>(seen) == &around);

@@ -3,8 +3,8 @@
 
 #include <doctest/doctest.h>
 
-#include <sluice/executor/detail/lone_histogram.hpp>
-#include <sluice/executor/metrics.hpp>
+#include <sluice/metrics/detail/local_histogram.hpp>
+#include <sluice/metrics/metrics.hpp>
 
 #include "support/threads.hpp"
 
@@ -44,8 +44,8 @@ size_count{of="x"} 4
 
 TEST_CASE("the parts of a histogram are summed") {
     metrics all;
-    sluice::detail::lone_histogram(all, "lag", "Lag.", {}).observe(1);
-    sluice::detail::lone_histogram(all, "lag", "Lag.", {}).observe(20);
+    sluice::detail::local_histogram(all, "lag", "Lag.", {}).observe(1);
+    sluice::detail::local_histogram(all, "lag", "Lag.", {}).observe(20);
     CHECK(all.to_text().ends_with(
         "lag_bucket{le=\"10\"} 1\nlag_bucket{le=\"+Inf\"} 2\nlag_sum 21\nlag_count 2\n"));
 }
@@ -103,7 +103,7 @@ TEST_CASE("threads can add, count and read metrics at once") {
     from_threads(4, [&] {
         for (int round = 0; round < 25; ++round) {
             all.counter("hits", "").add();
-            sluice::detail::lone_histogram(all, "times", "", {}).observe(1);
+            sluice::detail::local_histogram(all, "times", "", {}).observe(1);
             CHECK_FALSE(all.to_text().empty());
         }
     });

@@ -5,8 +5,8 @@
 
 #include <doctest/doctest.h>
 
-#include <sluice/executor/detail/nearest.hpp>
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/detail/nearest.hpp>
+#include <sluice/settings/options.hpp>
 
 namespace {
 

@@ -6,7 +6,8 @@
 #include <spdlog/sinks/base_sink.h>
 #include <unistd.h>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
+
 #include "server_support/test_server.hpp"
 
 namespace sluice::testing {

@@ -34,7 +34,7 @@ TEST_CASE("asking for compression says that none was built") {
 
 #else
 
-constexpr std::size_t most_decoded_bytes = 1_MiB;
+constexpr std::size_t max_decoded_bytes = 1_MiB;
 
 struct tested_coding {
     std::string name;
@@ -47,7 +47,7 @@ struct tested_coding {
 #ifdef SLUICE_WITH_ZLIB
 std::string decode_gzip(std::string_view encoded) {
     std::string input{encoded};
-    std::string text(most_decoded_bytes, '\0');
+    std::string text(max_decoded_bytes, '\0');
     z_stream stream{};
     REQUIRE(inflateInit2(&stream, MAX_WBITS + 16) == Z_OK);
     stream.next_in = reinterpret_cast<Bytef*>(input.data());
@@ -63,7 +63,7 @@ std::string decode_gzip(std::string_view encoded) {
 
 #ifdef SLUICE_WITH_BROTLI
 std::string decode_brotli(std::string_view encoded) {
-    std::string text(most_decoded_bytes, '\0');
+    std::string text(max_decoded_bytes, '\0');
     const auto* input = reinterpret_cast<const std::uint8_t*>(encoded.data());
     auto* output = reinterpret_cast<std::uint8_t*>(text.data());
     std::size_t unread = encoded.size();

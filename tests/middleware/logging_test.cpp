@@ -5,7 +5,8 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
+
 #include "layered_app.hpp"
 #include "support/settings_file.hpp"
 

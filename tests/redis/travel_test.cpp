@@ -1,7 +1,7 @@
 #include <random>
 
 #include "cluster.hpp"
-#include "remote/job_format.hpp"
+#include "dispatch/job_format.hpp"
 
 namespace sluice::testing {
 namespace {

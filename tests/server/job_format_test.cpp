@@ -1,4 +1,4 @@
-#include "remote/job_format.hpp"
+#include "dispatch/job_format.hpp"
 
 #include <doctest/doctest.h>
 
@@ -36,6 +36,47 @@ TEST_CASE("jobs and answers of version 1 keep their meaning") {
     CHECK(answer.header("A") == "b");
     CHECK(answer.body() == "made");
     CHECK(sluice::detail::pack_response(answer) == stored_response);
+}
+
+struct customer {
+    static constexpr std::string_view attachment_name = "shop.customer";
+    std::string name;
+
+    [[nodiscard]] std::string to_bytes() const { return name; }
+    static customer from_bytes(std::string_view bytes) { return {std::string{bytes}}; }
+};
+
+/// The same type in the program's next version.
+struct renamed_customer : customer {
+    static renamed_customer from_bytes(std::string_view bytes) { return {customer::from_bytes(bytes)}; }
+};
+
+std::string packed_with_customer() {
+    sluice::detail::request_data front;
+    front.method_name = "GET";
+    front.target_text = "/";
+    front.attach(customer{"ann"});
+    return *sluice::detail::pack_request(front, 1000);
+}
+
+TEST_CASE("an attached value with a stable name reaches a worker that has renamed its type") {
+    const std::string bytes = packed_with_customer();
+    sluice::detail::request_data worker;
+    CHECK(sluice::detail::unpack_request(bytes, worker).empty());
+    const auto* const found = worker.find<renamed_customer>();
+    REQUIRE(found);
+    CHECK(found->name == "ann");
+}
+
+TEST_CASE("an attached value with a stable name is still found by the name of its type") {
+    std::string bytes = packed_with_customer();
+    // As from a front that has not been given the name yet.
+    bytes.replace(bytes.find("shop.customer"), 4, "none");
+    sluice::detail::request_data worker;
+    CHECK(sluice::detail::unpack_request(bytes, worker).empty());
+    const auto* const found = worker.find<customer>();
+    REQUIRE(found);
+    CHECK(found->name == "ann");
 }
 
 }  // namespace

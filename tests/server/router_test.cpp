@@ -5,7 +5,7 @@
 
 #include <doctest/doctest.h>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 namespace {
 

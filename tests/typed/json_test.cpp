@@ -63,7 +63,7 @@ TEST_CASE("what is written is always valid JSON in UTF-8") {
 TEST_CASE("a member may be left out unless its initial value is blank") {
     CHECK(
         reread<shop::search>(R"({"text":""})") ==
-        R"({"text":"","limit":20,"offset":0,"most_price":null,"paint":"blue","sizes":[1,2],"in_stock":false})");
+        R"({"text":"","limit":20,"offset":0,"max_price":null,"paint":"blue","sizes":[1,2],"in_stock":false})");
     CHECK(complaint<shop::search>("{}") == "the field 'text' is missing; it must be a string");
     CHECK(complaint<parcel>("{}") == "the field 'owner' is missing; it must be an object");
     CHECK(from_json<parcel>(R"({"owner":{"id":0}})").filler.name == "paper");
@@ -71,9 +71,9 @@ TEST_CASE("a member may be left out unless its initial value is blank") {
 
 TEST_CASE("a member that is given replaces its initial value whole, and the last of a name counts") {
     const auto search =
-        from_json<shop::search>(R"({"text":"a","sizes":[5],"most_price":1,"most_price":null,"sizes":[6]})");
+        from_json<shop::search>(R"({"text":"a","sizes":[5],"max_price":1,"max_price":null,"sizes":[6]})");
     CHECK(search.sizes == std::vector{6});
-    CHECK(!search.most_price);
+    CHECK(!search.max_price);
     CHECK(from_json<parcel>(R"({"owner":{"id":1},"filler":{"name":"foam"}})").filler.size == 1);
 }
 

@@ -44,11 +44,11 @@ struct search {
     std::string text;
     int limit = 20;
     int offset = 0;
-    std::optional<double> most_price;
+    std::optional<double> max_price;
     colour paint = colour::blue;
     std::vector<int> sizes{1, 2};
     bool in_stock;
 };
-BOOST_DESCRIBE_STRUCT(search, (), (text, limit, offset, most_price, paint, sizes, in_stock))
+BOOST_DESCRIBE_STRUCT(search, (), (text, limit, offset, max_price, paint, sizes, in_stock))
 
 }  // namespace shop

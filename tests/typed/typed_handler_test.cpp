@@ -72,19 +72,18 @@ TEST_CASE("a query fills a struct") {
     server.get("/search", [](const query<shop::search>& asked) { return *asked; });
     test_client client{server};
     const std::string_view defaults =
-        R"({"text":"","limit":20,"offset":0,"most_price":null,"paint":"blue","sizes":[1,2],"in_stock":false})";
+        R"({"text":"","limit":20,"offset":0,"max_price":null,"paint":"blue","sizes":[1,2],"in_stock":false})";
 
     CHECK(client.get("/search?text=").body() == defaults);
-    CHECK(client.get("/search?text=&limit=&offset=&most_price=&paint=&sizes=&other=1").body() == defaults);
+    CHECK(client.get("/search?text=&limit=&offset=&max_price=&paint=&sizes=&other=1").body() == defaults);
     CHECK(
         client
-            .get(
-                "/search?sizes=3&text=a+b&limit=5&limit=6&most_price=1.5&paint=red&sizes%5B%5D=4&in_stock=on")
+            .get("/search?sizes=3&text=a+b&limit=5&limit=6&max_price=1.5&paint=red&sizes%5B%5D=4&in_stock=on")
             .body() ==
-        R"({"text":"a b","limit":5,"offset":0,"most_price":1.5,"paint":"red","sizes":[3,4],"in_stock":true})");
+        R"({"text":"a b","limit":5,"offset":0,"max_price":1.5,"paint":"red","sizes":[3,4],"in_stock":true})");
     CHECK(refusal(client.get("/search")) == "the query value 'text' is missing; it must be a string");
-    CHECK(refusal(client.get("/search?text=a&most_price=nan")) ==
-          "the query value 'most_price' must be a finite number");
+    CHECK(refusal(client.get("/search?text=a&max_price=nan")) ==
+          "the query value 'max_price' must be a finite number");
     CHECK(refusal(client.get("/search?text=a&sizes=1&sizes=x"))
               .starts_with("the query value 'sizes' must be an"));
 }

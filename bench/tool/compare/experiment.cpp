@@ -143,9 +143,9 @@ private:
             throw std::runtime_error{"no heavy request succeeds, even without load: " + outcomes_text(got)};
         }
         const seconds longest{got.latency_ms->max / 1000};
-        least_duration_ = 4 * longest;
+        min_duration_ = 4 * longest;
         plan_.warmup = std::max(plan_.warmup, 2 * longest);
-        plan_.duration = std::max(plan_.duration, least_duration_);
+        plan_.duration = std::max(plan_.duration, min_duration_);
     }
 
     /// If a connection fails, the server's end is the likely cause, and its log says more.
@@ -161,14 +161,14 @@ private:
 
     /// Doubles the load until the server no longer keeps up with it.
     double find_capacity(const candidate& tried, double load) {
-        constexpr double least_requests = 30;
+        constexpr double min_requests = 30;
         server_process server{command_for(tried)};
         wait_for(server);
-        if (least_duration_ == seconds{}) {
+        if (min_duration_ == seconds{}) {
             fit_times(server);
         }
         for (double capacity = 0;; load *= 2) {
-            const seconds enough = std::max({seconds{1}, seconds{least_requests / load}, least_duration_});
+            const seconds enough = std::max({seconds{1}, seconds{min_requests / load}, min_duration_});
             const trial got =
                 watching(server, [&] { return try_load(server, load, std::min(plan_.duration, enough)); });
             capacity = std::max(capacity, got.heavy.achieved_rate);
@@ -220,7 +220,7 @@ private:
     std::size_t heavy_count_ = 0;
     double heavy_rate_ = 0;
     std::uint64_t seed_ = plan_.seed;
-    seconds least_duration_{};
+    seconds min_duration_{};
     std::string stage_;
 };
 

@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 
 constexpr auto time_to_start = 120s;
 constexpr auto time_to_stop = 3s;
-constexpr off_t most_read_bytes = 1 << 20;
+constexpr off_t max_read_bytes = 1 << 20;
 
 template <class Condition>
 bool comes_true(std::chrono::seconds patience, Condition holds) {
@@ -108,7 +108,7 @@ bool server_process::has_ended() {
 std::string server_process::output() const {
     struct stat about{};
     ::fstat(log_.get(), &about);
-    const off_t size = std::min(about.st_size, most_read_bytes);
+    const off_t size = std::min(about.st_size, max_read_bytes);
     std::string text(static_cast<std::size_t>(size), '\0');
     text.resize(static_cast<std::size_t>(
         std::max<ssize_t>(::pread(log_.get(), text.data(), text.size(), about.st_size - size), 0)));
@@ -116,11 +116,11 @@ std::string server_process::output() const {
 }
 
 void server_process::fail(std::string_view what) const {
-    constexpr std::size_t most_shown_bytes = 4000;
+    constexpr std::size_t max_shown_bytes = 4000;
     const std::string log = output();
     throw std::runtime_error{fmt::format("the server {}\nIts command: {}\nThe end of its log:\n{}", what,
                                          fmt::join(command_, " "),
-                                         log.substr(log.size() - std::min(log.size(), most_shown_bytes)))};
+                                         log.substr(log.size() - std::min(log.size(), max_shown_bytes)))};
 }
 
 }  // namespace sluice::bench

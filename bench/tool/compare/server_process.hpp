@@ -6,7 +6,8 @@
 
 #include <sys/types.h>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
+
 #include "load/generator.hpp"
 
 namespace sluice::bench {

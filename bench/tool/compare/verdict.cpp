@@ -54,8 +54,8 @@ struct criterion {
     std::string_view unit;
     bool more_is_better;
     /// A smaller ratio, or a smaller difference, is not worth choosing by.
-    double least_ratio;
-    double least_difference;
+    double min_ratio;
+    double min_difference;
 
     [[nodiscard]] std::string text(const candidate& tried) const {
         const double median = tried.over_repeats(figure).median;
@@ -66,7 +66,7 @@ struct criterion {
     [[nodiscard]] bool beats(const candidate& first, const candidate& second) const {
         const spread high = (more_is_better ? first : second).over_repeats(figure);
         const spread low = (more_is_better ? second : first).over_repeats(figure);
-        return high.least > low.most && high.median > low.median * least_ratio + least_difference;
+        return high.least > low.most && high.median > low.median * min_ratio + min_difference;
     }
 };
 

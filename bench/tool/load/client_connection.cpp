@@ -2,7 +2,7 @@
 
 #include <system_error>
 
-#include "transport/socket_io.hpp"
+#include <sluice/io/detail/socket_io.hpp>
 
 namespace sluice::bench {
 

@@ -2,8 +2,9 @@
 
 #include <llhttp.h>
 
+#include <sluice/io/detail/poller.hpp>
+
 #include "load/destination.hpp"
-#include "transport/poller.hpp"
 
 namespace sluice::bench {
 

@@ -4,7 +4,8 @@
 
 #include <sys/socket.h>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
+
 #include "load/tls_client.hpp"
 
 namespace sluice::bench {

@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::bench {
 namespace {

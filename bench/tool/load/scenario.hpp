@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 #include "load/url.hpp"
 

@@ -8,7 +8,7 @@ namespace sluice::bench {
 namespace {
 
 /// If more than one request in a hundred is sent this late, the figures say too much about the generator.
-constexpr double most_lag_ms = 10;
+constexpr double max_lag_ms = 10;
 
 std::optional<percentiles> percentiles_of(const latencies& all) {
     if (all.count() == 0) {
@@ -93,7 +93,7 @@ run_summary summarise(const scenario& plan, const measurement& measured) {
     summary.interrupted = measured.interrupted;
     summary.connections = measured.connections;
     summary.send_lag_p99_ms = measured.lag.quantile_ms(0.99);
-    summary.fell_behind = summary.send_lag_p99_ms > most_lag_ms;
+    summary.fell_behind = summary.send_lag_p99_ms > max_lag_ms;
     for (std::size_t index = 0; index < plan.routes.size(); ++index) {
         const route_load& route = plan.routes[index];
         const figures& own = summary.routes[route.name] =

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 #ifdef SLUICE_WITH_OPENSSL
 #include <openssl/err.h>
@@ -38,10 +38,10 @@ public:
     }
 
     void encrypt(std::string_view& plain, detail::byte_buffer& wire) override {
-        constexpr std::size_t most_bytes = 65'536;
+        constexpr std::size_t max_bytes = 65'536;
         if (std::size_t size = 0;
             !plain.empty() &&
-            succeeded(SSL_write_ex(ssl_.get(), plain.data(), std::min(plain.size(), most_bytes), &size))) {
+            succeeded(SSL_write_ex(ssl_.get(), plain.data(), std::min(plain.size(), max_bytes), &size))) {
             plain.remove_prefix(size);
         }
         BIO* const output = SSL_get_wbio(ssl_.get());

@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "basics/byte_buffer.hpp"
+#include <sluice/io/detail/byte_buffer.hpp>
+
 #include "load/url.hpp"
 
 namespace sluice::bench {

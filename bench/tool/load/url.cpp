@@ -1,9 +1,8 @@
 #include "load/url.hpp"
 
 #include <sluice/server/detail/from_text.hpp>
-
-#include "http/syntax.hpp"
-#include "http/target.hpp"
+#include <sluice/text/detail/syntax.hpp>
+#include <sluice/text/detail/url.hpp>
 
 namespace sluice::bench {
 

@@ -47,11 +47,11 @@ struct axis {
 };
 
 axis axis_for(const chart& drawn, double chart_line::point::* which, bool logarithmic) {
-    constexpr double least_shown = 0.001;
+    constexpr double min_shown = 0.001;
     std::vector<double> values;
     for (const chart_line& line : drawn.lines) {
         for (const chart_line::point& point : line.points) {
-            values.push_back(std::max(point.*which, least_shown));
+            values.push_back(std::max(point.*which, min_shown));
         }
     }
     return {values.empty() ? std::vector{1.0} : values, logarithmic};

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <sluice/executor/backend_registry.hpp>
-#include <sluice/executor/metrics.hpp>
+#include <sluice/metrics/metrics.hpp>
 
 namespace sluice::detail {
 
-inline constexpr std::size_t most_threads = 4096;
+inline constexpr std::size_t max_threads = 4096;
 
 void add_host_backend(backend_registry& registry);
 void add_inline_backend(backend_registry& registry);

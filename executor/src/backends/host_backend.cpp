@@ -8,7 +8,7 @@
 namespace sluice::detail {
 namespace {
 
-constexpr int most_spin_us = 1'000'000;
+constexpr int max_spin_us = 1'000'000;
 
 class host_backend final : public backend {
 public:
@@ -17,7 +17,7 @@ public:
                    .fast_threads = setup.settings.get("fast_threads", false),
                    .log = setup.log,
                    .on_worker_start = setup.on_worker_start},
-          spin_{std::chrono::microseconds{setup.settings.get("spin_us", 0, 0, most_spin_us)}} {}
+          spin_{std::chrono::microseconds{setup.settings.get("spin_us", 0, 0, max_spin_us)}} {}
 
     void start() override { pool_.emplace(options_).spin_budget_ns(spin_.count()); }
     void submit(ticket work) override { pool_->submit(std::move(work)); }

@@ -12,8 +12,8 @@ class priority_backend final : public backend {
 public:
     explicit priority_backend(const backend_setup& setup)
         : options_{.threads = setup.threads,
-                   .max_threads = std::max(
-                       setup.threads, setup.settings.get("max_threads", std::size_t{0}, 0, most_threads)),
+                   .max_threads = std::max(setup.threads,
+                                           setup.settings.get("max_threads", std::size_t{0}, 0, max_threads)),
                    .pin_workers = setup.settings.get("pin", false),
                    .log = setup.log,
                    .on_worker_start = setup.on_worker_start} {}

@@ -38,7 +38,7 @@ task<> trial::job(async::unique_function<void()> body, priority level) {
         void on_step_abandoned() override {}
     } context;
     context.terms.level = level;
-    (co_await async::detail::own_inheritance{}).surroundings = &context;
+    (co_await async::detail::own_inherited_state{}).context = &context;
     co_await executor_->run(take(body));
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t most_batch_bytes = std::size_t{1} << 20U;
+constexpr std::size_t max_batch_bytes = std::size_t{1} << 20U;
 constexpr const char* redis_is_down = "the workers cannot be reached";
 
 std::string refusal_for(std::string_view error) {
@@ -138,7 +138,7 @@ void job_sender::send_batch(connection& redis) {
     std::unique_lock lock{mutex_};
     const std::vector<std::uint64_t> cancelled = std::exchange(cancelled_, {});
     std::map<std::uint64_t, unsent_job> batch;
-    for (std::size_t bytes = 0; !unsent_.empty() && bytes < most_batch_bytes;) {
+    for (std::size_t bytes = 0; !unsent_.empty() && bytes < max_batch_bytes;) {
         bytes += batch.insert(unsent_.extract(unsent_.begin())).position->second.contents.bytes.size();
     }
     lock.unlock();

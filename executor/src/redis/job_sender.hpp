@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include <sluice/executor/metrics.hpp>
+#include <sluice/metrics/metrics.hpp>
 
 #include "redis/connected_thread.hpp"
 #include "remote_backend.hpp"
@@ -28,7 +28,7 @@ public:
         return std::max<std::size_t>(worker_threads_, 1);
     }
     [[nodiscard]] bool has_priorities() const noexcept override { return true; }
-    [[nodiscard]] std::size_t most_bytes() const noexcept override { return settings_.max_job_bytes; }
+    [[nodiscard]] std::size_t max_bytes() const noexcept override { return settings_.max_job_bytes; }
     [[nodiscard]] const std::string& fallback() const noexcept override { return settings_.fallback; }
     [[nodiscard]] std::unique_ptr<job_source> make_source() const override;
 

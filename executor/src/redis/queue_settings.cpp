@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include <sluice/executor/detail/nearest.hpp>
-#include <sluice/executor/detail/url_text.hpp>
+#include <sluice/settings/detail/nearest.hpp>
+#include <sluice/text/detail/url.hpp>
 
 #include "redis/connection.hpp"
 

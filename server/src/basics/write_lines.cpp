@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
+
 #include "basics/quiet_writes.hpp"
 
 namespace sluice::detail {

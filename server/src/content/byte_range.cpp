@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 

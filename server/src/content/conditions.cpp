@@ -3,7 +3,7 @@
 #include <iomanip>
 #include <sstream>
 
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 

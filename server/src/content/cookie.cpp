@@ -2,9 +2,9 @@
 
 #include <sluice/server/request.hpp>
 #include <sluice/server/response.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/date.hpp"
-#include "http/syntax.hpp"
 
 namespace sluice {
 

@@ -1,8 +1,9 @@
 #include "content/disposition.hpp"
 
+#include <sluice/text/detail/syntax.hpp>
+
 #include "basics/base64.hpp"
 #include "content/parameters.hpp"
-#include "http/syntax.hpp"
 #include "http/target.hpp"
 
 namespace sluice::detail {

@@ -2,10 +2,10 @@
 
 #include <sluice/server/file.hpp>
 #include <sluice/server/result.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "content/file_answer.hpp"
 #include "http/request_data.hpp"
-#include "http/syntax.hpp"
 #include "http/target.hpp"
 
 namespace sluice {

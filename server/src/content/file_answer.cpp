@@ -17,7 +17,7 @@ namespace sluice::detail {
 namespace {
 
 /// Up to here, a copy that leaves in one write with the head is cheaper than `sendfile`.
-constexpr std::uint64_t most_copied_file_bytes = 32'768;
+constexpr std::uint64_t max_copied_file_bytes = 32'768;
 constexpr std::uint64_t file_piece_bytes = 65'536;
 
 response answer_for_open_error(int error, std::string_view path) {
@@ -63,7 +63,7 @@ std::string read_range(const descriptor& handle, byte_range range) {
 }
 
 response range_as_body(descriptor handle, byte_range range, media_type type) {
-    if (range.length <= most_copied_file_bytes) {
+    if (range.length <= max_copied_file_bytes) {
         return {read_range(handle, range), type};
     }
     body_source source;

@@ -2,12 +2,12 @@
 
 #include <sluice/server/form_data.hpp>
 #include <sluice/server/problem.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "content/disposition.hpp"
 #include "content/multipart.hpp"
 #include "content/parameters.hpp"
 #include "http/request_data.hpp"
-#include "http/syntax.hpp"
 #include "http/target.hpp"
 
 namespace sluice {
@@ -21,29 +21,29 @@ constexpr const char* multipart_type = "multipart/form-data";
 class form_allowance {
 public:
     explicit form_allowance(const detail::limits& bounds) noexcept
-        : most_parts_{bounds.form_parts},
-          most_text_bytes_{std::max<std::uint64_t>(bounds.body_bytes, bounds.body_memory_bytes)} {}
+        : max_parts_{bounds.form_parts},
+          max_text_bytes_{std::max<std::uint64_t>(bounds.body_bytes, bounds.body_memory_bytes)} {}
 
     void count_part() {
-        if (++parts_ > most_parts_) {
+        if (++parts_ > max_parts_) {
             throw problem{status::content_too_large,
-                          fmt::format("the form has more than {} parts (limits.form_parts)", most_parts_)};
+                          fmt::format("the form has more than {} parts (limits.form_parts)", max_parts_)};
         }
     }
 
     void count_text(std::size_t bytes) {
         text_bytes_ += bytes;
-        if (text_bytes_ > most_text_bytes_) {
+        if (text_bytes_ > max_text_bytes_) {
             throw problem{
                 status::content_too_large,
                 fmt::format("apart from its files, the form is longer than {} bytes (limits.body_bytes)",
-                            most_text_bytes_)};
+                            max_text_bytes_)};
         }
     }
 
 private:
-    std::size_t most_parts_;
-    std::uint64_t most_text_bytes_;
+    std::size_t max_parts_;
+    std::uint64_t max_text_bytes_;
     std::size_t parts_ = 0;
     std::uint64_t text_bytes_ = 0;
 };

@@ -1,6 +1,6 @@
 #include "content/media_types.hpp"
 
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 

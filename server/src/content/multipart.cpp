@@ -5,8 +5,7 @@
 #include <fmt/format.h>
 
 #include <sluice/server/problem.hpp>
-
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 
@@ -15,7 +14,7 @@ namespace {
 constexpr std::size_t scan_window_bytes = 1'048'576;
 /// Touching one page can map a whole huge page, and so bring back what was evicted before it.
 constexpr std::size_t huge_page_bytes = 2'097'152;
-constexpr std::size_t most_padding_bytes = 1024;
+constexpr std::size_t max_padding_bytes = 1024;
 
 [[noreturn]] void refuse_multipart(std::string_view why) {
     throw problem{status::bad_request, fmt::format("the multipart form is malformed: {}", why)};
@@ -45,11 +44,11 @@ std::string* place_of_field(multipart_part& part, std::string_view name) noexcep
 }  // namespace
 
 multipart_reader::multipart_reader(const request_body& body, std::string_view boundary,
-                                   std::size_t most_head_bytes)
+                                   std::size_t max_head_bytes)
     : body_{&body},
       text_{body.view()},
       marker_{fmt::format("\n--{}", boundary)},
-      most_head_bytes_{most_head_bytes} {
+      max_head_bytes_{max_head_bytes} {
     if (boundary.empty()) {
         refuse_multipart("its Content-Type names no boundary");
     }
@@ -82,7 +81,7 @@ std::optional<multipart_part> multipart_reader::next() {
 }
 
 std::size_t multipart_reader::read_head(multipart_part& part) const {
-    const std::string_view room = text_.substr(opening_.end, most_head_bytes_);
+    const std::string_view room = text_.substr(opening_.end, max_head_bytes_);
     std::string* value = nullptr;
     for (std::string_view rest = room; rest.find('\n') != std::string_view::npos;) {
         std::string_view line = without_suffix(cut(rest, '\n'), '\r');
@@ -99,13 +98,13 @@ std::size_t multipart_reader::read_head(multipart_part& part) const {
             *value = trim(line);
         }
     }
-    if (room.size() < most_head_bytes_) {
+    if (room.size() < max_head_bytes_) {
         refuse_multipart("it ends before its last boundary");
     }
     throw problem{
         status::content_too_large,
         fmt::format("the fields of a part of the form are longer than {} bytes (limits.header_bytes)",
-                    most_head_bytes_)};
+                    max_head_bytes_)};
 }
 
 std::optional<multipart_reader::delimiter> multipart_reader::find_delimiter(std::size_t line) {
@@ -123,7 +122,7 @@ std::optional<multipart_reader::delimiter> multipart_reader::delimiter_at(std::s
         return std::nullopt;
     }
     const bool is_last = skip_prefix(rest, "--");
-    const std::string_view padding = rest.substr(0, most_padding_bytes);
+    const std::string_view padding = rest.substr(0, max_padding_bytes);
     rest.remove_prefix(std::min(padding.find_first_not_of(" \t"), padding.size()));
     const bool has_cr = skip_prefix(rest, "\r");
     if (!rest.empty() && !skip_prefix(rest, "\n")) {

@@ -21,7 +21,7 @@ struct multipart_part {
 /// A malformed body throws a `problem`.
 class multipart_reader {
 public:
-    multipart_reader(const request_body& body, std::string_view boundary, std::size_t most_head_bytes);
+    multipart_reader(const request_body& body, std::string_view boundary, std::size_t max_head_bytes);
 
     std::optional<multipart_part> next();
 
@@ -44,7 +44,7 @@ private:
     const request_body* body_;
     std::string_view text_;
     std::string marker_;  // A line feed, two dashes and the boundary.
-    std::size_t most_head_bytes_;
+    std::size_t max_head_bytes_;
     std::size_t evicted_ = 0;
     delimiter opening_;  // Of the next part.
 };

@@ -18,7 +18,7 @@ constexpr int to_pass_through = O_PATH | O_DIRECTORY | O_CLOEXEC;  // Needs no r
 #else
 constexpr int to_pass_through = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 #endif
-constexpr int most_links = 32;
+constexpr int max_links = 32;
 
 opened_file open_in(int folder, const std::string& name, int flags) {
     if (name.find('\0') != std::string::npos) {
@@ -59,7 +59,7 @@ opened_file open_beneath(const std::string& root, std::string path) {
     trail.push_back(open_in(AT_FDCWD, root, to_pass_through));
     for (int links = 0; !path.empty() && trail.back().error == 0;) {
         const std::string name = cut_name(path);
-        if (name.empty() || (name == ".." && trail.size() == 1) || links > most_links) {
+        if (name.empty() || (name == ".." && trail.size() == 1) || links > max_links) {
             return {.error = ENOENT};
         }
         if (name == "..") {

@@ -4,7 +4,7 @@
 
 #include <sys/stat.h>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
 
 namespace sluice::detail {
 

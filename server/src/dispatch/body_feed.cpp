@@ -9,7 +9,7 @@ namespace sluice {
 
 namespace {
 
-constexpr std::size_t most_piece_bytes = 131'072;
+constexpr std::size_t max_piece_bytes = 131'072;
 
 }  // namespace
 
@@ -29,7 +29,7 @@ task<std::optional<std::string_view>> body_stream::next() {
     const std::string_view whole = data.content.view();
     const std::size_t read =
         last_.data() ? static_cast<std::size_t>(last_.data() - whole.data()) + last_.size() : 0;
-    last_ = whole.substr(read, most_piece_bytes);
+    last_ = whole.substr(read, max_piece_bytes);
     co_return last_.empty() ? std::nullopt : std::optional{last_};
 }
 
@@ -40,7 +40,7 @@ bool body_feed::push(std::string_view piece) {
         return false;
     }
     arrived_ += piece;
-    if (arrived_.size() >= most_piece_bytes && *client_ && std::exchange(wanted_, false)) {
+    if (arrived_.size() >= max_piece_bytes && *client_ && std::exchange(wanted_, false)) {
         (*client_)->pause_body();
     }
     change_.notify();

@@ -8,7 +8,7 @@
 #include <sluice/async/task.hpp>
 
 #include "dispatch/dispatcher.hpp"
-#include "dispatch/responder.hpp"
+#include "dispatch/response_encoder.hpp"
 
 namespace sluice::detail {
 
@@ -16,7 +16,8 @@ namespace sluice::detail {
 class body_feed {
 public:
     /// `client` is the exchange's own pointer, which becomes null when the protocol lets go.
-    body_feed(const dispatcher& home, responder* const& client) noexcept : home_{&home}, client_{&client} {}
+    body_feed(const dispatcher& home, response_encoder* const& client) noexcept
+        : home_{&home}, client_{&client} {}
 
     /// False if there is no room for it.
     [[nodiscard]] bool push(std::string_view piece);
@@ -26,7 +27,7 @@ public:
 
 private:
     const dispatcher* home_;
-    responder* const* client_;
+    response_encoder* const* client_;
     std::string arrived_;
     std::string lent_;
     share_of_total held_;

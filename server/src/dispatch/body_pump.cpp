@@ -7,7 +7,7 @@ namespace sluice::detail {
 namespace {
 
 // After either of these, the connection gets to write and other connections get their turn.
-constexpr std::size_t most_bytes_in_a_turn = 65'536;
+constexpr std::size_t max_bytes_in_a_turn = 65'536;
 constexpr std::chrono::microseconds longest_turn{250};
 
 /// Unlike `schedule()`, it resumes within the task's surroundings.
@@ -19,7 +19,8 @@ struct next_turn final : async::detail::operation {
 
 }  // namespace
 
-body_pump::body_pump(async::io_context& home, responder* const& client, std::shared_ptr<body_source> source)
+body_pump::body_pump(async::io_context& home, response_encoder* const& client,
+                     std::shared_ptr<body_source> source)
     : home_{&home}, client_{&client}, source_{std::move(source)}, silence_{home, [this] { send_filler(); }} {}
 
 task<> body_pump::run() {
@@ -50,7 +51,7 @@ task<> body_pump::run() {
         if (!piece->empty()) {
             client().send_piece(std::move(*piece));
         }
-        if (in_this_turn >= most_bytes_in_a_turn || home_->refresh_now() - turn_began >= longest_turn) {
+        if (in_this_turn >= max_bytes_in_a_turn || home_->refresh_now() - turn_began >= longest_turn) {
             co_await next_turn{};
             in_this_turn = 0;
             turn_began = home_->refresh_now();
@@ -59,7 +60,7 @@ task<> body_pump::run() {
     throw cancelled{};
 }
 
-responder& body_pump::client() const {
+response_encoder& body_pump::client() const {
     if (*client_ == nullptr) {
         throw cancelled{};
     }

@@ -7,7 +7,7 @@
 #include <sluice/async/timer.hpp>
 #include <sluice/server/detail/body_source.hpp>
 
-#include "dispatch/responder.hpp"
+#include "dispatch/response_encoder.hpp"
 
 namespace sluice::detail {
 
@@ -15,7 +15,7 @@ namespace sluice::detail {
 class body_pump {
 public:
     /// `client` is the exchange's own pointer, which becomes null when the protocol lets go.
-    body_pump(async::io_context& home, responder* const& client, std::shared_ptr<body_source> source);
+    body_pump(async::io_context& home, response_encoder* const& client, std::shared_ptr<body_source> source);
 
     /// Sends all of the body, but does not end the stream. Throws what the source throws, or `cancelled`.
     task<> run();
@@ -30,12 +30,12 @@ public:
     [[nodiscard]] bool is_endless() const noexcept { return !source_->filler.empty(); }
 
 private:
-    [[nodiscard]] responder& client() const;
+    [[nodiscard]] response_encoder& client() const;
     void put_off_filler();
     void send_filler();
 
     async::io_context* home_;
-    responder* const* client_;
+    response_encoder* const* client_;
     std::shared_ptr<body_source> source_;
     async::detail::wakeup room_;
     async::timer silence_;

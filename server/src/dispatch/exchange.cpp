@@ -12,7 +12,7 @@ exchange::exchange(dispatcher& owner) noexcept
     log_tag = &log_prefix;
 }
 
-void exchange::begin(responder& client, std::optional<std::uint64_t> body_length) {
+void exchange::begin(response_encoder& client, std::optional<std::uint64_t> body_length) {
     client_ = &client;
     body_length_ = body_length;
     arrival_ = owner_->context().recent_now();
@@ -24,7 +24,7 @@ void exchange::begin(responder& client, std::optional<std::uint64_t> body_length
     layers.empty() ? enter_endpoint() : enter_chain(layers);
 }
 
-void exchange::begin_routed(responder& client, const route& chosen, std::uint64_t body_length,
+void exchange::begin_routed(response_encoder& client, const route& chosen, std::uint64_t body_length,
                             const taken_job& job) {
     client_ = &client;
     body_length_ = body_length;

@@ -10,7 +10,7 @@
 #include "dispatch/body_pump.hpp"
 #include "dispatch/heavy_call.hpp"
 #include "dispatch/middleware_chain.hpp"
-#include "dispatch/responder.hpp"
+#include "dispatch/response_encoder.hpp"
 #include "dispatch/tunnel.hpp"
 #include "http/request_data.hpp"
 
@@ -23,14 +23,14 @@ public:
     explicit exchange(dispatcher& owner) noexcept;
 
     /// Routes a request whose head is filled in. `body_length` is empty if it is not known yet.
-    void begin(responder& client, std::optional<std::uint64_t> body_length);
+    void begin(response_encoder& client, std::optional<std::uint64_t> body_length);
     /// In its place, in a worker process: the front process has routed the request, and run its middleware.
-    void begin_routed(responder& client, const route& chosen, std::uint64_t body_length,
+    void begin_routed(response_encoder& client, const route& chosen, std::uint64_t body_length,
                       const taken_job& job);
     void add_body(std::string_view piece);
     void end_body();
     /// Answers a request that the protocol cannot go on reading, begun or not.
-    void fail(responder& client, const problem& why);
+    void fail(response_encoder& client, const problem& why);
     /// The same for a begun one, whose body has been dropped for lack of room.
     [[gnu::cold, gnu::noinline]] void refuse_unread();
     /// The client will send no more, and has probably left. That cancels work on executors, but nothing else.
@@ -107,7 +107,7 @@ private:
     void note_stop(sluice::stop_reason why) noexcept;
 
     dispatcher* owner_;
-    responder* client_ = nullptr;
+    response_encoder* client_ = nullptr;
     const taken_job* taken_ = nullptr;
     int holds_ = 1;
     bool answered_ = false;

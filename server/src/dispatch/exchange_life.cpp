@@ -121,7 +121,7 @@ bool exchange::at_home() const noexcept {
     return async::io_context::try_current() == &owner_->context();
 }
 
-void exchange::fail(responder& client, const problem& why) {
+void exchange::fail(response_encoder& client, const problem& why) {
     if (!std::exchange(client_, &client)) {
         arrival_ = owner_->context().recent_now();
     }

@@ -1,9 +1,10 @@
 #include "dispatch/heavy_call.hpp"
 
+#include <sluice/text/detail/syntax.hpp>
+
 #include "dispatch/error_answers.hpp"
 #include "dispatch/exchange.hpp"
-#include "http/syntax.hpp"
-#include "remote/job_format.hpp"
+#include "dispatch/job_format.hpp"
 
 namespace sluice::detail {
 
@@ -14,14 +15,14 @@ task<> run_then_stop(task<> work, async::io_context& context) {
     context.stop();
 }
 
-void run_in(async::io_context& context, task<> work, const async::detail::inheritance& inherited) {
+void run_in(async::io_context& context, task<> work, const async::detail::inherited_state& inherited) {
     context.restart();
     context.post([&] { run_then_stop(std::move(work), context).start_here(inherited); });
     context.run();
 }
 
 /// A worker stays with its task, so that `threads` bounds coroutine handlers as it does plain ones.
-void run_on_this_thread(task<> work, const async::detail::inheritance& inherited,
+void run_on_this_thread(task<> work, const async::detail::inherited_state& inherited,
                         async::manual_clock* clock) {
     if (clock) {  // The thread may outlive it.
         async::io_context timed{{.clock = clock}};
@@ -52,10 +53,10 @@ void heavy_call::work() noexcept {
         if (served_->matched->handler.plain) {
             answer_ = served_->call_plain();
         } else if (async::io_context::try_current()) {
-            await_answer_and_finish().start_here(inheritance());
+            await_answer_and_finish().start_here(inherited_state());
             return;
         } else {
-            run_on_this_thread(await_answer(), inheritance(), served_->owner_->context().clock());
+            run_on_this_thread(await_answer(), inherited_state(), served_->owner_->context().clock());
         }
     } catch (...) {  // The worker could not get a context, perhaps for lack of descriptors.
         answer_ = served_->answer_for_exception();
@@ -63,8 +64,8 @@ void heavy_call::work() noexcept {
     finish();
 }
 
-std::optional<parcel> heavy_call::pack(std::size_t most_bytes) const {
-    std::optional<std::string> bytes = pack_request(*served_, most_bytes);
+std::optional<parcel> heavy_call::pack(std::size_t max_bytes) const {
+    std::optional<std::string> bytes = pack_request(*served_, max_bytes);
     if (!bytes) {
         return std::nullopt;
     }
@@ -86,7 +87,7 @@ task<> heavy_call::await_answer_and_finish() {
     finish();
 }
 
-async::detail::inheritance heavy_call::inheritance() {
+async::detail::inherited_state heavy_call::inherited_state() {
     holds_worker_of = served_->matched->executor;
     log_tag = served_->log_tag;
     return {served_->stop.get_token(), this};

@@ -21,11 +21,11 @@ public:
 
 private:
     void work() noexcept override;
-    [[nodiscard]] std::optional<parcel> pack(std::size_t most_bytes) const override;
+    [[nodiscard]] std::optional<parcel> pack(std::size_t max_bytes) const override;
     void unpack(std::string_view answer) override;
     task<> await_answer();
     task<> await_answer_and_finish();
-    [[nodiscard]] async::detail::inheritance inheritance();
+    [[nodiscard]] async::detail::inherited_state inherited_state();
     void on_overrun() override;
     void on_step_overrun() override;
     void on_step_abandoned() override {}  // Hanging up stops the whole call.

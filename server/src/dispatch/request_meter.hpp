@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <sluice/executor/detail/lone_histogram.hpp>
+#include <sluice/metrics/detail/local_histogram.hpp>
 
 #include "dispatch/service.hpp"
 
@@ -22,7 +22,7 @@ public:
         while (found != known.end() && (found->code != code || found->method != method_key)) {
             ++found;
         }
-        const lone_histogram times = found != known.end() ? found->times : add(known, matched, method, code);
+        const local_histogram times = found != known.end() ? found->times : add(known, matched, method, code);
         times.observe(static_cast<double>(std::chrono::nanoseconds{took}.count()) * 1e-9);
     }
 
@@ -30,11 +30,11 @@ private:
     struct series {
         const char* method;
         status code;
-        lone_histogram times;
+        local_histogram times;
     };
 
-    [[gnu::cold, gnu::noinline]] lone_histogram add(std::vector<series>& known, const route* matched,
-                                                    std::string_view method, status code);
+    [[gnu::cold, gnu::noinline]] local_histogram add(std::vector<series>& known, const route* matched,
+                                                     std::string_view method, status code);
 
     metrics* metrics_;
     std::vector<std::vector<series>> by_route_;

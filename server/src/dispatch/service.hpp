@@ -1,7 +1,7 @@
 #pragma once
 
 #include <sluice/async/logger.hpp>
-#include <sluice/executor/metrics.hpp>
+#include <sluice/metrics/metrics.hpp>
 
 #include "dispatch/error_answers.hpp"
 #include "http/limits.hpp"

@@ -1,6 +1,6 @@
 #include "http/field_lists.hpp"
 
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 

@@ -4,9 +4,9 @@
 #include <sluice/server/argument.hpp>
 #include <sluice/server/problem.hpp>
 #include <sluice/server/request.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/request_data.hpp"
-#include "http/syntax.hpp"
 #include "http/target.hpp"
 #include "routing/route.hpp"
 

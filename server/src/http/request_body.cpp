@@ -15,7 +15,7 @@ namespace sluice::detail {
 
 namespace {
 
-constexpr std::size_t least_write = 4096;
+constexpr std::size_t min_write = 4096;
 
 [[noreturn]] void refuse_for_lack_of_files(const limits& bounds) {
     throw problem{
@@ -32,11 +32,11 @@ constexpr std::size_t least_write = 4096;
 
 }  // namespace
 
-void request_body::expect(std::uint64_t least_size, const limits& bounds, body_totals& totals) {
+void request_body::expect(std::uint64_t min_size, const limits& bounds, body_totals& totals) {
     bounds_ = &bounds;
     totals_ = &totals;
-    if (least_size > std::max(bounds.body_memory_bytes, share_of_total::negligible)) {
-        if (least_size > bounds.total_body_file_bytes) {
+    if (min_size > std::max(bounds.body_memory_bytes, share_of_total::negligible)) {
+        if (min_size > bounds.total_body_file_bytes) {
             refuse_for_lack_of_files(bounds);
         }
         move_to_file();
@@ -51,7 +51,7 @@ void request_body::append(std::string_view piece) {
         }
     }
     memory_ += piece;
-    if (file_ && memory_.size() >= least_write) {
+    if (file_ && memory_.size() >= min_write) {
         write_out();
     }
 }
@@ -107,7 +107,7 @@ void request_body::release() noexcept {
     if (!mapped_.empty()) {
         ::munmap(const_cast<char*>(mapped_.data()), mapped_.size());
     }
-    if (memory_.capacity() > least_write) {
+    if (memory_.capacity() > min_write) {
         std::string{}.swap(memory_);
     }
     memory_.clear();

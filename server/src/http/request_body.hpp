@@ -4,7 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
+
 #include "http/body_totals.hpp"
 #include "http/limits.hpp"
 
@@ -21,7 +22,7 @@ public:
 
     /// Comes first. These three throw `std::system_error` if the file cannot be written, and a `problem` if
     /// there is no room for it.
-    void expect(std::uint64_t least_size, const limits& bounds, body_totals& totals);
+    void expect(std::uint64_t min_size, const limits& bounds, body_totals& totals);
     void append(std::string_view piece);
     void complete();
 

@@ -5,11 +5,11 @@
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t most_kept_request_bytes = 4096;
+constexpr std::size_t max_kept_request_bytes = 4096;
 
 template <class Container>
 void clear_keeping_little(Container& items) noexcept {
-    if (items.capacity() * sizeof(typename Container::value_type) > most_kept_request_bytes) {
+    if (items.capacity() * sizeof(typename Container::value_type) > max_kept_request_bytes) {
         Container{}.swap(items);
     }
     items.clear();

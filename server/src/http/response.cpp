@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include <sluice/executor/detail/url_text.hpp>
 #include <sluice/server/detail/json_writer.hpp>
 #include <sluice/server/response.hpp>
+#include <sluice/text/detail/syntax.hpp>
+#include <sluice/text/detail/url.hpp>
 
 #include "http/response_access.hpp"
-#include "http/syntax.hpp"
 
 namespace sluice {
 

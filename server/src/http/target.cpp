@@ -1,8 +1,9 @@
 #include "http/target.hpp"
 
+#include <sluice/text/detail/syntax.hpp>
+
 #include "basics/scan.hpp"
 #include "http/request_data.hpp"
-#include "http/syntax.hpp"
 
 namespace sluice::detail {
 std::string decode_form_text(std::string_view text) {
@@ -36,11 +37,6 @@ bool split_target(request_data& req) noexcept {
         req.encoded_query = {mark + 1, find_any<'#'>(mark, end)};
     }
     return true;
-}
-
-bool is_host(std::string_view text) noexcept {
-    static constexpr alphanumeric_and host_letters{"-._~%!$&'()*+,;=:[]"};
-    return host_letters.has_all(text);
 }
 
 }  // namespace sluice::detail

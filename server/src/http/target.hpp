@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include <sluice/executor/detail/url_text.hpp>
+#include <sluice/text/detail/url.hpp>
 
 namespace sluice::detail {
 
@@ -24,8 +24,5 @@ struct request_data;
 /// Sets a fresh request's path and query from its target. False unless that is in origin form, absolute form
 /// or `*`.
 [[nodiscard]] bool split_target(request_data& req) noexcept;
-
-/// Whether it can be the value of `Host`: a name or address, and perhaps a port.
-bool is_host(std::string_view text) noexcept;
 
 }  // namespace sluice::detail

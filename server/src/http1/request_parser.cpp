@@ -2,9 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <sluice/text/detail/syntax.hpp>
+
 #include "basics/scan.hpp"
 #include "http/method.hpp"
-#include "http/syntax.hpp"
 #include "http/target.hpp"
 
 namespace sluice::detail {

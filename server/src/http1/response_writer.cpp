@@ -9,7 +9,7 @@ namespace sluice::detail {
 namespace {
 
 /// More than all of a head but its type and the handler's fields.
-constexpr std::size_t most_fixed_head_bytes = 256;
+constexpr std::size_t max_fixed_head_bytes = 256;
 
 /// Writes into room that is known to be enough.
 struct head_cursor {
@@ -41,7 +41,7 @@ void write_response(output_queue& output, response&& answer, const response_fram
     }
 
     byte_buffer& bytes = output.tail();
-    head_cursor head{bytes.prepare(most_fixed_head_bytes + type.size() + fields.size())};
+    head_cursor head{bytes.prepare(max_fixed_head_bytes + type.size() + fields.size())};
     if (code == status::ok) {
         head << "HTTP/1.1 200 OK\r\nDate: ";
     } else {
@@ -74,16 +74,16 @@ void write_response(output_queue& output, response&& answer, const response_fram
 
 void write_switch(output_queue& output, const response& answer, const http_date& date) {
     const std::string_view fields = response_access::field_lines(answer);
-    head_cursor head{output.tail().prepare(most_fixed_head_bytes + fields.size())};
+    head_cursor head{output.tail().prepare(max_fixed_head_bytes + fields.size())};
     head << "HTTP/1.1 101 Switching Protocols\r\nDate: " << date.text() << "\r\nConnection: Upgrade\r\n"
          << (response_access::names_server(answer) ? "" : "Server: sluice\r\n") << fields << "\r\n";
     output.tail().commit(head.at);
 }
 
 void write_chunk(output_queue& output, std::string&& piece) {
-    constexpr std::size_t most_digits = 16;
-    char* const start = output.tail().prepare(most_digits);
-    output.tail().commit(std::to_chars(start, start + most_digits, piece.size(), 16).ptr);
+    constexpr std::size_t max_digits = 16;
+    char* const start = output.tail().prepare(max_digits);
+    output.tail().commit(std::to_chars(start, start + max_digits, piece.size(), 16).ptr);
     output.tail().append("\r\n");
     output.append(std::move(piece));
     output.tail().append("\r\n");

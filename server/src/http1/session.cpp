@@ -1,6 +1,6 @@
 #include "http1/session.hpp"
 
-#include "http1/conversation.hpp"
+#include "http1/codec.hpp"
 
 namespace sluice::detail {
 
@@ -14,7 +14,7 @@ http1_session::~http1_session() = default;
 
 [[gnu::flatten]] void http1_session::on_input(std::string_view bytes) {
     // Empty lines before a request are allowed, but do not keep an idle connection open.
-    if (conversation_ || bytes.find_first_not_of("\r\n") != std::string_view::npos) {
+    if (codec_ || bytes.find_first_not_of("\r\n") != std::string_view::npos) {
         busy().on_input(bytes);
     }
 }
@@ -28,8 +28,8 @@ void http1_session::on_drained() {
 }
 
 void http1_session::on_timeout() {
-    if (conversation_) {
-        conversation_->on_timeout();
+    if (codec_) {
+        codec_->on_timeout();
     } else {
         wire_->close();
     }
@@ -39,16 +39,16 @@ void http1_session::on_server_stop() {
     busy().on_server_stop();
 }
 
-conversation& http1_session::busy() {
-    if (!conversation_) {
-        conversation_ = shared_->conversations.take(*shared_->dispatch);
-        conversation_->attach(*this);
+http1_codec& http1_session::busy() {
+    if (!codec_) {
+        codec_ = shared_->codecs.take(*shared_->dispatch);
+        codec_->attach(*this);
     }
-    return *conversation_;
+    return *codec_;
 }
 
-void http1_session::rest() noexcept {
-    shared_->conversations.give(std::move(conversation_));
+void http1_session::release_codec() noexcept {
+    shared_->codecs.give(std::move(codec_));
 }
 
 }  // namespace sluice::detail

@@ -7,7 +7,7 @@
 
 namespace sluice::detail {
 
-class conversation;
+class http1_codec;
 
 /// What the HTTP/1 sessions of one thread share.
 struct http1_shared {
@@ -15,11 +15,11 @@ struct http1_shared {
     ~http1_shared();
 
     dispatcher* dispatch;
-    object_pool<conversation> conversations;
+    object_pool<http1_codec> codecs;
 };
 
 /// HTTP/1.1 and 1.0 on one connection. Between requests it is only this; while there is something to
-/// read or answer it borrows a `conversation`, which does the work.
+/// read or answer it borrows a `http1_codec`, which does the work.
 class http1_session final : public protocol {
 public:
     http1_session(channel& wire, http1_shared& shared) noexcept;
@@ -32,14 +32,14 @@ public:
     void on_server_stop() override;
 
 private:
-    friend conversation;
+    friend http1_codec;
 
-    conversation& busy();
-    void rest() noexcept;
+    http1_codec& busy();
+    void release_codec() noexcept;
 
     channel* wire_;
     http1_shared* shared_;
-    std::unique_ptr<conversation> conversation_;
+    std::unique_ptr<http1_codec> codec_;
 };
 
 }  // namespace sluice::detail

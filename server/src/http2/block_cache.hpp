@@ -48,7 +48,7 @@ private:
     };
 
     static constexpr std::size_t step = 64;
-    static constexpr std::size_t most_on_a_shelf = 1024;
+    static constexpr std::size_t max_on_a_shelf = 1024;
 
     static block_cache& of(void* self) noexcept { return *static_cast<block_cache*>(self); }
 
@@ -65,7 +65,7 @@ private:
 
     void give(void* bytes) noexcept {
         header* const block = bytes ? static_cast<header*>(bytes) - 1 : nullptr;
-        if (block && block->steps < shelves_.size() && shelves_[block->steps].count < most_on_a_shelf) {
+        if (block && block->steps < shelves_.size() && shelves_[block->steps].count < max_on_a_shelf) {
             shelf& onto = shelves_[block->steps];
             ++onto.count;
             block->below = std::exchange(onto.top, block);

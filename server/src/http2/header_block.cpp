@@ -2,8 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <sluice/text/detail/syntax.hpp>
+
 #include "http/method.hpp"
-#include "http/syntax.hpp"
 #include "http/target.hpp"
 
 namespace sluice::detail {

@@ -8,12 +8,12 @@ namespace {
 
 /// Streams have windows of their own, so this only has to be out of the way.
 constexpr std::int32_t connection_window = 1 << 24;
-constexpr std::size_t most_bytes_in_a_write = 262'144;
-constexpr std::size_t least_full_frame = 16'384;
+constexpr std::size_t max_bytes_in_a_write = 262'144;
+constexpr std::size_t min_full_frame = 16'384;
 constexpr std::chrono::seconds reset_period{10};
 
-std::size_t most_continuations(const limits& bounds) noexcept {
-    return bounds.header_bytes / least_full_frame + 3;
+std::size_t max_continuations(const limits& bounds) noexcept {
+    return bounds.header_bytes / min_full_frame + 3;
 }
 
 std::string_view as_text(const std::uint8_t* bytes, std::size_t size) noexcept {
@@ -149,7 +149,7 @@ http2_session::http2_session(channel& wire, http2_shared& shared)
     nghttp2_option_set_no_auto_window_update(options.get(), 1);
     nghttp2_option_set_no_closed_streams(options.get(), 1);
     // Its own bounds come behind ours, which say why. They also cover the header blocks that it skips unseen.
-    nghttp2_option_set_max_continuations(options.get(), 2 * most_continuations(*limits_));
+    nghttp2_option_set_max_continuations(options.get(), 2 * max_continuations(*limits_));
     const std::uint64_t beyond_our_resets = 2 * std::uint64_t{limits_->http2_resets} + 1000;
     nghttp2_option_set_stream_reset_rate_limit(options.get(), beyond_our_resets, beyond_our_resets);
     nghttp2_session* made = nullptr;
@@ -250,7 +250,7 @@ void http2_session::begin_frame(const nghttp2_frame_hd& frame) {
     if (frame.type != NGHTTP2_CONTINUATION) {
         continuations_ = 0;
         heading_ = nullptr;
-    } else if (++continuations_ > most_continuations(*limits_)) {
+    } else if (++continuations_ > max_continuations(*limits_)) {
         terminate(NGHTTP2_ENHANCE_YOUR_CALM);
     }
 }
@@ -350,7 +350,7 @@ void http2_session::write() {
         }
         output_queue& output = wire_->output();
         output.tail().append(as_text(bytes, static_cast<std::size_t>(size)));
-        if (output.size() >= most_bytes_in_a_write) {
+        if (output.size() >= max_bytes_in_a_write) {
             wire_->flush_later();
         }
     }

@@ -4,18 +4,19 @@
 #include <charconv>
 #include <cstring>
 
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
+
 #include "http2/session.hpp"
 
 namespace sluice::detail {
 
 namespace {
 
-constexpr std::size_t most_unsent_bytes = 65'536;
+constexpr std::size_t max_unsent_bytes = 65'536;
 /// Until its body is wanted, a stream has only the 64 KiB that the protocol begins with.
 constexpr std::int32_t wanted_body_window = 262'144;
 /// A reset straight after an early answer makes some clients, such as curl 7.88, drop that answer.
-constexpr std::size_t most_skipped_body_bytes = 262'144;
+constexpr std::size_t max_skipped_body_bytes = 262'144;
 
 nghttp2_nv name_and_value(std::string_view name, std::string_view value, std::uint8_t flags = 0) noexcept {
     const auto bytes = [](std::string_view text) {
@@ -94,14 +95,14 @@ void http2_stream::on_answer_end() {
     }
     wanted_ = false;
     const bool has_stopped_sending = body_done_ && dropped_ == 0;
-    skipped_ = has_stopped_sending ? most_skipped_body_bytes : 0;
+    skipped_ = has_stopped_sending ? max_skipped_body_bytes : 0;
     skip(unread_.size() + dropped_);
     drop_unread();
 }
 
 void http2_stream::skip(std::size_t size) {
     *skipped_ += size;
-    if (*skipped_ >= most_skipped_body_bytes) {
+    if (*skipped_ >= max_skipped_body_bytes) {
         reset(NGHTTP2_NO_ERROR);
     } else {
         checked(nghttp2_session_consume_stream(session_->engine(), id_, size));
@@ -234,7 +235,7 @@ void http2_stream::send_piece(std::string&& piece) {
 }
 
 bool http2_stream::has_room() const noexcept {
-    return unsent() < most_unsent_bytes;
+    return unsent() < max_unsent_bytes;
 }
 
 void http2_stream::end_stream(bool complete) {

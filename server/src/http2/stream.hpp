@@ -3,7 +3,8 @@
 #include <boost/intrusive/list.hpp>
 #include <nghttp2/nghttp2.h>
 
-#include "basics/byte_buffer.hpp"
+#include <sluice/io/detail/byte_buffer.hpp>
+
 #include "dispatch/exchange.hpp"
 #include "http2/header_block.hpp"
 
@@ -23,7 +24,7 @@ struct due_tag;
 
 /// One request of an HTTP/2 session, and its answer. A call from the exchange only tells nghttp2 and marks
 /// the session as due, so nothing is sent, and no stream ends, inside one.
-class http2_stream final : public list_hook<open_tag>, public list_hook<due_tag>, private responder {
+class http2_stream final : public list_hook<open_tag>, public list_hook<due_tag>, private response_encoder {
 public:
     void open(http2_session& session, std::int32_t id);
     void on_head(header_block& block, bool ends_request);

@@ -1,11 +1,11 @@
 #include <fmt/chrono.h>
 
 #include <sluice/async/io_context.hpp>
-#include <sluice/executor/options.hpp>
 #include <sluice/middleware/access_log.hpp>
 #include <sluice/middleware/auth.hpp>
 #include <sluice/middleware/request_id.hpp>
 #include <sluice/middleware/traceparent.hpp>
+#include <sluice/settings/options.hpp>
 
 #include "http/response_access.hpp"
 #include "middleware/line_writer.hpp"
@@ -71,10 +71,11 @@ sluice::middleware sluice::access_log(access_log_options options) {
                       : detail::file_sink(options.to.empty() ? "stderr" : options.to),
         options.max_queue_bytes);
     return [writer = std::move(writer), format = options.format](request& req, next rest) -> task<response> {
-        async::io_context& home = async::io_context::current();
-        const async::time_point began = home.now();
+        async::io_context& origin = async::io_context::current();
+        const async::time_point began = origin.now();
         response answer = co_await rest();
-        writer->add(detail::access_line(format, req, answer, home.now() - began), home.get_scheduler().log());
+        writer->add(detail::access_line(format, req, answer, origin.now() - began),
+                    origin.get_scheduler().log());
         co_return answer;
     };
 }

@@ -9,7 +9,7 @@ namespace sluice::detail {
 
 allowance_table::allowance_table(async::duration interval, std::uint32_t burst, std::size_t clients)
     : interval_{interval},
-      most_debt_{interval * (burst - 1)},
+      max_debt_{interval * (burst - 1)},
       salt_{fmt::format("{:08x}{:08x}", std::random_device{}(), std::random_device{}())},
       // Half empty on average, so that chance alone hardly ever fills one.
       shelves_(clients / (std::tuple_size_v<decltype(shelf::accounts)> / 2) + 1) {}
@@ -24,7 +24,7 @@ async::duration allowance_table::try_spend(std::string_view key, async::time_poi
     if (!is_known) {
         place = std::ranges::min_element(accounts, {}, &account::full_at);
     }
-    if (const async::duration wait = place->full_at - now - most_debt_; wait > async::duration{}) {
+    if (const async::duration wait = place->full_at - now - max_debt_; wait > async::duration{}) {
         return wait;
     }
     *place = {hash, (is_known ? std::max(place->full_at, now) : now) + interval_};

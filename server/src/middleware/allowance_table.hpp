@@ -36,7 +36,7 @@ private:
 
     async::duration interval_;
     /// How far off `full_at` is when exactly one request is left.
-    async::duration most_debt_;
+    async::duration max_debt_;
     std::string salt_;  // Keeps clients from choosing their shelf.
     std::vector<shelf> shelves_;
 };

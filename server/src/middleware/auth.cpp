@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
-#include <sluice/executor/options.hpp>
 #include <sluice/middleware/auth.hpp>
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "basics/base64.hpp"
-#include "http/syntax.hpp"
 #include "middleware/keyring.hpp"
 
 namespace sluice::detail {
@@ -62,12 +62,12 @@ keyring keyring_of_tokens(const text_pairs& tokens) {
     keyring known;
     for (const auto& [name, token] : tokens) {
         const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
-        if (token.empty() || token.size() > keyring::most_secret_bytes ||
+        if (token.empty() || token.size() > keyring::max_secret_bytes ||
             !std::ranges::all_of(token, is_visible)) {
             throw config_error{
                 fmt::format("bearer_auth: the token of '{}' must be 1 to {} ASCII characters, with no space "
                             "or line break",
-                            name, keyring::most_secret_bytes)};
+                            name, keyring::max_secret_bytes)};
         }
         if (const std::optional<std::string> other = known.owner_of(token)) {
             throw config_error{fmt::format(
@@ -84,11 +84,11 @@ keyring keyring_of_users(const text_pairs& users) {
     for (const auto& [name, password] : users) {
         const std::string pair = fmt::format("{}:{}", name, password);
         if (name.find(':') != std::string::npos || password.empty() || !is_field_value(pair) ||
-            pair.size() > keyring::most_secret_bytes) {
+            pair.size() > keyring::max_secret_bytes) {
             throw config_error{
                 fmt::format("basic_auth: the user '{}' needs a name without a colon and a password, with no "
                             "line break, and under {} bytes together",
-                            name, keyring::most_secret_bytes)};
+                            name, keyring::max_secret_bytes)};
         }
         known.add(name, pair);
     }

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include <sluice/executor/options.hpp>
 #include <sluice/middleware/compression.hpp>
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/field_lists.hpp"
 #include "http/response_access.hpp"
-#include "http/syntax.hpp"
 #include "middleware/encoded_body.hpp"
 
 namespace sluice::detail {

@@ -1,10 +1,10 @@
 #include <fmt/ranges.h>
 
-#include <sluice/executor/options.hpp>
 #include <sluice/middleware/cors.hpp>
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/field_lists.hpp"
-#include "http/syntax.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -8,7 +8,7 @@ void keyring::add(std::string owner, std::string_view secret) {
 }
 
 std::optional<std::string> keyring::owner_of(std::string_view guess) const {
-    if (guess.size() > most_secret_bytes) {
+    if (guess.size() > max_secret_bytes) {
         return std::nullopt;
     }
     const entry* found = nullptr;

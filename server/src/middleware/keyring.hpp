@@ -13,7 +13,7 @@ namespace sluice::detail {
 /// there are, but not on what they hold or how long they are.
 class keyring {
 public:
-    static constexpr std::size_t most_secret_bytes = 1024;
+    static constexpr std::size_t max_secret_bytes = 1024;
 
     /// `secret` must fit.
     void add(std::string owner, std::string_view secret);
@@ -23,7 +23,7 @@ private:
     struct entry {
         std::string owner;
         std::size_t size = 0;
-        std::array<char, most_secret_bytes> padded{};
+        std::array<char, max_secret_bytes> padded{};
     };
 
     std::vector<entry> entries_;

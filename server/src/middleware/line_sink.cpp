@@ -8,11 +8,11 @@
 #include <unistd.h>
 
 #include <sluice/async/logger.hpp>
-#include <sluice/executor/options.hpp>
+#include <sluice/io/detail/descriptor.hpp>
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
-#include "basics/descriptor.hpp"
 #include "basics/write_lines.hpp"
-#include "http/syntax.hpp"
 
 namespace sluice::detail {
 namespace {

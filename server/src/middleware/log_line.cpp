@@ -5,12 +5,12 @@
 #include <boost/nowide/utf/utf.hpp>
 #include <fmt/format.h>
 
-#include "http/syntax.hpp"
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 namespace {
 
-constexpr std::size_t most_logged_value_bytes = 2048;
+constexpr std::size_t max_logged_value_bytes = 2048;
 constexpr alphanumeric_and bare_word_letters{"-_.:/"};
 
 /// Those that a terminal may obey, or a reader take for the end of a line.
@@ -46,7 +46,7 @@ void log_line::add_text(std::string_view name, std::string_view value) {
     if (value.empty()) {
         return;
     }
-    const std::string_view kept = value.substr(0, most_logged_value_bytes);
+    const std::string_view kept = value.substr(0, max_logged_value_bytes);
     const bool is_word = bare_word_letters.has_all(kept);
     const std::string_view quote = is_word && !is_json_ ? "" : "\"";
     add_name(name);

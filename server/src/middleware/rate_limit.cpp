@@ -1,6 +1,6 @@
 #include <sluice/async/io_context.hpp>
-#include <sluice/executor/options.hpp>
 #include <sluice/middleware/rate_limit.hpp>
+#include <sluice/settings/options.hpp>
 
 #include "http/request_data.hpp"
 #include "middleware/allowance_table.hpp"

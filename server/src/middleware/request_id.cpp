@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
-#include <sluice/executor/options.hpp>
 #include <sluice/middleware/request_id.hpp>
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
-#include "http/syntax.hpp"
 #include "middleware/ids.hpp"
 
 namespace sluice::detail {

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include <sluice/middleware/traceparent.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/field_lists.hpp"
-#include "http/syntax.hpp"
 #include "middleware/ids.hpp"
 
 namespace sluice::detail {
@@ -28,9 +28,9 @@ std::string known_trace_flags(std::string_view digits) {
 
 /// Whole members, from the front, as far as the size that the standard asks everyone to pass on.
 std::string bounded_trace_state(std::string state) {
-    constexpr std::size_t most_bytes = 512;
-    if (state.size() > most_bytes) {
-        const std::size_t comma = state.rfind(',', most_bytes);
+    constexpr std::size_t max_bytes = 512;
+    if (state.size() > max_bytes) {
+        const std::size_t comma = state.rfind(',', max_bytes);
         state.resize(comma == std::string::npos ? 0 : comma);
     }
     return state;

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include <sluice/executor/options.hpp>
 #include <sluice/middleware/trusted_proxies.hpp>
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/field_lists.hpp"
 #include "http/request_data.hpp"
-#include "http/syntax.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -8,8 +8,8 @@
 #include <fmt/format.h>
 
 #include <sluice/server/boost_json.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
-#include "http/syntax.hpp"
 #include "openapi/components.hpp"
 #include "routing/router.hpp"
 

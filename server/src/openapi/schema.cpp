@@ -8,8 +8,8 @@
 
 #include <sluice/server/boost_json.hpp>
 #include <sluice/server/detail/text_input.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
-#include "http/syntax.hpp"
 #include "typed/slots.hpp"
 
 namespace sluice::detail {

@@ -5,14 +5,14 @@
 #include <sluice/server/result.hpp>
 #include <sluice/threadpool/detail/start_thread.hpp>
 
+#include "basics/run_loop.hpp"
 #include "dispatch/exchange.hpp"
-#include "remote/job_format.hpp"
-#include "runtime/io_thread.hpp"
+#include "dispatch/job_format.hpp"
 
 namespace sluice::detail {
 
 /// The protocol of one job.
-class worker::remote_call final : private responder {
+class worker::remote_call final : private response_encoder {
 public:
     remote_call(worker& owner, std::shared_ptr<taken_job> job) noexcept
         : owner_{&owner}, job_{std::move(job)} {}
@@ -88,7 +88,7 @@ worker::worker(const service& served, job_sources sources, async::manual_clock* 
     for (const route& each : served.routes.all()) {
         routes_[each.name()] = &each;
     }
-    thread_ = threadpool::detail::start_thread("sluice-jobs", [this] { run_to_the_end(context_); });
+    thread_ = threadpool::detail::start_thread("sluice-jobs", [this] { run_until_stopped(context_); });
 }
 
 worker::~worker() {

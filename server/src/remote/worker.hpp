@@ -7,15 +7,15 @@
 #include <sluice/executor/detail/remote.hpp>
 
 #include "dispatch/dispatcher.hpp"
-#include "runtime/intake.hpp"
+#include "dispatch/request_source.hpp"
 
 namespace sluice::detail {
 
 using job_sources = std::map<std::string, std::shared_ptr<job_source>>;
 
-/// The intake of a worker process. Its jobs take the same way as requests do, from their endpoint on, with
-/// one thread in the place of an I/O thread.
-class worker final : public intake {
+/// The request_source of a worker process. Its jobs take the same way as requests do, from their endpoint on,
+/// with one thread in the place of an I/O thread.
+class worker final : public request_source {
 public:
     /// `sources` are by executor. One of their threads calls `on_ready` once all can be reached.
     worker(const service& served, job_sources sources, async::manual_clock* clock,

@@ -8,7 +8,7 @@
 #include <sluice/server/routes.hpp>
 
 #include "http/peer.hpp"
-#include "routing/pattern.hpp"
+#include "http/route_pattern.hpp"
 #include "routing/route_scope.hpp"
 
 namespace sluice {

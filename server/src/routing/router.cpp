@@ -7,11 +7,11 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <fmt/format.h>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "basics/scan.hpp"
 #include "http/method.hpp"
-#include "http/syntax.hpp"
 #include "http/target.hpp"
 
 namespace sluice::detail {

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include <sluice/executor/options.hpp>
 #include <sluice/server/routes.hpp>
+#include <sluice/settings/options.hpp>
 
 #include "routing/router.hpp"
 

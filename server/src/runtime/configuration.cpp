@@ -84,12 +84,12 @@ const server_config& configuration::check() {
     }
     first_plan_ = plan_executors(initial_);
     initial_.check();
-    entrances_.clear();
+    listeners_.clear();
     if (!initial_.is_worker()) {  // Its machine need not have the certificates.
         for (const listener_config& each : config.listeners) {
-            entrances_.emplace_back(each, entrances_.size());
+            listeners_.emplace_back(each, listeners_.size());
         }
-        assign_routes(entrances_, served_->routes);
+        assign_routes(listeners_, served_->routes);
     }
 
     served_->routes.freeze();
@@ -127,8 +127,8 @@ void configuration::reload(const settings* changed) {
     std::vector<std::string> fixed = store_of(fresh).changes_from(store_of(initial_));
     fresh.check();
     std::vector<std::shared_ptr<const tls_context>> renewals;
-    renewals.reserve(entrances_.size());
-    for (const entrance& each : entrances_) {
+    renewals.reserve(listeners_.size());
+    for (const listener& each : listeners_) {
         renewals.push_back(load_renewal(each.config(), config));
     }
 
@@ -136,8 +136,8 @@ void configuration::reload(const settings* changed) {
     std::vector<std::string> live{"executors.", "log.level"};
     for (std::size_t index = 0; index < renewals.size(); ++index) {
         if (renewals[index]) {
-            entrances_[index].renew(std::move(renewals[index]));
-            live.push_back(entrances_[index].config().tls->section + '.');
+            listeners_[index].renew(std::move(renewals[index]));
+            live.push_back(listeners_[index].config().tls->section + '.');
         }
     }
     apply_log_level(config);

@@ -7,7 +7,7 @@
 #include <sluice/server/app.hpp>
 
 #include "dispatch/service.hpp"
-#include "runtime/entrance.hpp"
+#include "runtime/listener.hpp"
 #include "runtime/server_config.hpp"
 
 namespace sluice::detail {
@@ -27,7 +27,7 @@ public:
     /// Reads and checks all the settings, once. Throws `config_error`.
     const server_config& check();
     /// Once it is checked.
-    [[nodiscard]] const std::deque<entrance>& entrances() const noexcept { return entrances_; }
+    [[nodiscard]] const std::deque<listener>& listeners() const noexcept { return listeners_; }
     /// For a worker process, once it is checked.
     [[nodiscard]] auto take_sources() noexcept { return std::exchange(first_plan_.remote, {}); }
     void start_executors();
@@ -47,7 +47,7 @@ private:
     bool hosted_;
     std::optional<server_config> checked_;
     executor_set::plan first_plan_;
-    std::deque<entrance> entrances_;
+    std::deque<listener> listeners_;
 
     std::mutex steps_mutex_;
     std::map<std::string, bool> used_for_steps_;  // By executor: whether a periodic job is among them.

@@ -2,19 +2,9 @@
 
 #include <sluice/threadpool/detail/start_thread.hpp>
 
-namespace sluice::detail {
+#include "basics/run_loop.hpp"
 
-void run_to_the_end(async::io_context& context) noexcept {
-    for (;;) {
-        try {
-            context.run();
-            return;
-        } catch (...) {
-            context.get_scheduler().log().error("a job threw: " +
-                                                async::detail::describe(std::current_exception()));
-        }
-    }
-}
+namespace sluice::detail {
 
 io_thread::io_thread(const service& served, std::string_view transport, async::manual_clock* clock,
                      async::io_context* borrowed)
@@ -32,7 +22,7 @@ void io_thread::start(std::size_t index) {
     }
     if (own_context_) {
         thread_ = threadpool::detail::start_thread("sluice-io-" + std::to_string(index),
-                                                   [this] { run_to_the_end(context_); });
+                                                   [this] { run_until_stopped(context_); });
     }
 }
 
@@ -43,8 +33,8 @@ void io_thread::join() noexcept {
     }
 }
 
-void io_thread::adopt(descriptor socket, const entrance& door) noexcept {
-    connections_.adopt(std::move(socket), [&](channel& wire) { return door.admit(wire, protocols_); });
+void io_thread::adopt(descriptor socket, const listener& source) noexcept {
+    connections_.adopt(std::move(socket), [&](channel& wire) { return source.admit(wire, protocols_); });
 }
 
 void io_thread::drain(async::unique_function<void()> on_done) {

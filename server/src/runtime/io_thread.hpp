@@ -6,14 +6,11 @@
 #include "dispatch/dispatcher.hpp"
 #include "http1/session.hpp"
 #include "http2/http2.hpp"
-#include "runtime/entrance.hpp"
 #include "runtime/lag_meter.hpp"
+#include "runtime/listener.hpp"
 #include "transport/connection_set.hpp"
 
 namespace sluice::detail {
-
-/// Runs a context until it is stopped, logging what its jobs throw.
-void run_to_the_end(async::io_context& context) noexcept;
 
 /// One I/O thread with all that is its own. Unless a member says otherwise, it is for that thread.
 class io_thread {
@@ -32,7 +29,7 @@ public:
     [[nodiscard]] async::io_context& context() noexcept { return context_; }
     [[nodiscard]] poller& sockets() noexcept { return *poller_; }
 
-    void adopt(descriptor socket, const entrance& door) noexcept;
+    void adopt(descriptor socket, const listener& source) noexcept;
     /// Finishes what has begun, and then calls `on_done`.
     void drain(async::unique_function<void()> on_done);
     /// Closes every connection, which cancels its work.

@@ -2,7 +2,7 @@
 
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/timer.hpp>
-#include <sluice/executor/detail/lone_histogram.hpp>
+#include <sluice/metrics/detail/local_histogram.hpp>
 
 namespace sluice::detail {
 
@@ -31,7 +31,7 @@ private:
     }
 
     async::io_context* context_;
-    lone_histogram lag_;
+    local_histogram lag_;
     async::timer timer_;
     async::time_point due_;
 };

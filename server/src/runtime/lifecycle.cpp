@@ -5,8 +5,9 @@
 #include <sluice/async/detail/deliver.hpp>
 #include <sluice/threadpool/detail/start_thread.hpp>
 
+#include "basics/run_loop.hpp"
 #include "remote/worker.hpp"
-#include "runtime/front.hpp"
+#include "runtime/http_frontend.hpp"
 #include "runtime/stderr_log.hpp"
 
 namespace sluice::detail {
@@ -32,7 +33,7 @@ void lifecycle::start(bool handles_signals) {
         try {
             launch(handles_signals);
         } catch (...) {
-            intake_.reset();
+            source_.reset();
             config.stop_executors();
             signals_.reset();
             main_.stop();
@@ -53,15 +54,16 @@ void lifecycle::launch(bool handles_signals) {
     if (config.initial().is_worker()) {
         start_hooks.clear();
         periodic_jobs.clear();
-        intake_ = std::make_unique<worker>(served, config.take_sources(), options_.clock,
+        source_ = std::make_unique<worker>(served, config.take_sources(), options_.clock,
                                            std::move(on_worker_ready));
     } else {
-        intake_ = std::make_unique<front>(served, config.check(), config.entrances(), options_.clock, main_);
+        source_ = std::make_unique<http_frontend>(served, config.check(), config.listeners(), options_.clock,
+                                                  main_);
     }
     config.start_executors();
     control_thread_ = threadpool::detail::start_thread(
         "sluice-control", [self = shared_from_this(), began = control_.now()] { self->control(began); });
-    intake_->accept();
+    source_->accept();
 }
 
 void lifecycle::stop() noexcept {
@@ -81,15 +83,15 @@ void lifecycle::wait() {
 
 void lifecycle::run_main() noexcept {
     if (has_started() && !main_.is_running()) {
-        run_to_the_end(main_);
+        run_until_stopped(main_);
     }
 }
 
 bool lifecycle::poll() {
     // Enough turns for a request to go from its socket to a handler and back.
-    constexpr int most_turns = 8;
+    constexpr int max_turns = 8;
     main_thread_ = std::this_thread::get_id();
-    for (int turn = 0; turn < most_turns && main_.poll() > 0; ++turn) {
+    for (int turn = 0; turn < max_turns && main_.poll() > 0; ++turn) {
     }
     const std::scoped_lock lock{mutex_};
     return stage_ == stage::serving;
@@ -138,7 +140,7 @@ bool lifecycle::has_started() const noexcept {
 
 std::vector<endpoint> lifecycle::endpoints() const {
     const std::scoped_lock lock{mutex_};
-    return intake_ ? intake_->endpoints() : std::vector<endpoint>{};
+    return source_ ? source_->endpoints() : std::vector<endpoint>{};
 }
 
 void lifecycle::control(async::time_point began) noexcept {
@@ -154,10 +156,10 @@ void lifecycle::control(async::time_point began) noexcept {
             on_part_done();
         }).start(control_.get_scheduler(), stop_repeating_.get_token());
     }
-    run_to_the_end(control_);
+    run_until_stopped(control_);
 
     config.stop_executors();
-    intake_->join();
+    source_->join();
     reach(stage::stopped);
     std::unique_lock lock{mutex_};
     changed_.wait(lock, [this] { return !stranded_; });
@@ -198,7 +200,7 @@ void lifecycle::begin_drain() {
     served.log.info("stopping: finishing the requests that have begun");
     grace_.expire_after(config.check().drain_grace);
     stop_repeating_.request_stop();
-    intake_->drain([this] { control_.post([this] { on_part_done(); }); });
+    source_->drain([this] { control_.post([this] { on_part_done(); }); });
 }
 
 void lifecycle::on_part_done() {
@@ -217,7 +219,7 @@ void lifecycle::cancel_stragglers() {
         return;
     }
     served.log.warn("requests were still running at the end of server.drain_grace_ms, and are cancelled");
-    intake_->abort();
+    source_->abort();
     grace_.expire_after(time_to_notice_a_stop);
 }
 

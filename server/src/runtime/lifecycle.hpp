@@ -10,8 +10,8 @@
 #include <sluice/async/signal.hpp>
 #include <sluice/async/timer.hpp>
 
+#include "dispatch/request_source.hpp"
 #include "runtime/configuration.hpp"
-#include "runtime/intake.hpp"
 #include "runtime/periodic_job.hpp"
 
 namespace sluice::detail {
@@ -86,12 +86,12 @@ private:
     std::optional<async::signal_set> signals_;
     std::stop_source stop_watching_;
     std::stop_source stop_repeating_;
-    std::size_t unfinished_parts_ = 0;  // The intake, and each periodic job.
+    std::size_t unfinished_parts_ = 0;  // The request_source, and each periodic job.
     bool cancelled_stragglers_ = false;
     async::timer delay_{control_, [this] { begin_drain(); }};
     async::timer grace_{control_, [this] { cancel_stragglers(); }};
 
-    std::unique_ptr<intake> intake_;
+    std::unique_ptr<request_source> source_;
     std::thread control_thread_;
 };
 

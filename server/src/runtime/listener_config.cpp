@@ -8,7 +8,7 @@ namespace sluice::detail {
 
 namespace {
 
-constexpr std::size_t most_listeners = std::numeric_limits<listener_set>::digits;
+constexpr std::size_t max_listeners = std::numeric_limits<listener_set>::digits;
 
 unsigned read_mode(const options& section) {
     const std::string text = section.get("unix_mode", "0660");
@@ -67,8 +67,8 @@ std::vector<listener_config> read_listeners(const options& settings) {
     const options named = settings.section("listeners");
     for (const std::string& name : named.sections()) {
         all.push_back(read_listener(name, named.section(name), named.section(name).section("tls")));
-        if (all.size() > most_listeners) {
-            named.reject(name, "there can be " + std::to_string(most_listeners) + " listeners");
+        if (all.size() > max_listeners) {
+            named.reject(name, "there can be " + std::to_string(max_listeners) + " listeners");
         }
     }
     for (listener_config& each : all) {

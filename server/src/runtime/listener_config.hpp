@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 #include "tls/tls.hpp"
 #include "transport/listening_socket.hpp"

@@ -1,8 +1,7 @@
 #include "runtime/server_config.hpp"
 
+#include <sluice/io/detail/poller.hpp>
 #include <sluice/threadpool/cpus.hpp>
-
-#include "transport/poller.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 #include "http/limits.hpp"
 #include "runtime/listener_config.hpp"

@@ -12,7 +12,7 @@ namespace {
 using namespace detail;
 
 /// A protocol that carries one request, and keeps its answer.
-class trial_call final : private responder {
+class trial_call final : private response_encoder {
 public:
     trial_call(dispatcher& target, const test_request& asked)
         : target_{&target}, asked_{&asked}, unsent_{asked.body} {}

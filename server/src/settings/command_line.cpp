@@ -10,9 +10,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include <sluice/executor/detail/nearest.hpp>
-#include <sluice/executor/detail/option_store.hpp>
 #include <sluice/server/settings.hpp>
+#include <sluice/settings/detail/nearest.hpp>
+#include <sluice/settings/detail/option_store.hpp>
 
 #include "settings/toml.hpp"
 

@@ -1,5 +1,5 @@
-#include <sluice/executor/detail/option_store.hpp>
 #include <sluice/server/settings.hpp>
+#include <sluice/settings/detail/option_store.hpp>
 
 #include "settings/toml.hpp"
 

@@ -12,7 +12,7 @@
 #include <fmt/format.h>
 #include <toml++/toml.h>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -138,11 +138,11 @@ std::string write_toml(const std::vector<effective_option>& values) {
     for (const auto& [key, value] : values) {
         const std::size_t dot = key.rfind('.');
         const std::string parent = dot == std::string::npos ? "" : key.substr(0, dot);
-        auto home = std::ranges::find(sections, parent, &section::name);
-        if (home == sections.end()) {
-            home = sections.insert(home, {parent, fmt::format("\n[{}]\n", toml_key(parent))});
+        auto found = std::ranges::find(sections, parent, &section::name);
+        if (found == sections.end()) {
+            found = sections.insert(found, {parent, fmt::format("\n[{}]\n", toml_key(parent))});
         }
-        home->lines +=
+        found->lines +=
             fmt::format("{} = {}\n", toml_key(key.substr(dot + 1)), std::visit(toml_literal{}, value));
     }
     std::string document;

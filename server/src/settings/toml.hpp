@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include <sluice/executor/detail/option_store.hpp>
+#include <sluice/settings/detail/option_store.hpp>
 
 namespace sluice::detail {
 

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 #include <openssl/err.h>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 #include "tls/openssl_session.hpp"
 

@@ -9,8 +9,8 @@ namespace sluice::detail {
 
 namespace {
 
-constexpr std::size_t most_record_bytes = SSL3_RT_MAX_PLAIN_LENGTH;
-constexpr std::size_t most_encrypted_in_a_turn = 262'144;
+constexpr std::size_t max_record_bytes = SSL3_RT_MAX_PLAIN_LENGTH;
+constexpr std::size_t max_encrypted_in_a_turn = 262'144;
 
 std::shared_ptr<const std::string> subject_of(const X509* certificate) {
     if (!certificate) {
@@ -105,7 +105,7 @@ void openssl_session::shake_hands() {
 
 void openssl_session::decrypt() {
     // Each read takes one whole record, so OpenSSL holds none back.
-    std::array<char, most_record_bytes> record;
+    std::array<char, max_record_bytes> record;
     while (inner_ && !input_.empty() && !input_ended_ && !finishing_) {
         ERR_clear_error();
         if (std::size_t size = 0; SSL_read_ex(ssl_.get(), record.data(), record.size(), &size) == 1) {
@@ -170,9 +170,9 @@ void openssl_session::encrypt() {
         const std::string_view piece = pieces[0].empty() ? pieces[1] : pieces[0];
         if (std::size_t size = 0; piece.empty()) {
             plain_.reset();
-        } else if (wire_->output().size() >= most_encrypted_in_a_turn) {
+        } else if (wire_->output().size() >= max_encrypted_in_a_turn) {
             wire_->flush_later();
-        } else if (SSL_write_ex(ssl_.get(), piece.data(), std::min(piece.size(), 4 * most_record_bytes),
+        } else if (SSL_write_ex(ssl_.get(), piece.data(), std::min(piece.size(), 4 * max_record_bytes),
                                 &size) == 1) {
             plain_->consume(size);
         } else {

@@ -1,6 +1,6 @@
 #include "tls/tls.hpp"
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 #ifdef SLUICE_WITH_OPENSSL
 #include "tls/openssl_context.hpp"

@@ -1,7 +1,8 @@
 #include "transport/connection.hpp"
 
+#include <sluice/io/detail/socket_io.hpp>
+
 #include "transport/send_file.hpp"
-#include "transport/socket_io.hpp"
 
 namespace sluice::detail {
 

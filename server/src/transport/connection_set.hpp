@@ -3,12 +3,12 @@
 #include <functional>
 #include <memory>
 
-#include <sluice/executor/metrics.hpp>
+#include <sluice/io/detail/descriptor.hpp>
+#include <sluice/io/detail/poller.hpp>
+#include <sluice/metrics/metrics.hpp>
 
-#include "basics/descriptor.hpp"
 #include "basics/object_pool.hpp"
 #include "transport/io_batch.hpp"
-#include "transport/poller.hpp"
 #include "transport/timeouts.hpp"
 
 namespace sluice::detail {

@@ -1,12 +1,13 @@
 #include "transport/io_batch.hpp"
 
+#include <sluice/io/detail/socket_io.hpp>
+
 #include "transport/connection.hpp"
-#include "transport/socket_io.hpp"
 
 namespace sluice::detail {
 
 void io_batch::make_room() {
-    if (used_ > room_.size() - most_read_bytes) {
+    if (used_ > room_.size() - max_read_bytes) {
         complete();
     }
 }
@@ -14,7 +15,7 @@ void io_batch::make_room() {
 void io_batch::receive(connection& from, int socket) {
     schedule();
     transfer& read = reads_.emplace_back(transfer{&from, room_.data() + used_, 0});
-    read.result = receive_some(socket, {room_.data() + used_, most_read_bytes});
+    read.result = receive_some(socket, {room_.data() + used_, max_read_bytes});
     used_ += static_cast<std::size_t>(std::max<std::ptrdiff_t>(read.result, 0));
 }
 

@@ -35,7 +35,7 @@ private:
         std::ptrdiff_t result;  // A count, or minus the error.
     };
 
-    static constexpr std::size_t most_read_bytes = 65'536;
+    static constexpr std::size_t max_read_bytes = 65'536;
     /// Slow handlers hold back the answers of earlier ones no longer than this.
     static constexpr std::chrono::microseconds longest_hold{250};
 
@@ -44,7 +44,7 @@ private:
     void write_all();
 
     async::io_context* context_;
-    std::vector<char> room_ = std::vector<char>(2 * most_read_bytes);
+    std::vector<char> room_ = std::vector<char>(2 * max_read_bytes);
     std::size_t used_ = 0;
     std::vector<transfer> reads_;
     std::vector<transfer> writes_;

@@ -13,10 +13,9 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include <sluice/executor/options.hpp>
 #include <sluice/server/detail/from_text.hpp>
-
-#include "http/syntax.hpp"
+#include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 

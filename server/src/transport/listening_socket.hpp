@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "basics/descriptor.hpp"
+#include <sluice/io/detail/descriptor.hpp>
 
 namespace sluice::detail {
 

@@ -6,9 +6,8 @@
 #include <string_view>
 #include <utility>
 
+#include <sluice/io/detail/byte_buffer.hpp>
 #include <sluice/server/detail/body_source.hpp>
-
-#include "basics/byte_buffer.hpp"
 
 namespace sluice::detail {
 

@@ -4,8 +4,9 @@
 #include <sys/sendfile.h>
 #endif
 
+#include <sluice/io/detail/socket_io.hpp>
+
 #include "basics/quiet_writes.hpp"
-#include "transport/socket_io.hpp"
 
 namespace sluice::detail {
 
@@ -14,7 +15,7 @@ namespace sluice::detail {
 namespace {
 
 /// Other connections get their turn after this much.
-constexpr std::size_t most_file_bytes = 524'288;
+constexpr std::size_t max_file_bytes = 524'288;
 
 std::ptrdiff_t send_file_quietly(int socket, body_source::file_region from, std::size_t count) noexcept {
     const quiet_writes quietly;  // `sendfile` has no MSG_NOSIGNAL.
@@ -34,7 +35,7 @@ std::ptrdiff_t send_with_file(int socket, const output_queue& output) noexcept {
         return of_front;
     }
     const std::ptrdiff_t of_file =
-        send_file_quietly(socket, output.file_rest(), std::min(output.file_left(), most_file_bytes));
+        send_file_quietly(socket, output.file_rest(), std::min(output.file_left(), max_file_bytes));
     return is_fatal(of_file) ? of_file : of_front + std::max<std::ptrdiff_t>(of_file, 0);
 }
 

@@ -4,11 +4,11 @@
 #include <fmt/format.h>
 
 #include <sluice/server/json.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "basics/utf8.hpp"
 #include "http/limits.hpp"
 #include "http/request_data.hpp"
-#include "http/syntax.hpp"
 #include "typed/slot_filler.hpp"
 
 namespace sluice::detail {
@@ -43,7 +43,7 @@ std::string explain_syntax(std::string_view text, std::size_t stop, boost::syste
     return fmt::format("the JSON is not valid at {}: {}", line_and_column(text.substr(0, stop)), cause);
 }
 
-void parse_json(std::string_view text, slot target, std::size_t most_depth, std::string_view limit_name) {
+void parse_json(std::string_view text, slot target, std::size_t max_depth, std::string_view limit_name) {
     if (is_utf16_or_32(text)) {
         throw problem{status::bad_request, "the JSON is in UTF-16 or UTF-32; it must be encoded as UTF-8"};
     }
@@ -51,7 +51,7 @@ void parse_json(std::string_view text, slot target, std::size_t most_depth, std:
     text.remove_prefix(text.starts_with(byte_order_mark) ? byte_order_mark.size() : 0);
 
     boost::json::parse_options options;
-    options.max_depth = most_depth;
+    options.max_depth = max_depth;
     boost::json::basic_parser<slot_filler> parser{options, target};
     boost::system::error_code error;
     const std::size_t stop = parser.write_some(false, text.empty() ? "" : text.data(), text.size(), error);
@@ -60,7 +60,7 @@ void parse_json(std::string_view text, slot target, std::size_t most_depth, std:
     }
     if (error == boost::json::error::too_deep) {
         throw problem{status::bad_request,
-                      fmt::format("the JSON is nested deeper than {} ({})", limit_name, most_depth)};
+                      fmt::format("the JSON is nested deeper than {} ({})", limit_name, max_depth)};
     }
     if (error) {
         throw problem{status::bad_request, explain_syntax(text, stop, error)};

@@ -10,9 +10,9 @@
 
 #include <sluice/server/boost_json.hpp>
 #include <sluice/server/detail/json_writer.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "basics/utf8.hpp"
-#include "http/syntax.hpp"
 
 namespace sluice::detail {
 namespace {

@@ -109,9 +109,9 @@ public:
 
     /// Beast's own close is a second reader, which drops messages and has to be waited for.
     void close(const websocket_close& why) {
-        constexpr std::size_t most_reason_bytes = 123;
+        constexpr std::size_t max_reason_bytes = 123;
         const std::string_view reason =
-            without_partial_character(std::string_view{why.reason}.substr(0, most_reason_bytes));
+            without_partial_character(std::string_view{why.reason}.substr(0, max_reason_bytes));
         const std::array head{'\x88', static_cast<char>(2 + reason.size()), static_cast<char>(why.code >> 8U),
                               static_cast<char>(why.code)};
         wire().append({head.data(), head.size()});
@@ -177,9 +177,9 @@ void websocket_codec::accept(const request& handshake, response& answer) {
     asked.set(field::upgrade, "websocket");
     asked.set(field::sec_websocket_version, "13");
     asked.set(field::sec_websocket_key, handshake.header("Sec-WebSocket-Key").value_or(""));
-    constexpr std::size_t most_offer_bytes = 4096;  // Beast throws at a field of 64 KiB.
+    constexpr std::size_t max_offer_bytes = 4096;  // Beast throws at a field of 64 KiB.
     if (const std::string offers = combined_value(handshake.headers(), "Sec-WebSocket-Extensions");
-        offers.size() <= most_offer_bytes && !asks_for_smallest_window(offers)) {
+        offers.size() <= max_offer_bytes && !asks_for_smallest_window(offers)) {
         asked.set(field::sec_websocket_extensions, offers);
     }
 

@@ -2,11 +2,11 @@
 
 #include <sluice/server/result.hpp>
 #include <sluice/server/websocket.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/field_lists.hpp"
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
-#include "http/syntax.hpp"
 #include "websocket/websocket_tunnel.hpp"
 
 namespace sluice::detail {

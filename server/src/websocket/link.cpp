@@ -50,7 +50,7 @@ task<std::optional<websocket_message>> websocket_link::receive(std::shared_ptr<w
     for (;;) {
         {
             const std::scoped_lock lock{self->mutex_};
-            if (self->closed_ || self->unreceived_weight_ >= most_unreceived) {
+            if (self->closed_ || self->unreceived_weight_ >= max_unreceived) {
                 self->ask_for_turn();
             }
             self->message_in_hand_ = !self->unreceived_.empty();
@@ -108,7 +108,7 @@ bool websocket_link::deliver(websocket_message message) {
 
 bool websocket_link::is_backed_up() const {
     const std::scoped_lock lock{mutex_};
-    return !closed_ && unreceived_weight_ >= most_unreceived;
+    return !closed_ && unreceived_weight_ >= max_unreceived;
 }
 
 std::vector<websocket_message> websocket_link::take_unsent() {
@@ -146,7 +146,7 @@ void websocket_link::detach() noexcept {
 void websocket_link::ask_for_turn() {
     // Under the lock, since the context may go once this is detached.
     if (client_ && !std::exchange(turn_is_due_, true)) {
-        home_->post([self = shared_from_this()] { self->take_turn(); });
+        origin_->post([self = shared_from_this()] { self->take_turn(); });
     }
 }
 

@@ -11,7 +11,7 @@
 #include <sluice/async/io_context.hpp>
 #include <sluice/server/websocket_session.hpp>
 
-#include "dispatch/responder.hpp"
+#include "dispatch/response_encoder.hpp"
 
 namespace sluice::detail {
 
@@ -20,15 +20,16 @@ namespace sluice::detail {
 class websocket_link : public std::enable_shared_from_this<websocket_link> {
 public:
     /// No more is read from a client while the messages that wait to be received weigh this much.
-    static constexpr std::size_t most_unreceived = 65'536;
+    static constexpr std::size_t max_unreceived = 65'536;
 
     /// What a message counts for in a queue, so that empty ones fill it too.
     [[nodiscard]] static std::size_t weight(const websocket_message& message) noexcept {
         return message.data().size() + sizeof(message);
     }
 
-    websocket_link(async::io_context& home, responder& client, std::size_t max_queue, std::string subprotocol)
-        : home_{&home}, client_{&client}, max_queue_{max_queue}, subprotocol_{std::move(subprotocol)} {}
+    websocket_link(async::io_context& origin, response_encoder& client, std::size_t max_queue,
+                   std::string subprotocol)
+        : origin_{&origin}, client_{&client}, max_queue_{max_queue}, subprotocol_{std::move(subprotocol)} {}
 
     // For the application.
     static task<> send(std::shared_ptr<websocket_link> self, websocket_message message);
@@ -65,8 +66,8 @@ private:
     void take_turn();
 
     mutable std::mutex mutex_;
-    async::io_context* home_;
-    responder* client_;  // Null once detached.
+    async::io_context* origin_;
+    response_encoder* client_;  // Null once detached.
     std::size_t max_queue_;
     std::string subprotocol_;
     std::optional<websocket_close> closed_;

@@ -10,7 +10,7 @@ namespace {
 
 /// For the client to answer a close, and for the handler to deal with its last messages.
 constexpr std::chrono::seconds closing_time{5};
-constexpr std::size_t most_unread_pongs = 4096;
+constexpr std::size_t max_unread_pongs = 4096;
 
 /// A period of zero never passes.
 async::time_point end_of_period(async::time_point start, std::chrono::milliseconds period) {
@@ -32,15 +32,15 @@ websocket_tunnel::websocket_tunnel(const websocket_options& options, std::string
       subprotocol_{std::move(subprotocol)},
       talk_{std::move(talk)} {}
 
-task<> websocket_tunnel::open(exchange& served, async::io_context& home, responder& client,
+task<> websocket_tunnel::open(exchange& served, async::io_context& origin, response_encoder& client,
                               response& answer) {
     served_ = &served;
-    home_ = &home;
+    origin_ = &origin;
     client_ = &client;
-    link_ = std::make_shared<websocket_link>(home, client, options_.max_queue, std::move(subprotocol_));
-    timer_.emplace(home, [this] { on_timer(); });
-    codec_.emplace(home.asio(), options_).accept(served, answer);
-    last_heard_ = last_ping_ = home.recent_now();
+    link_ = std::make_shared<websocket_link>(origin, client, options_.max_queue, std::move(subprotocol_));
+    timer_.emplace(origin, [this] { on_timer(); });
+    codec_.emplace(origin.asio(), options_).accept(served, answer);
+    last_heard_ = last_ping_ = origin.recent_now();
     watch_silence();
     return run_handler();
 }
@@ -100,11 +100,11 @@ void websocket_tunnel::read(std::string_view& input, bool input_ended) {
         if (const std::size_t weight = websocket_link::weight(*message);
             !link_->deliver(std::move(*message))) {
             discarded_ += weight;
-            listening_ = discarded_ < websocket_link::most_unreceived;
+            listening_ = discarded_ < websocket_link::max_unreceived;
         }
     }
     if (input.size() < offered) {
-        last_heard_ = home_->recent_now();
+        last_heard_ = origin_->recent_now();
     }
     if (!listening_) {
         input = {};
@@ -115,7 +115,7 @@ bool websocket_tunnel::must_pause_reading() {
     if (client_->has_room()) {
         unread_pongs_ = 0;
     }
-    return unread_pongs_ >= most_unread_pongs || link_->is_backed_up();
+    return unread_pongs_ >= max_unread_pongs || link_->is_backed_up();
 }
 
 void websocket_tunnel::stop_listening(websocket_close why) {
@@ -160,7 +160,7 @@ void websocket_tunnel::start_countdown() {
 }
 
 void websocket_tunnel::on_timer() {
-    const async::time_point now = home_->now();
+    const async::time_point now = origin_->now();
     const bool ping_is_due = now >= end_of_period(std::max(last_heard_, last_ping_), options_.ping_interval);
     if (link_->is_backed_up()) {
         last_heard_ = now;  // It is the server that is not listening.

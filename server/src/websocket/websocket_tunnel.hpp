@@ -18,7 +18,8 @@ class websocket_tunnel final : public tunnel {
 public:
     websocket_tunnel(const websocket_options& options, std::string subprotocol, websocket::handler talk);
 
-    task<> open(exchange& served, async::io_context& home, responder& client, response& answer) override;
+    task<> open(exchange& served, async::io_context& origin, response_encoder& client,
+                response& answer) override;
     void advance(std::string_view& input, bool input_ended) override;
     void on_server_stop() noexcept override;
     void on_release() noexcept override;
@@ -42,8 +43,8 @@ private:
     websocket::handler talk_;
 
     exchange* served_ = nullptr;
-    async::io_context* home_ = nullptr;
-    responder* client_ = nullptr;
+    async::io_context* origin_ = nullptr;
+    response_encoder* client_ = nullptr;
     std::optional<websocket_codec> codec_;
     std::shared_ptr<websocket_link> link_;
     std::optional<async::timer> timer_;

@@ -1,5 +1,5 @@
+#include "dispatch/job_format.hpp"
 #include "http/target.hpp"
-#include "remote/job_format.hpp"
 #include "targets/lone_request.hpp"
 
 namespace sluice::fuzz {

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <sluice/server/boost_json.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/request_data.hpp"
-#include "http/syntax.hpp"
 #include "targets/target.hpp"
 
 namespace sluice::fuzz {

@@ -9,7 +9,7 @@ target_link_libraries(service PRIVATE sluice::async sluice::threadpool sluice::e
 
 get_directory_property(folders DIRECTORY ${SLUICE_CHECKOUT} SUBDIRECTORIES)
 list(TRANSFORM folders REPLACE ".*/" "")
-if(NOT folders STREQUAL "async;threadpool;executor;server")
+if(NOT folders STREQUAL "async;threadpool;base;executor;server")
     message(FATAL_ERROR "sluice added more than its libraries: ${folders}")
 endif()
 if(CMAKE_BUILD_TYPE)

@@ -46,7 +46,7 @@ public:
     /// As `start`, but the body runs at once, up to its first suspension.
     void start_here(std::stop_token stop = {}) && { release({std::move(stop)}).detach_here(); }
     /// For sluice's own use.
-    void start_here(detail::inheritance inherited) && { release(std::move(inherited)).detach_here(); }
+    void start_here(detail::inherited_state inherited) && { release(std::move(inherited)).detach_here(); }
 
 private:
     friend promise_type;
@@ -71,7 +71,7 @@ private:
         return frame_.promise();
     }
 
-    promise_type& release(detail::inheritance inherited) {
+    promise_type& release(detail::inherited_state inherited) {
         promise_type& promise = body();
         promise.inherited = std::move(inherited);
         frame_ = {};
@@ -87,18 +87,18 @@ inline constexpr bool is_task = false;
 template <class T>
 inline constexpr bool is_task<task<T>> = true;
 
-/// Awaiting it gives the running task's inheritance, to be changed for what the task awaits next.
-class own_inheritance : public std::suspend_always {
+/// Awaiting it gives the running task's inherited_state, to be changed for what the task awaits next.
+class own_inherited_state : public std::suspend_always {
 public:
     template <class Promise>
     bool await_suspend(std::coroutine_handle<Promise> caller) noexcept {
         found_ = &caller.promise().inherited;
         return false;
     }
-    [[nodiscard]] inheritance& await_resume() const noexcept { return *found_; }
+    [[nodiscard]] inherited_state& await_resume() const noexcept { return *found_; }
 
 private:
-    inheritance* found_ = nullptr;
+    inherited_state* found_ = nullptr;
 };
 
 }  // namespace detail

@@ -5,8 +5,8 @@
 #include <string>
 
 #include <sluice/async/logger.hpp>
-#include <sluice/executor/options.hpp>
 #include <sluice/executor/ticket.hpp>
+#include <sluice/settings/options.hpp>
 
 namespace sluice {
 

@@ -9,7 +9,7 @@
 #include <sluice/async/logger.hpp>
 #include <sluice/executor/backend_registry.hpp>
 #include <sluice/executor/executor.hpp>
-#include <sluice/executor/metrics.hpp>
+#include <sluice/metrics/metrics.hpp>
 #include <sluice/server/openapi.hpp>
 #include <sluice/server/routes.hpp>
 #include <sluice/server/settings.hpp>

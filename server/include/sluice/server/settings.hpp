@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include <sluice/executor/options.hpp>
+#include <sluice/settings/options.hpp>
 
 namespace sluice {
 

@@ -46,15 +46,15 @@ private:
         using executor_type = boost::asio::io_context::executor_type;
         using cancellation_slot_type = boost::asio::cancellation_slot;
 
-        handler(asio_operation& owner, executor_type home) noexcept
-            : owner_{&owner}, home_{std::move(home)}, slot_{owner.signal_.slot()} {}
+        handler(asio_operation& owner, executor_type origin) noexcept
+            : owner_{&owner}, origin_{std::move(origin)}, slot_{owner.signal_.slot()} {}
         handler(handler&& other) noexcept
             : owner_{std::exchange(other.owner_, nullptr)},
-              home_{std::move(other.home_)},
+              origin_{std::move(other.origin_)},
               slot_{other.slot_} {}
         ~handler() { release(); }
 
-        [[nodiscard]] executor_type get_executor() const noexcept { return home_; }
+        [[nodiscard]] executor_type get_executor() const noexcept { return origin_; }
         [[nodiscard]] cancellation_slot_type get_cancellation_slot() const noexcept { return slot_; }
 
         void operator()(Values... values) {
@@ -71,7 +71,7 @@ private:
         }
 
         asio_operation* owner_;
-        executor_type home_;
+        executor_type origin_;
         cancellation_slot_type slot_;
     };
 

@@ -38,7 +38,7 @@ protected:
     /// Queues the awaiter. Safe from any thread, after which that thread must leave `this` alone.
     void complete() noexcept;
     /// The awaiter's, from `begin` on. May be null.
-    [[nodiscard]] ambient* surroundings() const noexcept { return surroundings_; }
+    [[nodiscard]] task_context* awaiter_context() const noexcept { return context_; }
 
 private:
     struct stop_relay {
@@ -46,12 +46,12 @@ private:
         operation* target;
     };
 
-    void suspend(std::coroutine_handle<> awaiter, const inheritance& inherited);
+    void suspend(std::coroutine_handle<> awaiter, const inherited_state& inherited);
     void deliver_cancel();
     void resume();
 
-    scheduler* home_ = nullptr;
-    ambient* surroundings_ = nullptr;
+    scheduler* origin_ = nullptr;
+    task_context* context_ = nullptr;
     std::coroutine_handle<> awaiter_;
     member_job<operation, &operation::deliver_cancel> cancel_job_{*this};
     member_job<operation, &operation::resume> resume_job_{*this};

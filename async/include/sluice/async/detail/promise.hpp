@@ -15,18 +15,18 @@ namespace sluice::async::detail {
 
 /// What a layer above attaches to a task and to all that it awaits, such as a request's deadline.
 /// It must outlive them.
-struct ambient {
+struct task_context {
     /// Every wait ends through this, so that the layer can act around each stretch of the task.
     virtual void resume(std::coroutine_handle<> task) { task.resume(); }
 
 protected:
-    ~ambient() = default;
+    ~task_context() = default;
 };
 
 /// What an awaited task or operation gets from its awaiter.
-struct inheritance {
+struct inherited_state {
     std::stop_token stop;
-    ambient* surroundings = nullptr;
+    task_context* context = nullptr;
 };
 
 /// A value, nothing or an exception, on its way from where it arose to whoever awaits it.
@@ -74,7 +74,7 @@ public:
     /// Runs the body now. It will free itself.
     void detach_here();
 
-    inheritance inherited;
+    inherited_state inherited;
 
 protected:
     ~promise_base() = default;
@@ -115,7 +115,7 @@ private:
 
 /// What work awaited by `awaiter` inherits: nothing, unless it is a task.
 template <class Promise>
-inheritance inherited_from(std::coroutine_handle<Promise> awaiter) noexcept {
+inherited_state inherited_from(std::coroutine_handle<Promise> awaiter) noexcept {
     if constexpr (std::is_base_of_v<promise_base, Promise>) {
         return awaiter.promise().inherited;
     } else {

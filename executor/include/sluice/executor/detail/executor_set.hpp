@@ -9,10 +9,10 @@
 
 #include <sluice/async/scheduler.hpp>
 #include <sluice/executor/backend_registry.hpp>
-#include <sluice/executor/detail/option_store.hpp>
 #include <sluice/executor/detail/remote.hpp>
 #include <sluice/executor/executor.hpp>
-#include <sluice/executor/metrics.hpp>
+#include <sluice/metrics/metrics.hpp>
+#include <sluice/settings/detail/option_store.hpp>
 
 namespace sluice::detail {
 

@@ -83,9 +83,7 @@ protected:
     /// On the worker. It calls `finish`, then or later.
     virtual void work() noexcept = 0;
     /// In place of `work`, for another process. Nothing if it cannot travel, or not within that size.
-    [[nodiscard]] virtual std::optional<parcel> pack(std::size_t /*most_bytes*/) const {
-        return std::nullopt;
-    }
+    [[nodiscard]] virtual std::optional<parcel> pack(std::size_t /*max_bytes*/) const { return std::nullopt; }
     /// Takes that process's answer, on any thread. Throws if it makes no sense.
     virtual void unpack(std::string_view /*answer*/) {}
     /// The deadline has passed while it was running.

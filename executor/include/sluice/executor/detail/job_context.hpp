@@ -9,7 +9,7 @@
 namespace sluice::detail {
 
 /// What the steps that a task awaits take from whoever that task works for.
-struct job_context : async::detail::ambient {
+struct job_context : async::detail::task_context {
     job_terms terms;
     /// Set once work on executors is no longer wanted, though the task itself may go on.
     std::stop_token abandoned;

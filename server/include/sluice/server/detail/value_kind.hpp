@@ -13,7 +13,7 @@
 #include <boost/describe/enumerators.hpp>
 #include <boost/describe/members.hpp>
 
-#include <sluice/executor/detail/option_value.hpp>
+#include <sluice/settings/detail/option_value.hpp>
 
 namespace sluice::detail {
 

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <sluice/async/unique_function.hpp>
+
+namespace sluice {
+
+namespace detail {
+class local_histogram;
+class metric_store;
+}  // namespace detail
+
+/// A count that only grows. Safe from any thread, without a lock.
+class counter {
+public:
+    void add(std::uint64_t count = 1) noexcept { value_.fetch_add(count, std::memory_order_relaxed); }
+    [[nodiscard]] std::uint64_t value() const noexcept { return value_.load(std::memory_order_relaxed); }
+
+private:
+    std::atomic<std::uint64_t> value_{0};
+};
+
+/// A level that goes up and down. Safe from any thread, without a lock.
+class gauge {
+public:
+    void set(double level) noexcept { value_.store(level, std::memory_order_relaxed); }
+    void add(double change) noexcept { value_.fetch_add(change, std::memory_order_relaxed); }
+    [[nodiscard]] double value() const noexcept { return value_.load(std::memory_order_relaxed); }
+
+private:
+    std::atomic<double> value_{0};
+};
+
+/// How often values fell into each of some ranges. Safe from any thread, without a lock.
+class histogram {
+public:
+    /// Throws `std::invalid_argument` unless the ranges' upper bounds are finite and ascending.
+    explicit histogram(std::vector<double> bounds);
+
+    void observe(double value) noexcept {
+        count_for(value).fetch_add(1, std::memory_order_relaxed);
+        sum_.fetch_add(value, std::memory_order_relaxed);
+    }
+
+private:
+    friend detail::local_histogram;
+    friend detail::metric_store;
+
+    std::atomic<std::uint64_t>& count_for(double value) noexcept {
+        std::size_t index = 0;
+        while (index < bounds_.size() && value > bounds_[index]) {
+            ++index;
+        }
+        return counts_[index];
+    }
+
+    std::vector<double> bounds_;
+    std::vector<std::atomic<std::uint64_t>> counts_;  // The last is for what lies beyond every bound.
+    std::atomic<double> sum_{0};
+};
+
+/// Names and values, as in `{{"kind", "refund"}}`. Take no value from a client: each makes a series that
+/// is never freed.
+using metric_labels = std::vector<std::pair<std::string, std::string>>;
+
+/// A program's metrics. Safe from any thread.
+///
+/// Asking again for a name and labels gives the same object, which lives as long as this does. Asking
+/// takes a lock, so keep the reference. A name that Prometheus forbids, or that was used for another
+/// type of metric, throws `std::invalid_argument`.
+class metrics {
+public:
+    metrics();
+    ~metrics();
+
+    [[nodiscard]] sluice::counter& counter(std::string_view name, std::string_view help,
+                                           const metric_labels& labels = {});
+    [[nodiscard]] sluice::gauge& gauge(std::string_view name, std::string_view help,
+                                       const metric_labels& labels = {});
+    /// The default bounds suit times in seconds, from 100 µs to 10 s.
+    [[nodiscard]] sluice::histogram& histogram(std::string_view name, std::string_view help,
+                                               const metric_labels& labels = {},
+                                               const std::vector<double>& bounds = time_bounds());
+    /// A gauge whose level is asked for each time that the metrics are read, perhaps by several threads.
+    void watch(std::string_view name, std::string_view help, const metric_labels& labels,
+               async::unique_function<double()> level);
+
+    /// In the Prometheus text format, version 0.0.4. Takes no lock.
+    [[nodiscard]] std::string to_text() const;
+
+private:
+    friend detail::local_histogram;
+
+    static const std::vector<double>& time_bounds();
+
+    std::unique_ptr<detail::metric_store> store_;
+};
+
+}  // namespace sluice

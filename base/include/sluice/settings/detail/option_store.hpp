@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <sluice/settings/detail/option_value.hpp>
+
+namespace sluice::detail {
+
+/// One thing that the user wrote.
+struct option_entry {
+    std::string key;
+    std::optional<option_value> value;  ///< None for the heading of a section.
+    std::string origin;                 ///< For messages: `sluice.toml:3`, a variable's name or a flag.
+    std::string file{};                 ///< The absolute path of the file that it is in, if any.
+    bool folded = false;                ///< `key` stands for every key that `fold_name` turns into it.
+};
+
+/// What a reader got.
+struct effective_option {
+    using typed_value =
+        std::variant<bool, std::int64_t, std::uint64_t, double, std::string, std::vector<std::string>>;
+
+    std::string key;
+    typed_value value;
+
+    bool operator==(const effective_option&) const = default;
+};
+
+/// What was written, what was read, and what was wrong, by full dotted key. Safe from any thread.
+class option_store {
+public:
+    /// An independent store with the same history, which has yet to pass `check()`.
+    [[nodiscard]] std::shared_ptr<option_store> clone() const;
+
+    /// Later entries override earlier ones.
+    void append(const std::vector<option_entry>& entries);
+    [[nodiscard]] std::vector<option_entry> entries() const;
+    /// The entry that gives `key` its value.
+    [[nodiscard]] std::optional<option_entry> find(std::string_view key) const;
+    [[nodiscard]] bool contains(std::string_view key) const;
+    [[nodiscard]] std::vector<std::string> sections(std::string_view parent) const;
+
+    void record(effective_option read);
+    /// Those inside `section`, in the order in which the keys were first read.
+    [[nodiscard]] std::vector<effective_option> effective(std::string_view section = {}) const;
+
+    /// The keys read from `earlier` that have another value here. It declares them all, as the program
+    /// that read them is still running.
+    [[nodiscard]] std::vector<std::string> changes_from(const option_store& earlier);
+    void allow(std::string key);
+    void reject(std::string_view key, std::string_view why);
+    void check();
+
+private:
+    [[nodiscard]] bool is_declared(const option_entry& entry) const;
+    [[nodiscard]] std::vector<std::string> declared_keys() const;
+
+    mutable std::mutex mutex_;
+    std::vector<option_entry> entries_;
+    std::vector<effective_option> effective_;
+    std::set<std::string> allowed_;
+    std::vector<std::string> mistakes_;
+    bool passed_check_ = false;
+};
+
+/// `section.key`, either of which may be empty.
+[[nodiscard]] std::string join_key(std::string_view section, std::string_view key);
+
+}  // namespace sluice::detail

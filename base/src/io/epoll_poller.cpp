@@ -1,0 +1,119 @@
+#ifdef __linux__
+
+#include <array>
+#include <system_error>
+
+#include <boost/asio/bind_allocator.hpp>
+#include <sys/epoll.h>
+
+#include <sluice/async/detail/lifetime.hpp>
+#include <sluice/io/detail/poller.hpp>
+
+#include "io/asio_descriptor.hpp"
+
+namespace sluice::detail {
+namespace {
+
+/// Memory for one Asio operation at a time. Asio reuses its own only for those that begin in its handlers.
+template <class T>
+struct operation_memory {
+    using value_type = T;
+    struct alignas(std::max_align_t) room : std::array<std::byte, 256> {};
+
+    operation_memory() = default;
+    template <class Other>
+    operation_memory(const operation_memory<Other>& other) noexcept : shared{other.shared} {}
+
+    T* allocate(std::size_t) const noexcept {
+        static_assert(sizeof(T) <= sizeof(room));
+        return static_cast<T*>(shared.get());
+    }
+    void deallocate(T*, std::size_t) const noexcept {}
+    bool operator==(const operation_memory&) const = default;
+
+    std::shared_ptr<void> shared =
+        std::make_shared<room>();  // A cancelled operation may outlive its starter.
+};
+
+/// A level-triggered epoll set of our own, whose descriptor is all that Asio waits on. A request then
+/// costs no Asio operation and no read that finds nothing, and a socket no memory but the kernel's.
+class epoll_poller final : public poller {
+public:
+    explicit epoll_poller(async::io_context& context)
+        : context_{&context}, set_{context.asio().get_executor(), checked(::epoll_create1(EPOLL_CLOEXEC))} {
+        wait();
+    }
+
+    void add(int socket, poll_target& target, readiness wanted) override {
+        control(EPOLL_CTL_ADD, socket, target, wanted);
+    }
+    void change(int socket, poll_target& target, readiness wanted) override {
+        control(EPOLL_CTL_MOD, socket, target, wanted);
+    }
+    /// Closing alone would leave it in the set if a forked child has a copy.
+    void remove(int socket) noexcept override {
+        ::epoll_ctl(set_.native_handle(), EPOLL_CTL_DEL, socket, nullptr);
+    }
+
+    void retire() override {
+        retired_ = true;
+        set_.cancel();
+    }
+
+private:
+    static int checked(int result) {
+        if (result < 0) {
+            throw std::system_error{errno, std::generic_category(), "epoll"};
+        }
+        return result;
+    }
+
+    void control(int operation, int socket, poll_target& target, readiness wanted) {
+        epoll_event event{.events = (wanted.input ? EPOLLIN : 0U) | (wanted.output ? EPOLLOUT : 0U),
+                          .data = {.ptr = &target}};
+        checked(::epoll_ctl(set_.native_handle(), operation, socket, &event));
+    }
+
+    void wait() {
+        if (!retired_) {
+            set_.async_wait(asio_descriptor::wait_read,
+                            boost::asio::bind_allocator(wait_memory_, alive_.guard([this] {
+                                context_->get_scheduler().enqueue(delivery_);
+                            })));
+        }
+    }
+
+    void deliver() {
+        const int count =
+            ::epoll_wait(set_.native_handle(), events_.data(), static_cast<int>(events_.size()), 0);
+        for (int index = 0; index < count; ++index) {
+            const epoll_event& event = events_[static_cast<std::size_t>(index)];
+            auto* const target = static_cast<poll_target*>(event.data.ptr);
+            const readiness ready{(event.events & EPOLLIN) != 0, (event.events & EPOLLOUT) != 0};
+            if (ready == readiness{}) {
+                target->on_broken();
+            } else {
+                target->on_ready(ready);
+            }
+        }
+        // While sockets are busy, asking again is cheaper than having Asio wait for them.
+        count > 0 ? context_->get_scheduler().enqueue(delivery_) : wait();
+    }
+
+    async::io_context* context_;
+    asio_descriptor set_;
+    operation_memory<std::byte> wait_memory_;
+    std::array<epoll_event, 64> events_{};
+    async::detail::member_job<epoll_poller, &epoll_poller::deliver> delivery_{*this};
+    bool retired_ = false;
+    async::detail::lifetime alive_;
+};
+}  // namespace
+
+std::unique_ptr<poller> make_epoll_poller(async::io_context& context) {
+    return std::make_unique<epoll_poller>(context);
+}
+
+}  // namespace sluice::detail
+
+#endif

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <mutex>
+#include <string>
+#include <variant>
+
+#include <sluice/metrics/metrics.hpp>
+
+namespace sluice::detail {
+
+struct series {
+    using watcher = async::unique_function<double()>;
+
+    template <class Instrument, class... Arguments>
+    series(std::string_view name, std::string_view help, std::string labels,
+           std::in_place_type_t<Instrument> type, Arguments&&... arguments)
+        : name{name},
+          help{help},
+          labels{std::move(labels)},
+          instrument{type, std::forward<Arguments>(arguments)...} {}
+
+    [[nodiscard]] std::string_view type() const noexcept;
+
+    std::string name;
+    std::string help;
+    std::string labels;  // As they stand between the braces.
+    std::variant<counter, gauge, histogram, watcher> instrument;
+    series* older = nullptr;
+};
+
+/// Every series, in a list that only grows, so that it can be read and added to without a lock.
+class metric_store {
+public:
+    metric_store() = default;
+    ~metric_store();
+    metric_store(const metric_store&) = delete;
+    metric_store& operator=(const metric_store&) = delete;
+
+    series& add(std::unique_ptr<series> added) noexcept;
+    /// The series with the same name and labels if this call has given one before, or else `wanted`.
+    series& find_or_add(std::unique_ptr<series> wanted);
+
+    [[nodiscard]] std::string to_text() const;
+
+private:
+    using parts = std::vector<const series*>;
+
+    static void write_histogram(std::string& text, const parts& summed);
+
+    std::atomic<series*> newest_{nullptr};
+    std::mutex mutex_;
+    std::map<std::string, std::map<std::string, series*>> found_;  // By name, and then by labels.
+};
+
+/// The labels, sorted and escaped. Throws `std::invalid_argument` for a name that Prometheus forbids.
+std::string label_text(metric_labels labels);
+void check_metric_name(std::string_view name);
+
+}  // namespace sluice::detail

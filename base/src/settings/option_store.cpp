@@ -1,0 +1,211 @@
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <sluice/settings/detail/nearest.hpp>
+#include <sluice/settings/detail/option_store.hpp>
+#include <sluice/settings/options.hpp>
+
+namespace sluice::detail {
+namespace {
+
+/// What follows `section.` in `key`; empty if the key is not inside that section.
+std::string_view key_below(std::string_view section, std::string_view key) {
+    if (section.empty()) {
+        return key;
+    }
+    const bool inside = key.starts_with(section) && key.substr(section.size()).starts_with('.');
+    return inside ? key.substr(section.size() + 1) : std::string_view{};
+}
+
+std::string_view first_name(std::string_view key) {
+    return key.substr(0, key.find('.'));
+}
+
+std::string_view last_name(std::string_view key) {
+    return key.substr(key.rfind('.') + 1);
+}
+
+/// `key` as the source of `entry` would spell it.
+std::string spelled_for(const option_entry& entry, std::string_view key) {
+    return entry.folded ? fold_name(key) : std::string{key};
+}
+
+bool is_at_or_below(const option_entry& entry, std::string_view key) {
+    const std::string spelled = spelled_for(entry, key);
+    return entry.key == spelled || !key_below(spelled, entry.key).empty();
+}
+
+std::vector<std::string> names_in(std::string_view section, const std::vector<std::string>& keys) {
+    std::set<std::string> names;
+    for (const std::string& key : keys) {
+        names.emplace(first_name(key_below(section, key)));
+    }
+    names.erase("");
+    return {names.begin(), names.end()};
+}
+
+/// Follows `key` through the declared keys, mending the spelling of each name, as far as it leads.
+std::string advice_for(std::string_view key, const std::vector<std::string>& declared) {
+    std::string mended;
+    for (std::string_view rest = key; !rest.empty(); rest = key_below(first_name(rest), rest)) {
+        const auto name = nearest(first_name(rest), names_in(mended, declared));
+        if (!name) {
+            break;
+        }
+        mended = join_key(mended, *name);
+    }
+    const auto choices = names_in(mended, declared);
+    if (choices.empty()) {
+        return mended.empty() ? "nothing reads it" : fmt::format("did you mean {}?", mended);
+    }
+    const auto misplaced = std::ranges::find(declared, last_name(key), last_name);
+    return fmt::format(
+        "{}{} has: {}", misplaced == declared.end() ? "" : fmt::format("did you mean {}? ", *misplaced),
+        mended.empty() ? "the top level" : fmt::format("[{}]", mended), fmt::join(choices, ", "));
+}
+
+}  // namespace
+
+std::shared_ptr<option_store> option_store::clone() const {
+    auto copy = std::make_shared<option_store>();
+    const std::scoped_lock lock{mutex_};
+    copy->entries_ = entries_;
+    copy->effective_ = effective_;
+    copy->allowed_ = allowed_;
+    copy->mistakes_ = mistakes_;
+    return copy;
+}
+
+void option_store::append(const std::vector<option_entry>& entries) {
+    const std::scoped_lock lock{mutex_};
+    entries_.insert(entries_.end(), entries.begin(), entries.end());
+}
+
+std::vector<option_entry> option_store::entries() const {
+    const std::scoped_lock lock{mutex_};
+    return entries_;
+}
+
+std::optional<option_entry> option_store::find(std::string_view key) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = std::find_if(entries_.rbegin(), entries_.rend(), [&](const option_entry& entry) {
+        return entry.value && entry.key == spelled_for(entry, key);
+    });
+    return found == entries_.rend() ? std::nullopt : std::optional{*found};
+}
+
+bool option_store::contains(std::string_view key) const {
+    const std::scoped_lock lock{mutex_};
+    return std::ranges::any_of(entries_, [&](const auto& entry) { return is_at_or_below(entry, key); });
+}
+
+std::vector<std::string> option_store::sections(std::string_view parent) const {
+    std::set<std::string> names;
+    std::set<std::string> folded_names;
+    for (const option_entry& entry : entries()) {
+        const std::string_view rest = key_below(spelled_for(entry, parent), entry.key);
+        const bool names_a_section = entry.value ? rest != first_name(rest) : !rest.empty();
+        if (names_a_section) {
+            (entry.folded ? folded_names : names).emplace(first_name(rest));
+        }
+    }
+    for (const std::string& name : names) {
+        folded_names.erase(fold_name(name));
+    }
+    names.merge(folded_names);
+    return {names.begin(), names.end()};
+}
+
+void option_store::record(effective_option read) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto earlier = std::ranges::find(effective_, read.key, &effective_option::key);
+        earlier != effective_.end()) {
+        *earlier = std::move(read);
+    } else {
+        effective_.push_back(std::move(read));
+    }
+}
+
+std::vector<effective_option> option_store::effective(std::string_view section) const {
+    std::vector<effective_option> inside;
+    const std::scoped_lock lock{mutex_};
+    std::ranges::copy_if(effective_, std::back_inserter(inside),
+                         [&](const effective_option& read) { return !key_below(section, read.key).empty(); });
+    return inside;
+}
+
+std::vector<std::string> option_store::changes_from(const option_store& earlier) {
+    const auto written = [](const option_store& store, const std::string& key) {
+        const auto entry = store.find(key);
+        return entry ? entry->value->quoted() : "";
+    };
+    const std::vector<effective_option> read_here = effective();
+    const std::shared_ptr<option_store> before = earlier.clone();
+    std::vector<std::string> changed;
+    for (const effective_option& read : before->effective_) {
+        if (written(*this, read.key) != written(*before, read.key) &&
+            std::ranges::find(read_here, read) == read_here.end()) {
+            changed.push_back(read.key);
+        }
+        allow(read.key);
+    }
+    for (const std::string& key : before->allowed_) {
+        allow(key);
+    }
+    return changed;
+}
+
+void option_store::allow(std::string key) {
+    const std::scoped_lock lock{mutex_};
+    allowed_.insert(std::move(key));
+}
+
+void option_store::reject(std::string_view key, std::string_view why) {
+    const auto entry = find(key);
+    std::string mistake = fmt::format("{}{}: {}", entry ? entry->origin + ": " : "", key, why);
+    const std::scoped_lock lock{mutex_};
+    if (passed_check_) {
+        throw config_error{mistake};
+    }
+    allowed_.emplace(key);  // One complaint about a key is enough.
+    if (std::ranges::find(mistakes_, mistake) == mistakes_.end()) {
+        mistakes_.push_back(std::move(mistake));
+    }
+}
+
+void option_store::check() {
+    const std::scoped_lock lock{mutex_};
+    std::vector<std::string> lines = mistakes_;
+    for (const option_entry& entry : entries_) {
+        if (entry.value && !is_declared(entry)) {
+            lines.push_back(fmt::format("{}: {}: unknown setting; {}", entry.origin, entry.key,
+                                        advice_for(entry.key, declared_keys())));
+        }
+    }
+    if (!lines.empty()) {
+        throw config_error{fmt::to_string(fmt::join(lines, "\n"))};
+    }
+    passed_check_ = true;
+}
+
+bool option_store::is_declared(const option_entry& entry) const {
+    const auto reads_it = [&](const auto& read) { return entry.key == spelled_for(entry, read.key); };
+    const auto allows_it = [&](const std::string& key) { return is_at_or_below(entry, key); };
+    return std::ranges::any_of(effective_, reads_it) || std::ranges::any_of(allowed_, allows_it);
+}
+
+std::vector<std::string> option_store::declared_keys() const {
+    std::vector<std::string> keys{allowed_.begin(), allowed_.end()};
+    for (const effective_option& read : effective_) {
+        keys.push_back(read.key);
+    }
+    return keys;
+}
+
+std::string join_key(std::string_view section, std::string_view key) {
+    return fmt::format("{}{}{}", section, section.empty() || key.empty() ? "" : ".", key);
+}
+
+}  // namespace sluice::detail

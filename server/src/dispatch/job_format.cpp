@@ -1,0 +1,139 @@
+#include "dispatch/job_format.hpp"
+
+#include "http/method.hpp"
+#include "http/response_access.hpp"
+#include "http/target.hpp"
+
+namespace sluice::detail {
+namespace {
+
+constexpr std::size_t number_bytes = 4;
+
+struct packer {
+    void number(std::size_t value) {
+        for (std::size_t index = 0; index < number_bytes; ++index) {
+            bytes += static_cast<char>(value >> (8 * index));
+        }
+    }
+
+    void text(std::string_view value) {
+        number(value.size());
+        bytes += value;
+    }
+
+    void fields(std::span<const field> all) {
+        number(all.size());
+        for (const auto& [name, value] : all) {
+            text(name);
+            text(value);
+        }
+    }
+
+    std::string bytes;
+};
+
+struct unpacker {
+    std::string_view take(std::size_t size) {
+        if (size > rest.size()) {
+            throw undecodable{};
+        }
+        return std::exchange(rest, rest.substr(size)).substr(0, size);
+    }
+
+    std::size_t number() {
+        std::size_t value = 0;
+        for (std::size_t index = 0; const char byte : take(number_bytes)) {
+            value |= std::size_t{static_cast<unsigned char>(byte)} << (8 * index++);
+        }
+        return value;
+    }
+
+    std::string_view text() { return take(number()); }
+
+    std::string_view last_text() {
+        const std::string_view value = text();
+        return rest.empty() ? value : throw undecodable{};
+    }
+
+    std::string_view rest;
+};
+
+}  // namespace
+
+std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes) {
+    packer out;
+    out.text(req.method_name);
+    out.text(req.target_text);
+    out.text(req.client_address());
+    out.text(req.client_subject());
+    out.text(req.log_prefix);
+    out.number(req.encoded_params.size());
+    for (const std::string_view param : req.encoded_params) {
+        out.text(param);
+    }
+    out.fields(req.fields);
+    out.number(req.attachments.size());
+    for (const auto& [kind, value] : req.attachments) {
+        out.text(kind->type->name());
+        out.number(kind->to_bytes ? 1 : 0);
+        out.text(kind->to_bytes ? kind->to_bytes(value.get()) : "");
+    }
+    if (out.bytes.size() + number_bytes + req.body().size() > max_bytes) {
+        return std::nullopt;
+    }
+    out.text(req.body());
+    return std::move(out.bytes);
+}
+
+std::string_view unpack_request(std::string_view bytes, request_data& into) {
+    unpacker in{bytes};
+    into.method_name = known_method(in.text());
+    into.target_text = in.text();
+    if (into.method_name.empty() || !split_target(into)) {
+        throw undecodable{};
+    }
+    into.own_peer = {.address = ip_address::parse(in.text()).value_or(ip_address{})};
+    into.own_peer.subject = std::make_shared<const std::string>(in.text());
+    into.peer = &into.own_peer;
+    into.log_prefix = in.text();
+    for (std::size_t left = in.number(); left > 0; --left) {
+        into.encoded_params.push_back(in.text());
+    }
+    for (std::size_t left = in.number(); left > 0; --left) {
+        into.fields.push_back({in.text(), in.text()});
+    }
+    for (std::size_t left = in.number(); left > 0; --left) {
+        auto& added = into.travelled.emplace_front();
+        added.type_name = in.text();
+        const bool travels = in.number() != 0;
+        if (const std::string_view value = in.text(); travels) {
+            added.bytes = value;
+        }
+    }
+    return in.last_text();
+}
+
+std::string pack_response(const response& answer) {
+    packer out;
+    out.number(static_cast<std::size_t>(answer.code()));
+    out.number(response_access::closes(answer) ? 1 : 0);
+    out.fields(answer.headers());
+    out.text(answer.body());
+    return std::move(out.bytes);
+}
+
+response unpack_response(std::string_view bytes) {
+    unpacker in{bytes};
+    response answer{static_cast<status>(std::min<std::size_t>(in.number(), UINT16_MAX))};
+    if (in.number() != 0) {
+        answer.add_header("Connection", "close");
+    }
+    for (std::size_t left = in.number(); left > 0; --left) {
+        const field each{in.text(), in.text()};
+        answer.add_header(each.name, each.value);
+    }
+    answer.set_body(std::string{in.last_text()});
+    return answer;
+}
+
+}  // namespace sluice::detail

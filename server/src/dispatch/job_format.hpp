@@ -1,0 +1,35 @@
+#pragma once
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+#include <sluice/server/response.hpp>
+
+#include "http/request_data.hpp"
+
+// Requests and responses as they travel between processes. A change here is a new `job_format_version`.
+//
+// A number is 4 bytes, lowest first. A text is its length and its bytes. A list is its count and its items.
+//
+//     request:   method, target, client address, client subject, log prefix, list of path values,
+//                list of fields (name, value), list of attachments (type, 1 or 0 for whether it travels,
+//                bytes), body
+//     response:  status, 1 or 0 for whether it ends the connection, list of fields (name, value), body
+
+namespace sluice::detail {
+
+struct undecodable : std::runtime_error {
+    undecodable() : std::runtime_error{"the job cannot be decoded"} {}
+};
+
+/// Nothing if it would be longer than `max_bytes`.
+[[nodiscard]] std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes);
+/// Fills in all but the body, which it gives. The request views `bytes`. Throws `undecodable`.
+[[nodiscard]] std::string_view unpack_request(std::string_view bytes, request_data& into);
+
+[[nodiscard]] std::string pack_response(const response& answer);
+/// Throws `undecodable`, or `std::invalid_argument` for what no response can have.
+[[nodiscard]] response unpack_response(std::string_view bytes);
+
+}  // namespace sluice::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <sluice/server/response.hpp>
+
+namespace sluice::detail {
+
+/// What an exchange needs from the protocol that carries it. A call may come from inside a call to the
+/// exchange, or later. The protocol may release the exchange during `want_body`, `send` or `end_stream`.
+class response_encoder {
+public:
+    /// Asks for the request's body, which is not read before, or for more of it after a pause.
+    virtual void want_body() = 0;
+    /// A little more may still come.
+    virtual void pause_body() = 0;
+
+    /// Called once, perhaps before the body has been read. If the answer is streamed, this sends its head,
+    /// and the calls below follow. A 101 comes only for a request that the protocol has marked `may_switch`.
+    virtual void send(response&& answer) = 0;
+
+    /// `piece` is not empty.
+    virtual void send_piece(std::string&& piece) = 0;
+    /// Sends the source's `file` in place of all its pieces, if the protocol can.
+    virtual bool send_file(const std::shared_ptr<body_source>&) { return false; }
+    /// If not, the protocol calls the exchange's `on_room` when there may be.
+    [[nodiscard]] virtual bool has_room() const noexcept = 0;
+    /// Unless it is `complete`, the client must be able to tell.
+    virtual void end_stream(bool complete) = 0;
+
+protected:
+    ~response_encoder() = default;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,74 @@
+#include "runtime/http_frontend.hpp"
+
+namespace sluice::detail {
+
+http_frontend::http_frontend(const service& served, const server_config& config,
+                             const std::deque<listener>& listeners, async::manual_clock* clock,
+                             async::io_context& main) {
+    std::vector<std::pair<listening_socket, const listener*>> bound;
+    for (const listener& source : listeners) {
+        for (listening_socket& each : listen_on(source.config().address)) {
+            endpoints_.push_back({source.config().name, each.port,
+                                  (source.config().tls ? "https://" : "http://") + each.authority});
+            bound.emplace_back(std::move(each), &source);
+        }
+    }
+    for (std::size_t index = 0; index < std::max<std::size_t>(config.io_threads, 1); ++index) {
+        threads_.emplace_back(served, config.transport, clock, config.io_threads == 0 ? &main : nullptr);
+    }
+    // The first thread starts last: until then nothing is accepted, so a failure leaves nothing to drain.
+    for (std::size_t index = 1; index < threads_.size(); ++index) {
+        threads_[index].start(index);
+    }
+    io_thread& first = threads_.front();
+    for (auto& each : bound) {
+        acceptors_.emplace_back(
+            first.context(), first.sockets(), std::move(each.first),
+            [this, source = each.second](descriptor socket) { deal(std::move(socket), *source); });
+    }
+}
+
+void http_frontend::join() noexcept {
+    for (io_thread& each : threads_) {
+        each.join();
+    }
+}
+
+void http_frontend::accept() {
+    threads_.front().start(0);
+}
+
+void http_frontend::drain(async::unique_function<void()> on_done) {
+    on_drained_ = std::move(on_done);
+    undrained_ = threads_.size();
+    // By way of the accepting thread, so that it comes behind every connection that was dealt out.
+    threads_.front().context().post([this] {
+        for (acceptor& each : acceptors_) {
+            each.close();
+        }
+        for (io_thread& each : threads_) {
+            each.context().post([this, &each] {
+                each.drain([this] {
+                    if (--undrained_ == 0) {
+                        on_drained_();
+                    }
+                });
+            });
+        }
+    });
+}
+
+void http_frontend::abort() {
+    for (io_thread& each : threads_) {
+        each.context().post([&each] { each.abort(); });
+    }
+}
+
+void http_frontend::deal(descriptor socket, const listener& source) {
+    io_thread& chosen = threads_[next_thread_++ % threads_.size()];
+    chosen.context().post([&chosen, &source, socket = std::move(socket)]() mutable {
+        chosen.adopt(std::move(socket), source);
+    });
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "dispatch/request_source.hpp"
+#include "runtime/io_thread.hpp"
+#include "runtime/server_config.hpp"
+#include "transport/acceptor.hpp"
+
+namespace sluice::detail {
+
+/// The side of a server that faces clients: its listeners and its I/O threads. The first thread accepts,
+/// and deals the connections out in turn.
+class http_frontend final : public request_source {
+public:
+    /// Listens, but accepts nothing yet. `main` does the I/O if there are to be no threads.
+    /// Throws `std::system_error`.
+    http_frontend(const service& served, const server_config& config, const std::deque<listener>& listeners,
+                  async::manual_clock* clock, async::io_context& main);
+    /// Nobody may be running `main`.
+    ~http_frontend() override { http_frontend::join(); }
+
+    void accept() override;
+    void drain(async::unique_function<void()> on_done) override;
+    void abort() override;
+    void join() noexcept override;
+    [[nodiscard]] std::vector<endpoint> endpoints() const override { return endpoints_; }
+
+private:
+    void deal(descriptor socket, const listener& source);
+
+    std::vector<endpoint> endpoints_;
+    std::deque<io_thread> threads_;
+    std::deque<acceptor> acceptors_;
+    std::size_t next_thread_ = 0;
+    std::atomic<std::size_t> undrained_{0};
+    async::unique_function<void()> on_drained_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,69 @@
+#include "runtime/listener.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "http2/http2.hpp"
+
+namespace sluice::detail {
+
+listener::listener(listener_config config, std::size_t index)
+    : config_{std::move(config)},
+      bit_{listener_set{1} << index},
+      certificates_{config_.tls ? load_tls(*config_.tls) : nullptr} {}
+
+std::unique_ptr<protocol> listener::admit(channel& wire, const protocol_choice& choice) const {
+    wire.peer.listener = bit_;
+    if (config_.tls) {
+        const std::scoped_lock lock{mutex_};
+        return certificates_->accept(wire, choice);
+    }
+    return config_.http2 ? choose_by_preface(wire, choice) : choice.http1(wire);
+}
+
+void listener::renew(std::shared_ptr<const tls_context> certificates) {
+    const std::scoped_lock lock{mutex_};
+    certificates_.swap(certificates);
+}
+
+namespace {
+
+bool covers(std::string_view listed, std::string_view pattern) {
+    return listed.ends_with('*') ? pattern.starts_with(listed.substr(0, listed.size() - 1))
+                                 : pattern == listed;
+}
+
+}  // namespace
+
+void assign_routes(const std::deque<listener>& listeners, router& routes) {
+    listener_set general = 0;
+    for (route& each : routes.all()) {
+        each.listeners = 0;
+    }
+    for (const listener& source : listeners) {
+        general |= source.config().routes.empty() ? source.bit() : 0;
+        for (const std::string& listed : source.config().routes) {
+            bool used = false;
+            for (route& each : routes.all()) {
+                if (covers(listed, each.pattern.text())) {
+                    each.listeners |= source.bit();
+                    used = true;
+                }
+            }
+            if (!used) {
+                throw config_error{fmt::format("{}.routes: no route has the pattern '{}'",
+                                               source.config().address.section, listed)};
+            }
+        }
+    }
+    for (route& each : routes.all()) {
+        if (each.listeners == 0 && general == 0) {
+            throw config_error{
+                fmt::format("no listener serves {}: each has a list of `routes` without it", each.name())};
+        }
+        each.listeners = each.listeners != 0 ? each.listeners : general;
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "routing/router.hpp"
+#include "runtime/listener_config.hpp"
+
+namespace sluice::detail {
+
+/// One configured listener, with the certificates that it now has. Safe from any thread.
+class listener {
+public:
+    /// Throws `config_error`.
+    listener(listener_config config, std::size_t index);
+
+    [[nodiscard]] const listener_config& config() const noexcept { return config_; }
+    [[nodiscard]] listener_set bit() const noexcept { return bit_; }
+    /// What a new connection speaks. `choice` must outlive it.
+    [[nodiscard]] std::unique_ptr<protocol> admit(channel& wire, const protocol_choice& choice) const;
+    /// For connections from now on.
+    void renew(std::shared_ptr<const tls_context> certificates);
+
+private:
+    const listener_config config_;
+    const listener_set bit_;
+    mutable std::mutex mutex_;
+    std::shared_ptr<const tls_context> certificates_;
+};
+
+/// Tells each route which listeners serve it. Throws `config_error` for a pattern that no route has.
+void assign_routes(const std::deque<listener>& listeners, router& routes);
+
+}  // namespace sluice::detail

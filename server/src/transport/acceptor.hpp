@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <sluice/async/timer.hpp>
+#include <sluice/io/detail/poller.hpp>
+
+#include "transport/listening_socket.hpp"
+
+namespace sluice::detail {
+
+/// Accepts the connections of a listening socket, on one I/O thread.
+class acceptor final : private poll_target {
+public:
+    acceptor(async::io_context& context, poller& sockets, listening_socket socket,
+             async::unique_function<void(descriptor)> on_connection);
+    ~acceptor();
+    acceptor(const acceptor&) = delete;
+    acceptor& operator=(const acceptor&) = delete;
+
+    /// Takes the connections that are waiting, and refuses later ones.
+    void close();
+
+private:
+    void on_ready(readiness) override;
+    void on_broken() override { pause(ENOTCONN); }
+
+    bool accept_one();
+    void pause(int error);
+
+    async::io_context* context_;
+    poller* poller_;
+    descriptor socket_;
+    std::shared_ptr<const void> file_;
+    async::unique_function<void(descriptor)> on_connection_;
+    async::timer resume_;
+    async::time_point next_warning_;
+};
+
+}  // namespace sluice::detail
