@@ -69,6 +69,9 @@ std::string outcome(sluice::stop_reason why);
 std::string classify(std::string features);
 std::string translate(std::string text);
 std::string new_token();
+sluice::task<std::string> load_name(int id);
+sluice::task<int> count_orders(int id);
+sluice::task<> save_tenant(tenant value);
 std::string error_page(sluice::status code, std::string_view detail);
 
 #define CHECK(condition) static_cast<void>(condition)

@@ -14,7 +14,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 WARNINGS = "-Wall -Wextra -Wconversion -Werror -Wno-unused-variable -Wno-subobject-linkage -Wno-unknown-warning-option".split()
 
 # What begins a line of an example, and must stand outside a function.
-DECLARATION = re.compile(r"(struct|class|enum|BOOST_DESCRIBE_\w+|using \w+ =)\W|\w+ \w+\(.*\) \{$")
+DECLARATION = re.compile(r"(struct|class|enum|BOOST_DESCRIBE_\w+|using \w+ =)\W|[\w:<>]+ \w+\(.*\) \{$")
 
 
 def translation_of(example: str, page: Path, first_line: int) -> str:
@@ -26,7 +26,7 @@ def translation_of(example: str, page: Path, first_line: int) -> str:
         if depth == 0:
             place = declarations if DECLARATION.match(line) else statements
         depth += line.count("{") - line.count("}")
-        if line != "#include <sluice/sluice.hpp>":
+        if not line.startswith("#include"):
             place.append(f'#line {number} "{page}"\n{line}')
     return "\n".join([*declarations, f"void example_{first_line}() {{", *statements, "}"])
 
@@ -41,6 +41,7 @@ class Pages(unittest.TestCase):
         source = ['#include "surroundings.hpp"']
         for index, page in enumerate(PAGES):
             text = page.read_text()
+            source.extend(re.findall(r"^#include <.*>$", text, re.MULTILINE))
             source.append(f"namespace manual::page_{index} {{")
             for block in re.finditer(r"^```cpp\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
                 source.append(translation_of(block[1], page, text.count("\n", 0, block.start(1)) + 1))
