@@ -1,6 +1,10 @@
+#include <cassert>
+
 #include <sluice/async/detail/operation.hpp>
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/task.hpp>
+
+#include "reactor.hpp"
 
 namespace sluice::async::detail {
 
@@ -31,13 +35,12 @@ void operation::deliver_cancel() {
 }
 
 void operation::resume() {
+    assert(current_scheduler() == origin_);
     on_stop_.reset();  // Waits for a relay that is under way on another thread.
     if (cancel_queued_) {
-        complete();  // The queue still holds a part of this object: go behind it.
-    } else if (context_) {
-        context_->resume(awaiter_);
+        complete();  // The queued cancellation refers to this object, so it has to run first.
     } else {
-        awaiter_.resume();
+        resume_in(context_, awaiter_);
     }
 }
 

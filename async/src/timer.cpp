@@ -1,3 +1,6 @@
+#include <cassert>
+
+#include <sluice/async/detail/loop_thread.hpp>
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/task.hpp>
 #include <sluice/async/timer.hpp>
@@ -10,6 +13,7 @@ timer::timer(io_context& context, unique_function<void()> on_expiry) noexcept
     : context_{&context}, on_expiry_{std::move(on_expiry)} {}
 
 void timer::expire_at(time_point when) {
+    assert(detail::may_access(*context_));
     cancel();
     context_->timers().add(*this, when);
 }
@@ -23,6 +27,7 @@ bool timer::cancel() noexcept {
     if (!entry_) {
         return false;
     }
+    assert(detail::may_access(*context_));
     context_->timers().remove(*this);
     return true;
 }

@@ -10,21 +10,25 @@ executor::executor(std::string name, std::unique_ptr<detail::executor_state> sta
 executor::~executor() = default;
 
 std::size_t executor::waiting() const noexcept {
-    return state_->gate.work().waiting().jobs;
+    return state_->queue->waiting_jobs();
 }
 
 std::size_t executor::running() const noexcept {
-    return state_->gate.work().running().jobs;
+    return state_->queue->running_jobs();
+}
+
+detail::executor_state& detail::state_of(const executor& target) noexcept {
+    return *target.state_;
 }
 
 detail::executor_state::executor_state(const std::string& name, async::logger log, metrics& registry,
-                                       const async::unique_function<void()>& on_backend_idle)
-    : log{std::move(log)}, on_backend_idle{&on_backend_idle} {
+                                       deadlock_detector& deadlocks)
+    : log{std::move(log)}, deadlocks{&deadlocks} {
     const metric_labels own{{"executor", name}};
-    constexpr std::array<const char*, job_end_count> outcome_names{
+    constexpr std::array<const char*, job_outcome_count> outcome_names{
         "ran",           "cancelled",        "expired",    "shed",        "refused_queue",
         "refused_bytes", "refused_deadline", "unsendable", "unavailable", "lost"};
-    for (std::size_t index = 0; index < job_end_count; ++index) {
+    for (std::size_t index = 0; index < job_outcome_count; ++index) {
         outcomes[index] = &registry.counter("sluice_executor_jobs_total", "Jobs by how they ended.",
                                             {own.front(), {"outcome", outcome_names[index]}});
     }
@@ -34,13 +38,12 @@ detail::executor_state::executor_state(const std::string& name, async::logger lo
                                      "How long the jobs that ran had waited.", own);
     run_time = &registry.histogram("sluice_executor_run_seconds", "How long jobs ran.", own);
 
-    const backlog* const work = &gate.work();
     registry.watch("sluice_executor_queue_length", "Jobs that are waiting.", own,
-                   [work] { return static_cast<double>(work->waiting().jobs); });
+                   [queue = queue.get()] { return static_cast<double>(queue->waiting_jobs()); });
     registry.watch("sluice_executor_queue_bytes", "Memory that waiting jobs hold.", own,
-                   [work] { return static_cast<double>(work->waiting().bytes); });
+                   [queue = queue.get()] { return static_cast<double>(queue->waiting_bytes()); });
     registry.watch("sluice_executor_running", "Jobs that are running.", own,
-                   [work] { return static_cast<double>(work->running().jobs); });
+                   [queue = queue.get()] { return static_cast<double>(queue->running_jobs()); });
 }
 
 }  // namespace sluice

@@ -35,7 +35,7 @@ admission_limits read_admission(const options& settings) {
     const admission_limits usual;
     return {.max_queue = settings.get("max_queue", usual.max_queue, 0, std::size_t{1} << 30U),
             .max_queue_bytes = settings.get("max_queue_bytes", usual.max_queue_bytes),
-            .deadline = settings.get("deadline_ms", std::chrono::milliseconds{0})};
+            .timeout = settings.get("deadline_ms", std::chrono::milliseconds{0})};
 }
 
 /// The names that `section` defines, after objecting if `name` is not among them and needs to be.
@@ -62,12 +62,17 @@ struct executor_set::plan::part {
 
 executor_set::executor_set(async::logger log, metrics& registry, async::scheduler& main,
                            async::unique_function<void()> on_backend_idle)
-    : log_{std::move(log)}, metrics_{&registry}, on_backend_idle_{std::move(on_backend_idle)} {
+    : log_{std::move(log)},
+      metrics_{&registry},
+      on_backend_idle_{std::move(on_backend_idle)},
+      deadlocks_{std::make_unique<deadlock_detector>()} {
     backends_.add("poll", 1, [&main](ticket work) { main.post(std::move(work)); });
-    add_redis_backend(backends_, registry);
+    add_redis_backend(backends_);
 }
 
-executor_set::~executor_set() = default;
+executor_set::~executor_set() {
+    stop();
+}
 
 executor& executor_set::find(const options& section, const std::string& name, std::string_view user) {
     const std::scoped_lock lock{mutex_};
@@ -76,7 +81,7 @@ executor& executor_set::find(const options& section, const std::string& name, st
         if (running_ && name == "main") {  // The only one that can exist without having been in a plan.
             plan late;
             add_part(late, name, section.section(name), false);
-            late.parts.front()->backend->engine->start();
+            late.parts.front()->backend->start();
             install(*late.parts.front());
         }
     }
@@ -89,7 +94,7 @@ executor_set::entry& executor_set::entry_for(const std::string& name) {
     entry& found = entries_[name];
     if (!found.instance) {
         found.instance.reset(
-            new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, on_backend_idle_)});
+            new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, *deadlocks_)});
     }
     return found;
 }
@@ -125,16 +130,15 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
     const backend_setup setup{name, threads, settings, log_,
                               [name, nice](std::size_t index) { prepare_worker(name, index, nice); }};
 
-    std::unique_ptr<backend> engine = backends_.make(chosen, setup);
-    if (const auto* const remote = dynamic_cast<const remote_backend*>(engine.get())) {
-        to.remote[name] = for_worker ? remote->make_source() : nullptr;
-        if (for_worker) {
-            engine = backends_.make("priority", setup);
-        }
+    auto made = std::make_unique<installed_backend>(installed_backend{
+        chosen, backends_.make(chosen, setup), make_remote_backend(chosen, setup, *metrics_)});
+    if (made->remote) {
+        to.remote[name] = for_worker ? made->remote->make_source() : nullptr;
+        for_worker ? made->remote.reset() : made->local.reset();
     }
     plan::part& part = *to.parts.emplace_back(std::make_shared<plan::part>());
     part.name = name;
-    part.backend = std::make_unique<installed_backend>(installed_backend{chosen, std::move(engine)});
+    part.backend = std::move(made);
     part.backend_settings = store_of(settings).effective(settings.name());
     part.limits = read_admission(settings);
 }
@@ -145,7 +149,7 @@ void executor_set::apply(const plan& next) {
         if (is_installed(*part)) {
             part->backend.reset();
         } else {
-            part->backend->engine->start();
+            part->backend->start();
         }
     }
 
@@ -164,23 +168,32 @@ bool executor_set::is_installed(const plan::part& wanted) const {
 
 void executor_set::install(plan::part& started) {
     entry& changed = entry_for(started.name);
-    admission& gate = changed.instance->state_->gate;
-    gate.set_limits(started.limits);
+    job_queue& queue = *state_of(*changed.instance).queue;
+    queue.set_limits(started.limits);
     if (started.backend) {
-        if (const remote_backend* const remote = started.backend->remote;
-            remote && !remote->fallback().empty()) {
+        if (const auto& remote = started.backend->remote; remote && !remote->fallback().empty()) {
             started.backend->fallback = entry_for(remote->fallback()).instance.get();
         }
-        gate.replace_backend(std::move(started.backend));
+        queue.set_backend(share(std::move(started.backend)));
         changed.backend_settings = started.backend_settings;
     }
 }
 
+/// The last user of a backend may be an I/O thread, which must not wait for the backend's threads to end.
+std::shared_ptr<installed_backend> executor_set::share(std::unique_ptr<installed_backend> started) {
+    return {started.release(), [this](installed_backend* unused) {
+                {
+                    const std::scoped_lock lock{retired_mutex_};
+                    retired_.emplace_back(unused);
+                }
+                on_backend_idle_();
+            }};
+}
+
 void executor_set::reap() noexcept {
-    std::vector<std::unique_ptr<installed_backend>> idle;
-    for (const std::scoped_lock lock{mutex_}; auto& [name, each] : entries_) {
-        std::ranges::move(each.instance->state_->gate.take_idle_backends(), std::back_inserter(idle));
-    }
+    std::vector<std::unique_ptr<installed_backend>> unused;
+    const std::scoped_lock lock{retired_mutex_};
+    unused.swap(retired_);  // They are destroyed after the lock is released.
 }
 
 void executor_set::stop() noexcept {
@@ -188,7 +201,7 @@ void executor_set::stop() noexcept {
         const std::scoped_lock lock{mutex_};
         running_ = false;
         for (auto& [name, each] : entries_) {
-            each.instance->state_->gate.replace_backend(nullptr);
+            state_of(*each.instance).queue->set_backend(nullptr);
         }
     }
     reap();

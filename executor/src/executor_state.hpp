@@ -3,21 +3,25 @@
 #include <array>
 
 #include <sluice/async/logger.hpp>
+#include <sluice/executor/executor.hpp>
 #include <sluice/metrics/metrics.hpp>
 
-#include "admission.hpp"
+#include "deadlock_detector.hpp"
+#include "queue/job_queue.hpp"
 
 namespace sluice::detail {
 
+/// What is behind an `executor`.
 struct executor_state {
     executor_state(const std::string& name, async::logger log, metrics& registry,
-                   const async::unique_function<void()>& on_backend_idle);
+                   deadlock_detector& deadlocks);
 
-    admission gate;
+    std::shared_ptr<job_queue> queue = std::make_shared<job_queue>();
     async::logger log;
-    const async::unique_function<void()>* on_backend_idle;
+    /// The same one for all the executors of an app.
+    deadlock_detector* deadlocks;
 
-    std::array<counter*, job_end_count> outcomes{};
+    std::array<counter*, job_outcome_count> outcomes{};
     counter* overruns;
     histogram* queue_wait;
     histogram* run_time;

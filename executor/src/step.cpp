@@ -1,104 +1,192 @@
+#include <fmt/format.h>
+
+#include <sluice/async/detail/loop_thread.hpp>
 #include <sluice/async/detail/operation.hpp>
 #include <sluice/async/timeout.hpp>
-#include <sluice/executor/detail/job_context.hpp>
+#include <sluice/executor/detail/request_context.hpp>
 #include <sluice/executor/executor.hpp>
+
+#include "executor_state.hpp"
 
 namespace sluice::detail {
 
 namespace {
 
+job_options options_for_step(const request_scope& scope) {
+    job_options options = scope.request().jobs;
+    switch (scope.rule()) {
+        case step_deadline::request:
+            break;
+        case step_deadline::executor_default:
+            options.timeout.reset();
+            options.arrival.reset();
+            break;
+        case step_deadline::per_step:
+            options.arrival.reset();
+            break;
+        case step_deadline::none:
+            options.timeout = async::duration{};
+            break;
+    }
+    return options;
+}
+
+/// The wait for one function that runs on an executor. `scope` is null outside a request.
 class step final : public async::detail::operation, private job {
 public:
-    step(executor& target, std::uintptr_t identity, step_body body, job_context* context)
+    step(executor& target, std::uintptr_t identity, step_body body, request_scope* scope)
         : job{async::io_context::current()},
           target_{&target},
+          identity_{identity},
           body_{std::move(body)},
-          context_{context},
-          terms_{context ? context->terms : job_terms{}} {
-        terms_.kind.step = identity;
-    }
+          scope_{scope} {}
 
-    void await_resume() const {
-        if (overran_) {
-            throw timed_out{};
-        }
-        if (stop_.stop_requested()) {
-            throw cancelled{};
-        }
-        if (end_ == job_end::unsendable) {
-            throw std::logic_error{
-                "it awaits a step on the executor '" + target_->name() +
-                "', but a closure cannot travel to another process. Make the route heavy, or "
-                "use an executor with a local backend"};
-        }
-        if (end_ != job_end::ran) {
-            throw overloaded{explain(end_)};
-        }
-        outcome_.take();
-    }
+    void await_resume() const { result_.take(); }
 
 private:
-    void begin(async::io_context&) override { submit(*target_, terms_); }
+    void begin(async::io_context& loop) override {
+        job_options options = scope_ ? options_for_step(*scope_) : job_options{};
+        options.kind.step = identity_;
+        charges_bytes_ = scope_ && !std::exchange(scope_->request().bytes_are_charged, true);
+        options.bytes = charges_bytes_ ? options.bytes : 0;
+        submit(*target_, options);
+        if (scope_ && scope_->held_worker) {
+            nested_wait_.emplace(
+                *state_of(*target_).deadlocks,
+                deadlock_detector::wait{scope_->held_worker, scope_, target_, this, loop.now()});
+            deadlock_timer_.emplace(loop, [this] { check_for_deadlock(); });
+            check_for_deadlock();
+        }
+    }
+
+    void check_for_deadlock() {
+        if (nested_wait_->is_deadlocked(async::io_context::current().now())) {
+            const std::string why = fmt::format(
+                "handlers on the executors '{}' and '{}' hold the workers that each other's steps need, "
+                "which "
+                "is a deadlock. Make one of the routes light, or give the steps an executor of their own",
+                scope_->held_worker->name(), target_->name());
+            if (withdraw()) {
+                interrupt(overloaded{why});
+            }
+        } else if (is_waiting()) {
+            deadlock_timer_->expire_after(deadlock_detector::max_cyclic_wait);
+        }
+    }
 
     void cancel() noexcept override {
         if (!withdraw()) {
             return;
         }
-        if (context_ && context_->abandoned.stop_requested()) {
-            context_->on_step_abandoned();
+        if (request_owner* const owner = owner_of_request();
+            owner && scope_->request().cancel.is_stopped(stop_scope::steps)) {
+            owner->on_step_abandoned();
         }
-        stop_.request_stop();
+        if (!interruption_) {
+            interrupt(cancelled{});
+        }
     }
 
-    void work() noexcept override {
+    void run() noexcept override {
         try {
-            const async::detail::log_tag_scope tagged{context_ ? context_->log_tag : nullptr};
+            const async::detail::log_tag_scope tagged{scope_ ? &scope_->request().trace_tag : nullptr};
             body_(stop_.get_token());
         } catch (...) {
-            outcome_.error = std::current_exception();
+            result_.error = std::current_exception();
         }
         finish();
     }
 
     void on_overrun() override {
-        overran_ = true;
-        if (context_) {
-            context_->on_step_overrun();
+        // A WebSocket outlasts its steps.
+        if (request_owner* const owner = owner_of_request();
+            owner && scope_->rule() != step_deadline::per_step) {
+            owner->on_step_overrun();
         }
-        stop_.request_stop();
+        interrupt(timed_out{});
     }
 
-    void on_end(job_end how) override {
-        end_ = how;
+    void on_complete(job_outcome outcome) override {
+        nested_wait_.reset();
+        deadlock_timer_.reset();
+        if (charges_bytes_) {
+            scope_->request().bytes_are_charged = false;
+        }
+        if (interruption_) {
+            result_.error = interruption_;
+        } else if (outcome == job_outcome::unsendable) {
+            result_.error = std::make_exception_ptr(std::logic_error{fmt::format(
+                "it awaits a step on the executor '{}', but a closure cannot travel to another process. Make "
+                "the route heavy, or use an executor with a local backend",
+                target_->name())});
+        } else if (outcome != job_outcome::ran) {
+            result_.error = std::make_exception_ptr(overloaded{explain()});
+        }
         complete();
     }
 
+    /// Asks the function to stop, and has the awaiter get `error` whatever the function does.
+    template <class Error>
+    void interrupt(const Error& error) noexcept {
+        interruption_ = std::make_exception_ptr(error);
+        stop_.request_stop();
+    }
+
+    [[nodiscard]] request_owner* owner_of_request() const noexcept {
+        return scope_ ? scope_->request().owner : nullptr;
+    }
+
     executor* target_;
+    std::uintptr_t identity_;
     step_body body_;
-    job_context* context_;
-    job_terms terms_;
+    request_scope* scope_;
+    bool charges_bytes_ = false;
     std::stop_source stop_;
-    async::detail::outcome_of<void> outcome_;
-    job_end end_ = job_end::ran;
-    bool overran_ = false;
+    async::detail::outcome_of<void> result_;
+    std::exception_ptr interruption_;
+    // While a handler that holds a worker awaits the step.
+    std::optional<deadlock_detector::registration> nested_wait_;
+    std::optional<async::timer> deadlock_timer_;
 };
+
+/// Submits the step from the present thread. It is cancelled with its awaiter, and with the request's steps.
+task<> submit_step(executor& target, std::uintptr_t identity, step_body body, request_scope* scope) {
+    async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
+    std::stop_source either;
+    const auto stop_either = [&either] { either.request_stop(); };
+    const std::stop_callback on_stop{std::exchange(inherited.stop, either.get_token()), stop_either};
+    const std::stop_callback on_abandon{
+        scope ? scope->request().cancel.token(stop_scope::steps) : std::stop_token{}, stop_either};
+    step running{target, identity, std::move(body), scope};
+    co_await running;
+}
 
 }  // namespace
 
 task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
-    async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
-    auto* const context = dynamic_cast<job_context*>(inherited.context);
-    if (context && context->holds_worker_of == &target) {
+    const async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
+    request_scope* const scope = request_scope::of(inherited.context);
+    if (scope && scope->held_worker == &target) {
         body(inherited.stop);  // Waiting for a second worker could leave every worker waiting.
         co_return;
     }
+    if (inherited.stop.stop_requested()) {
+        throw cancelled{};
+    }
 
-    std::stop_source either;
-    const auto stop_either = [&either] { either.request_stop(); };
-    const std::stop_callback on_stop{std::exchange(inherited.stop, either.get_token()), stop_either};
-    const std::stop_callback on_abandon{context ? context->abandoned : std::stop_token{}, stop_either};
-    step running{target, identity, std::move(body), context};
-    co_await running;
+    // The request's I/O thread submits the step. A worker would take locks of the backend that I/O threads
+    // wait for.
+    async::io_context& caller = async::io_context::current();
+    async::io_context& submitter = scope ? *scope->request().origin : caller;
+    co_await async::detail::resume_on{submitter};
+    async::detail::outcome_of<void> result;
+    try {
+        co_await submit_step(target, identity, std::move(body), scope);
+    } catch (...) {
+        result.error = std::current_exception();
+    }
+    co_await async::detail::resume_on{caller};
+    result.take();
 }
 
 }  // namespace sluice::detail

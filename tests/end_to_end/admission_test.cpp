@@ -1,6 +1,8 @@
 #include <array>
 #include <set>
 
+#include <sluice/async/timeout.hpp>
+
 #include "worker_hold.hpp"
 
 namespace sluice::testing {
@@ -165,6 +167,28 @@ TEST_CASE("work is displaced for bytes too, but not for a request that would sti
     expect_busy(low.read(), "max_queue_bytes");
     hold.release();
     CHECK(urgent.read().status == 204);
+}
+
+TEST_CASE("the tickets of low jobs that were cancelled do not keep out a higher level") {
+    for (const bool with_affinity : {false, true}) {
+        CAPTURE(with_affinity);
+        test_server server{{one_worker, {"executors.default.max_queue", 4}}};
+        worker_hold hold{server};
+        server.get("/at/{level}", {.executor = "default", .priority = level_in_path}, [] {});
+        const auto new_key = [with_affinity, count = std::make_shared<int>()](const request&) {
+            return with_affinity ? std::to_string(++*count) : "";
+        };
+        server.get("/impatient", {.priority = priority::low, .affinity = new_key},
+                   [&]() -> task<> { co_await with_timeout(server.executor().run([] {}), 0s); });
+        hold.take();
+        http_client impatient = server.connect();
+        for (int count = 0; count < 4200; ++count) {
+            impatient.get("/impatient");
+        }
+        http_client urgent = server.begin("/at/4");
+        hold.release();
+        CHECK(urgent.read().status == 204);
+    }
 }
 
 TEST_CASE("an affinity key keeps related work on one sharded worker") {

@@ -108,6 +108,26 @@ TEST_CASE("a deadline counts from the request's last byte") {
     expect_busy(client.read(), "deadline");
 }
 
+TEST_CASE("a handler can ask for its deadline") {
+    test_server server{{{"executors.default.deadline_ms", 300}}, clock_kind::manual};
+    const auto time_left = [&](const request& req) {
+        return req.deadline() ? std::to_string((*req.deadline() - server.clock.now()) / 1ms) : "none";
+    };
+    const auto in_step = [&](const request& req) -> task<std::string> {
+        co_return co_await server.executor().run([&] { return time_left(req); });
+    };
+    server.get("/executors", {.executor = "default"}, time_left);
+    server.get("/routes", {.executor = "default", .deadline = 100ms}, time_left);
+    server.get("/endless", {.executor = "default", .deadline = 0ms}, time_left);
+    server.get("/step", {.deadline = 200ms}, in_step);
+    server.get("/light", time_left);
+    CHECK(server.fetch("/executors").body == "300");
+    CHECK(server.fetch("/light").body == "none");
+    CHECK(server.fetch("/routes").body == "100");
+    CHECK(server.fetch("/endless").body == "none");
+    CHECK(server.fetch("/step").body == "200");
+}
+
 TEST_CASE("the inline backend gives no 504") {
     test_server server{{{"executors.default.backend", "inline"}}, clock_kind::manual};
     server.get("/slow", {.executor = "default", .deadline = 100ms}, [&] { server.clock.advance(1s); });

@@ -8,7 +8,8 @@
 
 #include <doctest/doctest.h>
 
-#include <sluice/executor/detail/convoy.hpp>
+#include <sluice/executor/detail/completion_batch.hpp>
+#include <sluice/executor/detail/job.hpp>
 
 #include "lone_executor.hpp"
 #include "support/threads.hpp"
@@ -16,22 +17,23 @@
 namespace sluice::testing {
 namespace {
 
-using detail::job_end;
+using detail::job_outcome;
 
 struct job_tally {
     std::atomic<std::size_t> submitted = 0;
-    std::array<std::atomic<std::size_t>, detail::job_end_count> ended{};
+    std::array<std::atomic<std::size_t>, detail::job_outcome_count> ended{};
 
     [[nodiscard]] bool has_every_outcome() const {
-        const auto local_ends = std::span{ended}.first(static_cast<std::size_t>(detail::job_end::unsendable));
+        const auto local_ends =
+            std::span{ended}.first(static_cast<std::size_t>(detail::job_outcome::unsendable));
         return std::ranges::all_of(local_ends, [](const auto& count) { return count > 0; });
     }
 };
 
-/// A thread that keeps some jobs away on random terms, and withdraws some of them.
-class busy_home {
+/// A thread that keeps some jobs submitted with random options, and withdraws some of them.
+class busy_loop {
 public:
-    busy_home(executor& target, job_tally& tally, unsigned seed)
+    busy_loop(executor& target, job_tally& tally, unsigned seed)
         : target_{&target}, tally_{&tally}, random_{seed} {
         while (jobs_.size() < 8) {
             context_.post([this, job = &jobs_.emplace_back(*this)] { send(*job); });
@@ -39,34 +41,34 @@ public:
         thread_ = std::jthread{[this] { context_.run(); }};
     }
 
-    /// Waits for every job to come home.
-    ~busy_home() { closing_ = true; }
+    /// Waits for every job to complete.
+    ~busy_loop() { closing_ = true; }
 
 private:
     class checked_job final : public detail::job {
     public:
-        explicit checked_job(busy_home& owner) : job{owner.context_, &owner.convoy_}, owner_{&owner} {}
+        explicit checked_job(busy_loop& owner) : job{owner.context_, &owner.batch_}, owner_{&owner} {}
 
-        bool away = false;
+        bool pending = false;
 
     private:
-        void work() noexcept override {
+        void run() noexcept override {
             ++runs_;
             finish();
         }
 
         void on_overrun() override { overran_ = true; }
 
-        void on_end(job_end how) override {
+        void on_complete(job_outcome how) override {
             CHECK(&async::io_context::current() == &owner_->context_);
-            CHECK(std::exchange(away, false));
-            CHECK(std::exchange(runs_, 0) == (how == job_end::ran ? 1 : 0));
-            CHECK((!std::exchange(overran_, false) || how == job_end::ran));
+            CHECK(std::exchange(pending, false));
+            CHECK(std::exchange(runs_, 0) == (how == job_outcome::ran ? 1 : 0));
+            CHECK((!std::exchange(overran_, false) || how == job_outcome::ran));
             ++owner_->tally_->ended[static_cast<std::size_t>(how)];
             owner_->send(*this);
         }
 
-        busy_home* owner_;
+        busy_loop* owner_;
         int runs_ = 0;
         bool overran_ = false;
     };
@@ -79,26 +81,26 @@ private:
             return;
         }
         ++tally_->submitted;
-        job.submit(*target_, random_terms());
-        job.away = true;
+        job.submit(*target_, random_options());
+        job.pending = true;
         if (random_() % 8 == 0) {
             jobs_[random_() % jobs_.size()].withdraw();
         }
     }
 
-    detail::job_terms random_terms() {
-        return {.kind = {.owner = random_() % 3},
+    detail::job_options random_options() {
+        return {.kind = {.route = random_() % 3},
                 .level = static_cast<priority>(random_() % priority_count),
                 .affinity = random_() % 2 == 0 ? std::optional<std::uint64_t>{random_()} : std::nullopt,
                 .bytes = random_() % 100,
-                .deadline = std::chrono::microseconds{random_() % 3 == 0 ? random_() % 200 : 0}};
+                .timeout = std::chrono::microseconds{random_() % 3 == 0 ? random_() % 200 : 0}};
     }
 
     executor* target_;
     job_tally* tally_;
     std::mt19937 random_;
     async::io_context context_;
-    detail::convoy convoy_{context_};
+    detail::completion_batch batch_{context_};
     std::deque<checked_job> jobs_;
     std::size_t retired_ = 0;
     std::atomic<bool> closing_ = false;
@@ -122,9 +124,9 @@ TEST_CASE("each job has one outcome, however it is submitted, cancelled, expired
         lone_executor lone;
         lone.configure(random_executor(random));
         {
-            std::deque<busy_home> homes;
-            while (homes.size() < 3) {
-                homes.emplace_back(lone.target, tally, static_cast<unsigned>(random()));
+            std::deque<busy_loop> loops;
+            while (loops.size() < 3) {
+                loops.emplace_back(lone.target, tally, static_cast<unsigned>(random()));
             }
             const auto let_them_submit = [&] {
                 wait_until([&, enough = tally.submitted + 300] { return tally.submitted >= enough; });

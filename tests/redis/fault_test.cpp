@@ -152,6 +152,14 @@ TEST_CASE_FIXTURE(cluster, "the fallback runs what no worker can") {
     CHECK(front->fetch("/where").body == "host");
 }
 
+TEST_CASE_FIXTURE(cluster, "a handler on the fallback needs no second worker for a step there") {
+    const auto front = make_front({{"executors.default.fallback", "near"}, {"executors.near.threads", 1}});
+    front->get("/nested", {.executor = "default"}, [&near = front->executor("near")]() -> task<std::string> {
+        co_return co_await near.run(own_thread_name);
+    });
+    CHECK(front->fetch("/nested").body == "near-0");
+}
+
 TEST_CASE_FIXTURE(cluster, "nothing stays in Redis, even after deaths") {
     child_process& doomed = add_worker();
     {

@@ -26,7 +26,7 @@ TEST_CASE("jobs and answers of version 1 keep their meaning") {
     CHECK(req.query("b") == "c");
     CHECK(req.client_address() == "::1");
     CHECK(req.client_subject() == "CN=x");
-    CHECK(req.log_prefix == "id");
+    CHECK(req.context.trace_tag == "id");
     CHECK(req.encoded_params == std::vector{"a"sv});
     CHECK(req.header("Host") == "h");
     CHECK(req.find<sluice::principal>()->name == "ann");

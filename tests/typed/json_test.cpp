@@ -31,12 +31,12 @@ std::string complaint(std::string_view text) {
     }
 }
 
-struct parcel {
+struct serialized_job {
     shop::numbered owner;
     shop::item filler{.name = "paper", .size = 9};
     boost::json::value extra;
 };
-BOOST_DESCRIBE_STRUCT(parcel, (), (owner, filler, extra))
+BOOST_DESCRIBE_STRUCT(serialized_job, (), (owner, filler, extra))
 
 TEST_CASE("a struct is written with the members of its bases first") {
     const shop::order order{{7}, {{"cup", 2, shop::colour::green}, {"pot"}}, {{"cup", 2.5}}, true};
@@ -65,8 +65,8 @@ TEST_CASE("a member may be left out unless its initial value is blank") {
         reread<shop::search>(R"({"text":""})") ==
         R"({"text":"","limit":20,"offset":0,"max_price":null,"paint":"blue","sizes":[1,2],"in_stock":false})");
     CHECK(complaint<shop::search>("{}") == "the field 'text' is missing; it must be a string");
-    CHECK(complaint<parcel>("{}") == "the field 'owner' is missing; it must be an object");
-    CHECK(from_json<parcel>(R"({"owner":{"id":0}})").filler.name == "paper");
+    CHECK(complaint<serialized_job>("{}") == "the field 'owner' is missing; it must be an object");
+    CHECK(from_json<serialized_job>(R"({"owner":{"id":0}})").filler.name == "paper");
 }
 
 TEST_CASE("a member that is given replaces its initial value whole, and the last of a name counts") {
@@ -74,7 +74,7 @@ TEST_CASE("a member that is given replaces its initial value whole, and the last
         from_json<shop::search>(R"({"text":"a","sizes":[5],"max_price":1,"max_price":null,"sizes":[6]})");
     CHECK(search.sizes == std::vector{6});
     CHECK(!search.max_price);
-    CHECK(from_json<parcel>(R"({"owner":{"id":1},"filler":{"name":"foam"}})").filler.size == 1);
+    CHECK(from_json<serialized_job>(R"({"owner":{"id":1},"filler":{"name":"foam"}})").filler.size == 1);
 }
 
 TEST_CASE("unknown members are skipped, whatever they hold") {
@@ -140,7 +140,7 @@ TEST_CASE("Boost.JSON's types hold any document, alone or as a member") {
     CHECK(reread<boost::json::object>(text) == text);
     CHECK(reread<boost::json::array>("[[],[null],[[1]]]") == "[[],[null],[[1]]]");
     CHECK(complaint<boost::json::array>(text) == "the JSON must be an array");
-    CHECK(to_json(from_json<parcel>(R"({"owner":{"id":1},"extra":)" + text + "}").extra) == text);
+    CHECK(to_json(from_json<serialized_job>(R"({"owner":{"id":1},"extra":)" + text + "}").extra) == text);
 }
 
 TEST_CASE("an object with very many keys is read whole") {

@@ -75,6 +75,7 @@ std::shared_ptr<option_store> option_store::clone() const {
     copy->effective_ = effective_;
     copy->allowed_ = allowed_;
     copy->mistakes_ = mistakes_;
+    copy->trail_ = trail_;
     return copy;
 }
 
@@ -119,6 +120,7 @@ std::vector<std::string> option_store::sections(std::string_view parent) const {
 }
 
 void option_store::record(effective_option read) {
+    trail_->note_read(read.key);
     const std::scoped_lock lock{mutex_};
     if (const auto earlier = std::ranges::find(effective_, read.key, &effective_option::key);
         earlier != effective_.end()) {
@@ -171,6 +173,7 @@ void option_store::reject(std::string_view key, std::string_view why) {
     }
     allowed_.emplace(key);  // One complaint about a key is enough.
     if (std::ranges::find(mistakes_, mistake) == mistakes_.end()) {
+        trail_->note_mistake(mistake);
         mistakes_.push_back(std::move(mistake));
     }
 }
@@ -188,6 +191,7 @@ void option_store::check() {
         throw config_error{fmt::to_string(fmt::join(lines, "\n"))};
     }
     passed_check_ = true;
+    trail_->close();
 }
 
 bool option_store::is_declared(const option_entry& entry) const {

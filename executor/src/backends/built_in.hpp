@@ -3,6 +3,8 @@
 #include <sluice/executor/backend_registry.hpp>
 #include <sluice/metrics/metrics.hpp>
 
+#include "remote/remote_backend.hpp"
+
 namespace sluice::detail {
 
 inline constexpr std::size_t max_threads = 4096;
@@ -10,7 +12,13 @@ inline constexpr std::size_t max_threads = 4096;
 void add_host_backend(backend_registry& registry);
 void add_inline_backend(backend_registry& registry);
 void add_priority_backend(backend_registry& registry);
-void add_redis_backend(backend_registry& registry, metrics& meters);
+/// What it registers is the pool that runs the jobs in a worker process.
+void add_redis_backend(backend_registry& registry);
 void add_sharded_backend(backend_registry& registry);
+
+/// The front process's side of the backend of that name. Null if the backend is local.
+[[nodiscard]] std::unique_ptr<remote_backend> make_remote_backend(std::string_view name,
+                                                                  const backend_setup& setup,
+                                                                  metrics& meters);
 
 }  // namespace sluice::detail

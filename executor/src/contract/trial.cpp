@@ -1,7 +1,7 @@
 #include "contract/trial.hpp"
 
 #include <sluice/async/timeout.hpp>
-#include <sluice/executor/detail/job_context.hpp>
+#include <sluice/executor/detail/request_context.hpp>
 
 namespace sluice::detail {
 
@@ -33,12 +33,9 @@ void trial::complete(task<> work) const {
 }
 
 task<> trial::job(async::unique_function<void()> body, priority level) {
-    struct at_level final : job_context {
-        void on_step_overrun() override {}
-        void on_step_abandoned() override {}
-    } context;
-    context.terms.level = level;
-    (co_await async::detail::own_inherited_state{}).context = &context;
+    request_context request{.origin = &async::io_context::current(), .jobs = {.level = level}};
+    request_scope scope{request, step_deadline::request};
+    (co_await async::detail::own_inherited_state{}).context = &scope;
     co_await executor_->run(take(body));
 }
 

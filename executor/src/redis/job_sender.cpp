@@ -11,7 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_batch_bytes = std::size_t{1} << 20U;
-constexpr const char* redis_is_down = "the workers cannot be reached";
 
 std::string refusal_for(std::string_view error) {
     if (error.find("OOM") != std::string_view::npos) {
@@ -23,8 +22,8 @@ std::string refusal_for(std::string_view error) {
 }  // namespace
 
 job_sender::~job_sender() {
-    listener_.request_stop();
-    speaker_ = {};
+    receiver_.request_stop();
+    sender_ = {};
     if (workers_) {
         workers_->set(0);
         backlog_->set(0);
@@ -40,15 +39,15 @@ void job_sender::start() {
                                      "Jobs that were taken over from a dead worker.", own);
     reconnections_ =
         &registry_->counter("sluice_redis_reconnections_total", "Connections made after a failure.", own);
-    speaker_ = start_connected(settings_,
-                               {.run = std::bind_front(&job_sender::speak, this), .on_failure = [this] {
-                                    if (const std::scoped_lock lock{mutex_}; !std::exchange(is_down_, true)) {
-                                        worker_threads_ = 0;
-                                        workers_->set(0);
-                                    }
-                                    on_failure();
-                                }});
-    listener_ = start_connected(settings_, {.run = std::bind_front(&job_sender::listen, this),
+    sender_ = start_connected(settings_,
+                              {.run = std::bind_front(&job_sender::send_loop, this), .on_failure = [this] {
+                                   if (const std::scoped_lock lock{mutex_}; !std::exchange(is_down_, true)) {
+                                       worker_threads_ = 0;
+                                       workers_->set(0);
+                                   }
+                                   on_failure();
+                               }});
+    receiver_ = start_connected(settings_, {.run = std::bind_front(&job_sender::receive_loop, this),
                                             .on_failure = [this] { on_failure(); }});
 }
 
@@ -56,51 +55,49 @@ std::unique_ptr<job_source> job_sender::make_source() const {
     return std::make_unique<job_taker>(settings_);
 }
 
-void job_sender::send(const std::shared_ptr<claim>& accepted, parcel contents,
-                      std::optional<async::duration> time_left) {
-    {
-        const std::scoped_lock lock{mutex_};
-        if (is_down_) {
-            accepted->revoke(job_end::unavailable, redis_is_down);
-            return;
-        }
-        accepted->number = ++last_number_;
-        open_.emplace(last_number_, open_job{accepted, contents.repeatable});
-        unsent_.emplace(last_number_,
-                        unsent_job{std::move(contents), accepted->level,
-                                   time_left ? std::optional{clock::now() + *time_left} : std::nullopt});
-    }
-    to_speak_.notify_one();
-}
-
-void job_sender::recall(claim& accepted) noexcept {
-    if (const std::optional<open_job> job = close(accepted.number, true); job && job->running) {
-        accepted.finish_elsewhere(std::nullopt);
-    }
-}
-
-std::optional<job_sender::open_job> job_sender::close(std::uint64_t number, bool still_in_redis) {
-    const std::scoped_lock lock{mutex_};
-    auto found = open_.extract(number);
-    if (!found) {
+std::optional<remote_backend::job_id> job_sender::send(remote_submission submission) {
+    std::unique_lock lock{mutex_};
+    if (is_down_) {
         return std::nullopt;
     }
-    if (unsent_.erase(number) == 0 && still_in_redis) {
-        cancelled_.push_back(number);
-        to_speak_.notify_one();
-    }
-    return std::move(found.mapped());
+    const job_id id = ++last_number_;
+    const auto deadline =
+        submission.time_left ? std::optional{clock::now() + *submission.time_left} : std::nullopt;
+    open_.emplace(id, open_job{submission.job, submission.contents.repeatable});
+    unsent_.emplace(id, unsent_job{std::move(submission.contents), submission.level, deadline});
+    lock.unlock();
+    has_output_.notify_one();
+    return id;
 }
 
-void job_sender::fail(open_job& job, job_end how, std::string why) noexcept {
+bool job_sender::recall(job_id id) noexcept {
+    const std::scoped_lock lock{mutex_};
+    if (open_.erase(id) == 0) {
+        return false;
+    }
+    if (unsent_.erase(id) == 0) {
+        cancelled_.push_back(id);
+        has_output_.notify_one();
+    }
+    return true;
+}
+
+void job_sender::fail(job_id id, job_outcome outcome, std::string why) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto job = open_.extract(id)) {
+        fail(job.mapped(), outcome, std::move(why));
+    }
+}
+
+void job_sender::fail(const open_job& job, job_outcome outcome, std::string why) noexcept {
     if (job.running) {
-        job.accepted->fail_elsewhere(how == job_end::expired ? how : job_end::lost, std::move(why));
+        job.handle.fail(outcome == job_outcome::expired ? outcome : job_outcome::lost, std::move(why));
     } else {
-        job.accepted->revoke(how, std::move(why));
+        job.handle.refuse(outcome, std::move(why));
     }
 }
 
-/// News may have been lost with the connection, so no job can be waited for any longer.
+/// Events may have been lost with the connection, so no job can be waited for any longer.
 void job_sender::on_failure() {
     const std::scoped_lock lock{mutex_};
     for (auto& [number, job] : open_) {
@@ -109,25 +106,25 @@ void job_sender::on_failure() {
             cancelled_.push_back(number);
         }
         const bool may_have_run = job.running || (was_sent && !job.repeatable);
-        may_have_run ? fail(job, job_end::lost, "the connection to the workers has broken")
-                     : fail(job, job_end::unavailable, redis_is_down);
+        may_have_run ? fail(job, job_outcome::lost, "the connection to the workers has broken")
+                     : fail(job, job_outcome::unavailable, workers_are_unreachable);
     }
     open_.clear();
     unsent_.clear();
 }
 
-void job_sender::speak(connection& redis, const std::stop_token& stop) {
+void job_sender::send_loop(connection& redis, const std::stop_token& stop) {
     if (const std::scoped_lock lock{mutex_}; std::exchange(is_down_, false)) {
         reconnections_->add();
     }
     for (clock::time_point next_upkeep; !stop.stop_requested();) {
         if (clock::now() >= next_upkeep) {
-            keep_up(redis);
+            renew_jobs(redis);
             next_upkeep = clock::now() + std::min(settings_.lease / 4, 250ms);
         }
         std::unique_lock lock{mutex_};
-        to_speak_.wait_until(lock, stop, next_upkeep,
-                             [this] { return !unsent_.empty() || !cancelled_.empty(); });
+        has_output_.wait_until(lock, stop, next_upkeep,
+                               [this] { return !unsent_.empty() || !cancelled_.empty(); });
         lock.unlock();
         send_batch(redis);
     }
@@ -161,16 +158,14 @@ void job_sender::send_batch(connection& redis) {
         redis.receive();
     }
     for (const auto& [number, job] : batch) {
-        const reply outcome = redis.receive_even_an_error();
-        if (std::optional<open_job> refused =
-                outcome->type == REDIS_REPLY_ERROR ? close(number, false) : std::nullopt) {
-            settings_.log.debug("Redis has refused a job: " + std::string{text_of(*outcome)});
-            fail(*refused, job_end::unavailable, refusal_for(text_of(*outcome)));
+        if (const reply result = redis.receive_even_an_error(); result->type == REDIS_REPLY_ERROR) {
+            settings_.log.debug("Redis has refused a job: " + std::string{text_of(*result)});
+            fail(number, job_outcome::unavailable, refusal_for(text_of(*result)));
         }
     }
 }
 
-void job_sender::keep_up(connection& redis) {
+void job_sender::renew_jobs(connection& redis) {
     std::vector<std::uint64_t> numbers;
     for (const std::scoped_lock lock{mutex_}; const auto& [number, job] : open_) {
         if (!unsent_.empty() && number >= unsent_.begin()->first) {
@@ -190,20 +185,20 @@ void job_sender::keep_up(connection& redis) {
     backlog_->set(static_cast<double>(count_at(2)));
 }
 
-void job_sender::listen(connection& redis, const std::stop_token& stop) {
+void job_sender::receive_loop(connection& redis, const std::stop_token& stop) {
     while (!stop.stop_requested()) {
         redis.queue_wait_for(inbox_);
         redis.queue({"LPOP", inbox_, "256"});
         if (const reply first = redis.receive(); first->elements == 2) {
-            hear(text_of(*first->element[1]));
+            on_event(text_of(*first->element[1]));
         }
         for (const reply rest = redis.receive(); const redisReply* const message : items_of(*rest)) {
-            hear(text_of(*message));
+            on_event(text_of(*message));
         }
     }
 }
 
-void job_sender::hear(std::string_view message) {
+void job_sender::on_event(std::string_view message) {
     const std::size_t space = message.find(' ');
     std::uint64_t number = 0;
     if (space == std::string_view::npos || space == 0) {
@@ -211,23 +206,41 @@ void job_sender::hear(std::string_view message) {
     }
     std::from_chars(message.data() + 1, message.data() + space, number);
     const std::string_view more = message.substr(space + 1);
-    const auto kind = static_cast<news>(message.front());
+    switch (static_cast<job_event>(message.front())) {
+        case job_event::started:
+            on_started(number);
+            break;
+        case job_event::answered:
+            on_answered(number, more);
+            break;
+        case job_event::expired:
+            fail(number, job_outcome::expired, std::string{more});
+            break;
+        case job_event::unavailable:
+            fail(number, job_outcome::unavailable, std::string{more});
+            break;
+        default:
+            fail(number, job_outcome::lost, std::string{more});
+    }
+}
 
-    if (kind == news::started) {
-        const std::scoped_lock lock{mutex_};
-        if (const auto found = open_.find(number); found != open_.end()) {
-            open_job& job = found->second;
-            takeovers_->add(job.running ? 1 : 0);
-            job.running = job.running || job.accepted->begin_elsewhere();
-        }
-    } else if (std::optional<open_job> job = close(number, false)) {
-        if (kind == news::answered && job->running) {
-            job->accepted->finish_elsewhere(more);
-        } else if (kind == news::expired) {
-            fail(*job, job_end::expired, std::string{more});
-        } else {
-            fail(*job, kind == news::unavailable ? job_end::unavailable : job_end::lost, std::string{more});
-        }
+void job_sender::on_started(job_id id) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto found = open_.find(id); found != open_.end()) {
+        open_job& job = found->second;
+        takeovers_->add(job.running ? 1 : 0);
+        job.running = job.running || job.handle.start();
+    }
+}
+
+void job_sender::on_answered(job_id id, std::string_view answer) {
+    std::unique_lock lock{mutex_};
+    const auto job = open_.extract(id);
+    if (job && job.mapped().running) {
+        lock.unlock();  // Decoding a large answer takes a while.
+        job.mapped().handle.succeed(answer);
+    } else if (job) {
+        fail(job.mapped(), job_outcome::lost, "a worker has answered a job that it had not started");
     }
 }
 

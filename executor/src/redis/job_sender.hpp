@@ -7,12 +7,12 @@
 #include <sluice/metrics/metrics.hpp>
 
 #include "redis/connected_thread.hpp"
-#include "remote_backend.hpp"
+#include "remote/remote_backend.hpp"
 
 namespace sluice::detail::redis {
 
-/// The backend `redis` in a front process. One thread sends jobs and keeps them alive, and another hears what
-/// becomes of them. Neither holds the lock while it waits for Redis.
+/// The backend `redis` in a front process. One thread sends jobs and keeps them alive, and another receives
+/// their events. Neither holds the lock while it waits for Redis.
 class job_sender final : public remote_backend {
 public:
     job_sender(queue_settings settings, metrics& registry)
@@ -20,15 +20,13 @@ public:
     ~job_sender() override;
 
     void start() override;
-    void send(const std::shared_ptr<claim>& accepted, parcel contents,
-              std::optional<async::duration> time_left) override;
-    void recall(claim& accepted) noexcept override;
+    [[nodiscard]] std::optional<job_id> send(remote_submission submission) override;
+    bool recall(job_id id) noexcept override;
     /// Never 0, or admission could refuse a job before it had its chance of the fallback.
     [[nodiscard]] std::size_t concurrency() const noexcept override {
         return std::max<std::size_t>(worker_threads_, 1);
     }
-    [[nodiscard]] bool has_priorities() const noexcept override { return true; }
-    [[nodiscard]] std::size_t max_bytes() const noexcept override { return settings_.max_job_bytes; }
+    [[nodiscard]] std::size_t max_job_bytes() const noexcept override { return settings_.max_job_bytes; }
     [[nodiscard]] const std::string& fallback() const noexcept override { return settings_.fallback; }
     [[nodiscard]] std::unique_ptr<job_source> make_source() const override;
 
@@ -36,27 +34,29 @@ private:
     using clock = std::chrono::steady_clock;
 
     struct unsent_job {
-        parcel contents;
+        serialized_job contents;
         priority level;
         std::optional<clock::time_point> deadline;
     };
 
     struct open_job {
-        std::shared_ptr<claim> accepted;
+        remote_job handle;
         bool repeatable;
         bool running = false;
     };
 
-    void speak(connection& redis, const std::stop_token& stop);
+    void send_loop(connection& redis, const std::stop_token& stop);
     void send_batch(connection& redis);
-    void keep_up(connection& redis);
-    void listen(connection& redis, const std::stop_token& stop);
-    void hear(std::string_view message);
+    void renew_jobs(connection& redis);
+    void receive_loop(connection& redis, const std::stop_token& stop);
+    void on_event(std::string_view message);
     void on_failure();
 
-    /// Takes the job out of the books, so that the caller alone can end it.
-    [[nodiscard]] std::optional<open_job> close(std::uint64_t number, bool still_in_redis);
-    static void fail(open_job& job, job_end how, std::string why) noexcept;
+    void on_started(job_id id);
+    void on_answered(job_id id, std::string_view answer);
+    void fail(job_id id, job_outcome outcome, std::string why);
+    /// Needs the lock, which keeps a job that has not started from being recalled and reused meanwhile.
+    static void fail(const open_job& job, job_outcome outcome, std::string why) noexcept;
     [[nodiscard]] std::string key_of(std::uint64_t number) const {
         return inbox_ + ':' + std::to_string(number);
     }
@@ -71,15 +71,15 @@ private:
     counter* reconnections_ = nullptr;
 
     std::mutex mutex_;
-    std::condition_variable_any to_speak_;
+    std::condition_variable_any has_output_;
     std::map<std::uint64_t, open_job> open_;
     std::map<std::uint64_t, unsent_job> unsent_;
     std::vector<std::uint64_t> cancelled_;
     std::uint64_t last_number_ = 0;
     bool is_down_ = false;
 
-    std::jthread speaker_;
-    std::jthread listener_;
+    std::jthread sender_;
+    std::jthread receiver_;
 };
 
 }  // namespace sluice::detail::redis

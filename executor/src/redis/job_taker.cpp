@@ -8,12 +8,12 @@ namespace sluice::detail::redis {
 
 using namespace std::chrono_literals;
 
-class job_taker::held_job final : public taken_job {
+class job_taker::held_job final : public leased_job {
 public:
-    held_job(job_taker& owner, lease terms) : owner_{&owner} {
-        unwanted = terms.unwanted.get_token();
+    held_job(job_taker& owner, lease granted) : owner_{&owner} {
+        unwanted = granted.unwanted.get_token();
         const std::scoped_lock lock{owner.mutex_};
-        lease_ = owner.leases_.insert(owner.leases_.end(), std::move(terms));
+        lease_ = owner.leases_.insert(owner.leases_.end(), std::move(granted));
     }
     ~held_job() override {
         const std::scoped_lock lock{owner_->mutex_};
@@ -31,19 +31,19 @@ public:
             reject(fmt::format("the answer is too large to travel (executors.{}.max_job_bytes)",
                                owner_->settings_.executor));
         } else {
-            tell(news::answered, std::move(bytes));
+            notify(job_event::answered, std::move(bytes));
         }
     }
 
-    void expire() override { tell(news::expired, {}); }
+    void expire() override { notify(job_event::expired, {}); }
 
     void reject(const std::string& why) override {
         owner_->settings_.log.error(fmt::format("a job for {:?} has failed: {}", contents.name, why));
-        tell(news::lost, why);
+        notify(job_event::lost, why);
     }
 
 private:
-    void tell(news kind, std::string more) {
+    void notify(job_event kind, std::string more) {
         const std::scoped_lock lock{owner_->mutex_};
         owner_->reports_.push_back({lease_->key, kind, std::move(more)});
         owner_->to_report_.notify_one();
@@ -53,11 +53,11 @@ private:
     std::list<lease>::iterator lease_;
 };
 
-void job_taker::start(async::unique_function<void(std::shared_ptr<taken_job>)> on_job,
+void job_taker::start(async::unique_function<void(std::shared_ptr<leased_job>)> on_job,
                       async::unique_function<void()> on_ready) {
     on_job_ = std::move(on_job);
     on_ready_ = std::move(on_ready);
-    attendant_ = start_connected(settings_, {.run = std::bind_front(&job_taker::attend, this),
+    heartbeat_ = start_connected(settings_, {.run = std::bind_front(&job_taker::heartbeat_loop, this),
                                              .on_failure = [this] { on_failure(); },
                                              .on_end =
                                                  [this] {
@@ -137,7 +137,7 @@ void job_taker::hand_out(const redisReply& taken) {
     }
 }
 
-void job_taker::attend(connection& redis, const std::stop_token& stop) {
+void job_taker::heartbeat_loop(connection& redis, const std::stop_token& stop) {
     // A renewal is also how a cancellation arrives.
     const auto interval = std::min(settings_.lease / 4, 100ms);
     for (clock::time_point next_renewal; !stop.stop_requested();) {
@@ -152,7 +152,7 @@ void job_taker::attend(connection& redis, const std::stop_token& stop) {
             break;
         }
     }
-    redis.queue_operation("attend", {known_as_, ""});
+    redis.queue_operation("heartbeat", {known_as_, ""});
     redis.receive();
 }
 
@@ -163,13 +163,13 @@ void job_taker::renew(connection& redis) {
         fmt::format("{} {}", on_drained_ || cannot_take_ ? 0 : settings_.threads, name_);
     lock.unlock();
 
-    redis.queue_operation("attend", {known_as_, title});
+    redis.queue_operation("heartbeat", {known_as_, title});
     for (const lease& each : held) {
         redis.queue_operation("renew", {name_, each.key, each.level, each.entry, each.runs});
     }
     redis.receive();
     known_as_ = title;
-    last_attended_ = clock::now();
+    last_heartbeat_ = clock::now();
     for (lease& each : held) {
         if (redis.receive()->integer == 0) {
             each.unwanted.request_stop();
@@ -200,12 +200,12 @@ void job_taker::send_reports(connection& redis) {
 void job_taker::on_failure() {
     std::unique_lock lock{mutex_};
     std::vector<lease> lapsed;
-    if (clock::now() - last_attended_ > settings_.lease) {
+    if (clock::now() - last_heartbeat_ > settings_.lease) {
         lapsed.assign(leases_.begin(), leases_.end());
         reports_.clear();
     }
     if (is_drained()) {
-        attendant_.request_stop();
+        heartbeat_.request_stop();
     }
     lock.unlock();
     for (lease& each : lapsed) {

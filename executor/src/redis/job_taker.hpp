@@ -19,7 +19,7 @@ class job_taker final : public job_source {
 public:
     explicit job_taker(queue_settings settings) : settings_{std::move(settings)} {}
 
-    void start(async::unique_function<void(std::shared_ptr<taken_job>)> on_job,
+    void start(async::unique_function<void(std::shared_ptr<leased_job>)> on_job,
                async::unique_function<void()> on_ready) override;
     void drain(async::unique_function<void()> on_done) override;
 
@@ -37,13 +37,13 @@ private:
 
     struct report {
         std::string key;
-        news kind;
+        job_event kind;
         std::string more;
     };
 
     void take(connection& redis, const std::stop_token& stop);
     void hand_out(const redisReply& taken);
-    void attend(connection& redis, const std::stop_token& stop);
+    void heartbeat_loop(connection& redis, const std::stop_token& stop);
     void renew(connection& redis);
     void send_reports(connection& redis);
     void on_failure();
@@ -52,15 +52,15 @@ private:
 
     const queue_settings settings_;
     const std::string name_ = unique_name();
-    async::unique_function<void(std::shared_ptr<taken_job>)> on_job_;
+    async::unique_function<void(std::shared_ptr<leased_job>)> on_job_;
     async::unique_function<void()> on_ready_;
     async::unique_function<void()> on_drained_;
 
     std::atomic<bool> cannot_take_{false};
 
-    // The attendant's own.
+    // Only for the heartbeat thread.
     std::string known_as_;
-    clock::time_point last_attended_;
+    clock::time_point last_heartbeat_;
 
     std::mutex mutex_;
     std::condition_variable_any thread_is_free_;
@@ -69,7 +69,7 @@ private:
     std::deque<report> reports_;
     bool taking_ = true;
 
-    std::jthread attendant_;
+    std::jthread heartbeat_;
     std::jthread taker_;
 };
 

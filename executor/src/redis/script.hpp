@@ -5,7 +5,7 @@
 namespace sluice::detail::redis {
 
 /// What Redis tells a front process about a job: this letter, the job's number, a space, and any more.
-enum class news : char { started = 'S', answered = 'A', expired = 'E', unavailable = 'U', lost = 'L' };
+enum class job_event : char { started = 'S', answered = 'A', expired = 'E', unavailable = 'U', lost = 'L' };
 
 /// Every change to a queue, so that each is atomic and the only clock is Redis's. Its arguments are the
 /// operation, the base of the keys, the lease in milliseconds, and then the operation's own.
@@ -13,7 +13,7 @@ enum class news : char { started = 'S', answered = 'A', expired = 'E', unavailab
 /// Behind the base, the keys are these. Each expires a lease after its last use.
 ///
 ///     queue:LEVEL        a stream of job keys, with the consumer group `workers`
-///     front:NAME         a list of news for one front process
+///     front:NAME         a list of events for one front process
 ///     front:NAME:NUMBER  a hash: one job. Without it, the job is cancelled
 ///     workers            a sorted set of "THREADS NAME", by when each will be taken for dead
 ///     bell               a list that idle workers block on
@@ -27,34 +27,34 @@ local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 
 local function queue_at(level) return base .. 'queue:' .. level end
 
-local function keep(key)
+local function extend(key)
   if call('PTTL', key) < lease then call('PEXPIRE', key, lease) end
 end
 
-local function tell(job, kind, more)
+local function notify(job, kind, more)
   local front, number = string.match(job, '^(.*):(%d+)$')
   call('RPUSH', front, kind .. number .. ' ' .. more)
-  keep(front)
+  extend(front)
 end
 
-local function strike(queue, entry)
+local function delete_entry(queue, entry)
   call('XACK', queue, group, entry)
   call('XDEL', queue, entry)
 end
 
 local function remove(job)
   local place = call('HMGET', job, 'queue', 'entry')
-  if place[2] then strike(place[1], place[2]) end
+  if place[2] then delete_entry(place[1], place[2]) end
   return call('DEL', job) == 1
 end
 
-local function conclude(job, kind, more)
+local function complete(job, kind, more)
   remove(job)
-  tell(job, kind, more)
+  notify(job, kind, more)
 end
 
 local function give_up(job, deaths)
-  conclude(job, 'L', deaths == 1 and 'the worker has died, and the job is not run twice'
+  complete(job, 'L', deaths == 1 and 'the worker has died, and the job is not run twice'
                                   or deaths .. ' workers have died with the job')
 end
 
@@ -64,12 +64,12 @@ function operations.submit(job, level, version, name, bytes, attempts, time_left
   if call('ZCOUNT', workers, now, '+inf') == 0 then return redis.error_reply('no worker is alive') end
   local queue = queue_at(level)
   call('HSET', job, 'version', version, 'name', name, 'bytes', bytes, 'attempts', attempts, 'time_left', time_left)
-  keep(job)
+  extend(job)
   if call('EXISTS', queue) == 0 then call('XGROUP', 'CREATE', queue, group, 0, 'MKSTREAM') end
   call('HSET', job, 'queue', queue, 'entry', call('XADD', queue, '*', 'job', job))
-  keep(queue)
+  extend(queue)
   if call('LLEN', bell) < 1000 then call('RPUSH', bell, '') end
-  keep(bell)
+  extend(bell)
 end
 
 function operations.cancel(job) remove(job) end
@@ -83,16 +83,16 @@ function operations.upkeep()
     local job = ARGV[index]
     local queue, entry, runs, attempts = unpack(call('HMGET', job, 'queue', 'entry', 'runs', 'attempts'))
     if not entry or #call('XRANGE', queue, entry, entry) == 0 then
-      conclude(job, 'L', 'Redis has lost the job')
+      complete(job, 'L', 'Redis has lost the job')
     elseif not runs and threads == 0 then
-      conclude(job, 'U', 'no worker is alive')
+      complete(job, 'U', 'no worker is alive')
     elseif #alive == 0 then
-      conclude(job, 'L', 'the worker has died, and no other is alive')
+      complete(job, 'L', 'the worker has died, and no other is alive')
     elseif runs == attempts and #call('XPENDING', queue, group, 'IDLE', lease, entry, entry, 1) > 0 then
       give_up(job, tonumber(runs))
     else
-      keep(job)
-      keep(queue)
+      extend(job)
+      extend(queue)
     end
   end
   for level = 0, 4 do
@@ -112,16 +112,16 @@ end
 local function begin(queue, entry, job)
   local held = string.find(job or '', ':%d+$') and call('TYPE', job).ok == 'hash' and
                call('HMGET', job, 'entry', 'attempts', 'time_left', 'runs')
-  if not held or held[1] ~= entry then return strike(queue, entry) end
+  if not held or held[1] ~= entry then return delete_entry(queue, entry) end
   local runs = (tonumber(held[4]) or 0) + 1
   local time_left = tonumber(held[3]) and held[3] - (now - string.match(entry, '^%d+'))
   if runs > (tonumber(held[2]) or 1) then
     return give_up(job, runs - 1)
   elseif time_left and time_left <= 0 then
-    return conclude(job, 'E', 'the job has expired')
+    return complete(job, 'E', 'the job has expired')
   end
   call('HSET', job, 'runs', runs)
-  tell(job, 'S', '')
+  notify(job, 'S', '')
   return {job, runs, time_left or 0, unpack(call('HMGET', job, 'version', 'name', 'bytes'))}
 end
 
@@ -151,19 +151,19 @@ function operations.renew(worker, job, level, entry, runs)
     call('XCLAIM', queue_at(level), group, worker, 0, entry, 'JUSTID')
     return 1
   end
-  if not now_at then strike(queue_at(level), entry) end
+  if not now_at then delete_entry(queue_at(level), entry) end
   return 0
 end
 
 function operations.finish(job, kind, more)
-  if remove(job) then tell(job, kind, more) end
+  if remove(job) then notify(job, kind, more) end
 end
 
-function operations.attend(before, now_as)
+function operations.heartbeat(before, now_as)
   call('ZREM', workers, before)
   call('ZREMRANGEBYSCORE', workers, '-inf', now)
   if now_as ~= '' then call('ZADD', workers, now + lease, now_as) end
-  keep(workers)
+  extend(workers)
 end
 
 return operations[ARGV[1]](unpack(ARGV, 4, math.min(#ARGV, 10)))

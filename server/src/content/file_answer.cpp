@@ -66,10 +66,8 @@ response range_as_body(descriptor handle, byte_range range, media_type type) {
     if (range.length <= max_copied_file_bytes) {
         return {read_range(handle, range), type};
     }
-    body_source source;
-    source.length = range.length;
-    source.file = {.descriptor = handle.get(), .offset = range.offset};
-    source.plain = [handle = std::move(handle), rest = range]() mutable -> body_source::piece {
+    body_source::file_region region{.descriptor = handle.get(), .offset = range.offset};
+    region.read = [handle = std::move(handle), rest = range]() mutable -> body_source::piece {
         if (rest.length == 0) {
             return std::nullopt;
         }
@@ -77,7 +75,7 @@ response range_as_body(descriptor handle, byte_range range, media_type type) {
         rest = {rest.offset + piece.length, rest.length - piece.length};
         return read_range(handle, piece);
     };
-    return streamed(std::move(source), type);
+    return streamed({.content = std::move(region), .length = range.length}, type);
 }
 
 response answer_with_range(descriptor handle, byte_range range, std::uint64_t size, media_type type) {

@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <sluice/async/timer.hpp>
-#include <sluice/executor/executor.hpp>
 #include <sluice/server/stream.hpp>
 
 #include "http/response_access.hpp"
@@ -21,30 +19,6 @@ void add_single_line(std::string& text, std::string_view name, std::string_view 
 
 }  // namespace
 
-task<body_source::piece> body_source::next() {
-    if (coroutine) {
-        co_return co_await coroutine();
-    }
-    if (!runs_on || file) {
-        co_return plain();
-    }
-    // The answer has begun, so a full queue can only delay the rest of it.
-    constexpr std::chrono::milliseconds pause{20};
-    for (bool called = false;;) {
-        try {
-            co_return co_await runs_on->run([&] {
-                called = true;
-                return plain();
-            });
-        } catch (const overloaded&) {
-            if (called) {
-                throw;
-            }
-        }
-        co_await sleep_for(pause);
-    }
-}
-
 response streamed(body_source source, media_type type) {
     response answer{std::string{}, type};
     response_access::source(answer) = std::make_shared<body_source>(std::move(source));
@@ -52,8 +26,7 @@ response streamed(body_source source, media_type type) {
 }
 
 response streamed_events(body_source source, std::chrono::milliseconds keep_alive) {
-    source.filler = ":\n\n";
-    source.keep_alive = keep_alive;
+    source.heartbeat = {.text = ":\n\n", .interval = keep_alive};
     return streamed(std::move(source), "text/event-stream")
         .set_header("Cache-Control", "no-store")
         .set_header("X-Accel-Buffering", "no");  // Or nginx would hold events back.

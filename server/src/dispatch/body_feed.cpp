@@ -1,9 +1,9 @@
 #include "dispatch/body_feed.hpp"
 
-#include <sluice/async/io_context.hpp>
+#include <sluice/async/detail/loop_thread.hpp>
 #include <sluice/server/body_stream.hpp>
 
-#include "http/request_data.hpp"
+#include "dispatch/exchange.hpp"
 
 namespace sluice {
 
@@ -14,7 +14,7 @@ constexpr std::size_t max_piece_bytes = 131'072;
 }  // namespace
 
 void body_stream::describe(route_description& route) {
-    route.needs.streams_body = true;
+    route.needs.streams_body = true;  // For an argument that wraps a `body_stream` and forwards this call.
     route.needs.bound_to_process =
         "it takes a body_stream, which cannot travel to a worker process. Read request::body()";
     route.bodies.push_back({"application/octet-stream"});
@@ -36,12 +36,12 @@ task<std::optional<std::string_view>> body_stream::next() {
 namespace detail {
 
 bool body_feed::push(std::string_view piece) {
-    if (!home_->served().count_unread(held_, lent_.size() + arrived_.size() + piece.size())) {
+    if (!exchange_->owner().served().count_unread(held_, lent_.size() + arrived_.size() + piece.size())) {
         return false;
     }
     arrived_ += piece;
-    if (arrived_.size() >= max_piece_bytes && *client_ && std::exchange(wanted_, false)) {
-        (*client_)->pause_body();
+    if (arrived_.size() >= max_piece_bytes && exchange_->encoder() && std::exchange(wanted_, false)) {
+        exchange_->encoder()->pause_body();
     }
     change_.notify();
     return true;
@@ -53,14 +53,12 @@ void body_feed::end() noexcept {
 }
 
 task<std::optional<std::string_view>> body_feed::next() {
-    if (async::io_context::try_current() != &home_->context()) {
-        co_await home_->context().schedule();
-    }
+    co_await async::detail::resume_on{exchange_->loop()};
     std::string{}.swap(lent_);
-    home_->served().count_unread(held_, arrived_.size());
+    exchange_->owner().served().count_unread(held_, arrived_.size());
     while (arrived_.empty() && !ended_) {
-        if (*client_ && !std::exchange(wanted_, true)) {
-            (*client_)->want_body();
+        if (exchange_->encoder() && !std::exchange(wanted_, true)) {
+            exchange_->encoder()->want_body();
         }
         co_await change_.wait();
     }

@@ -7,17 +7,16 @@
 #include <sluice/async/detail/wakeup.hpp>
 #include <sluice/async/task.hpp>
 
-#include "dispatch/dispatcher.hpp"
-#include "dispatch/response_encoder.hpp"
+#include "http/body_totals.hpp"
 
 namespace sluice::detail {
+
+class exchange;
 
 /// Passes a request's body from its protocol to a handler that streams it, holding little at a time.
 class body_feed {
 public:
-    /// `client` is the exchange's own pointer, which becomes null when the protocol lets go.
-    body_feed(const dispatcher& home, response_encoder* const& client) noexcept
-        : home_{&home}, client_{&client} {}
+    explicit body_feed(exchange& owner) noexcept : exchange_{&owner} {}
 
     /// False if there is no room for it.
     [[nodiscard]] bool push(std::string_view piece);
@@ -26,10 +25,9 @@ public:
     task<std::optional<std::string_view>> next();
 
 private:
-    const dispatcher* home_;
-    response_encoder* const* client_;
+    exchange* exchange_;
     std::string arrived_;
-    std::string lent_;
+    std::string lent_;  // The piece that the handler is viewing.
     share_of_total held_;
     bool wanted_ = false;
     bool ended_ = false;

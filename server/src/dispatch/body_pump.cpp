@@ -2,6 +2,10 @@
 
 #include <stdexcept>
 
+#include <sluice/async/detail/loop_thread.hpp>
+
+#include "dispatch/exchange.hpp"
+
 namespace sluice::detail {
 
 namespace {
@@ -10,7 +14,7 @@ namespace {
 constexpr std::size_t max_bytes_in_a_turn = 65'536;
 constexpr std::chrono::microseconds longest_turn{250};
 
-/// Unlike `schedule()`, it resumes within the task's surroundings.
+/// Unlike `schedule()`, it resumes through the task's context.
 struct next_turn final : async::detail::operation {
     void await_resume() const noexcept {}
     void begin(async::io_context&) override { complete(); }
@@ -19,27 +23,27 @@ struct next_turn final : async::detail::operation {
 
 }  // namespace
 
-body_pump::body_pump(async::io_context& home, response_encoder* const& client,
-                     std::shared_ptr<body_source> source)
-    : home_{&home}, client_{&client}, source_{std::move(source)}, silence_{home, [this] { send_filler(); }} {}
+body_pump::body_pump(exchange& owner, std::shared_ptr<body_source> source)
+    : exchange_{&owner},
+      source_{std::move(source)},
+      heartbeat_timer_{owner.loop(), [this] { send_heartbeat(); }} {}
 
 task<> body_pump::run() {
-    if (source_->file && client().send_file(source_)) {
+    if (source_->file() && encoder().send_file(source_)) {
         co_return;
     }
+    async::io_context& loop = exchange_->loop();
     const std::stop_token stop = co_await this_stop_token{};
     std::uint64_t sent = 0;
     std::size_t in_this_turn = 0;
-    for (async::time_point turn_began = home_->refresh_now(); !stop.stop_requested();) {
-        if (!client().has_room()) {
+    for (async::time_point turn_began = loop.refresh_now(); !stop.stop_requested();) {
+        if (!encoder().has_room()) {
             co_await room_.wait();
             continue;
         }
-        put_off_filler();
+        postpone_heartbeat();
         body_source::piece piece = co_await source_->next();
-        if (async::io_context::try_current() != home_) {
-            co_await home_->schedule();
-        }
+        co_await async::detail::resume_on{loop};
         sent += piece ? piece->size() : 0;
         if (source_->length && (piece ? sent > *source_->length : sent < *source_->length)) {
             throw std::runtime_error{"the body is not as long as its head said"};
@@ -49,35 +53,35 @@ task<> body_pump::run() {
         }
         in_this_turn += piece->size() + 1;
         if (!piece->empty()) {
-            client().send_piece(std::move(*piece));
+            encoder().send_piece(std::move(*piece));
         }
-        if (in_this_turn >= max_bytes_in_a_turn || home_->refresh_now() - turn_began >= longest_turn) {
+        if (in_this_turn >= max_bytes_in_a_turn || loop.refresh_now() - turn_began >= longest_turn) {
             co_await next_turn{};
             in_this_turn = 0;
-            turn_began = home_->refresh_now();
+            turn_began = loop.refresh_now();
         }
     }
     throw cancelled{};
 }
 
-response_encoder& body_pump::client() const {
-    if (*client_ == nullptr) {
+response_encoder& body_pump::encoder() const {
+    if (!exchange_->encoder()) {
         throw cancelled{};
     }
-    return **client_;
+    return *exchange_->encoder();
 }
 
-void body_pump::put_off_filler() {
-    if (is_endless() && source_->keep_alive.count() > 0) {
-        silence_.expire_after(source_->keep_alive);
+void body_pump::postpone_heartbeat() {
+    if (is_endless() && source_->heartbeat->interval.count() > 0) {
+        heartbeat_timer_.expire_after(source_->heartbeat->interval);
     }
 }
 
-void body_pump::send_filler() {
-    if (*client_ && client().has_room()) {
-        client().send_piece(std::string{source_->filler});
+void body_pump::send_heartbeat() {
+    if (exchange_->encoder() && encoder().has_room()) {
+        encoder().send_piece(std::string{source_->heartbeat->text});
     }
-    put_off_filler();
+    postpone_heartbeat();
 }
 
 }  // namespace sluice::detail

@@ -1,11 +1,16 @@
 #include "dispatch/dispatcher.hpp"
 
+#include <cassert>
+
+#include <sluice/async/detail/loop_thread.hpp>
+
 #include "dispatch/exchange.hpp"
 
 namespace sluice::detail {
 
-void exchange_release::operator()(exchange* held) const noexcept {
-    held->release();
+void exchange_detacher::operator()(exchange* held) const noexcept {
+    const exchange_ref adopted{held, false};
+    held->detach();
 }
 
 dispatcher::dispatcher(async::io_context& context, const service& served,
@@ -15,7 +20,8 @@ dispatcher::dispatcher(async::io_context& context, const service& served,
 dispatcher::~dispatcher() = default;
 
 exchange_handle dispatcher::open() {
-    exchange_handle opened{exchanges_.take(*this).release()};
+    assert(async::detail::may_access(*context_));
+    exchange_handle opened{exchange_ref{exchanges_.take(*this).release()}.detach()};
     ++open_;
     return opened;
 }

@@ -2,9 +2,11 @@
 
 #include <memory>
 
+#include <boost/smart_ptr/intrusive_ptr.hpp>
+
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/unique_function.hpp>
-#include <sluice/executor/detail/convoy.hpp>
+#include <sluice/executor/detail/completion_batch.hpp>
 
 #include "basics/object_pool.hpp"
 #include "dispatch/request_meter.hpp"
@@ -15,13 +17,16 @@ namespace sluice::detail {
 
 class exchange;
 
-struct exchange_release {
+/// Keeps an exchange alive. For its I/O thread.
+using exchange_ref = boost::intrusive_ptr<exchange>;
+
+struct exchange_detacher {
     void operator()(exchange* held) const noexcept;
 };
-/// A protocol's hold on an exchange. Letting go cancels whatever is still being done for it.
-using exchange_handle = std::unique_ptr<exchange, exchange_release>;
+/// The protocol's reference to an exchange. Dropping it stops any work that is still going on.
+using exchange_handle = std::unique_ptr<exchange, exchange_detacher>;
 
-/// One I/O thread's way into the service, for every protocol.
+/// What the exchanges of one I/O thread share. Every protocol gets its exchanges from here.
 class dispatcher {
 public:
     /// `on_idle` is called each time that the last exchange has ended.
@@ -31,8 +36,13 @@ public:
     [[nodiscard]] exchange_handle open();
     [[nodiscard]] bool idle() const noexcept { return open_ == 0; }
 
-    /// From now on, exchanges are let go because the server is ending, not because their clients have left.
-    void begin_shutdown() noexcept { why_let_go_ = stop_reason::shutdown; }
+    /// For an exchange that has ended.
+    void recycle(exchange& ended) noexcept;
+
+    /// From now on, a protocol that detaches does so because the server is stopping, not because its client
+    /// left.
+    void begin_abort() noexcept { is_aborting_ = true; }
+    [[nodiscard]] bool is_aborting() const noexcept { return is_aborting_; }
 
     [[nodiscard]] async::io_context& context() const noexcept { return *context_; }
     [[nodiscard]] const service& served() const noexcept { return *service_; }
@@ -40,20 +50,16 @@ public:
         date_.refresh();
         return date_;
     }
+    [[nodiscard]] request_meter& meter() noexcept { return meter_; }
+    [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
 
 private:
-    friend exchange;
-    friend struct exchange_let_go;
-    friend class heavy_call;
-
-    void recycle(exchange& ended) noexcept;
-
     async::io_context* context_;
     const service* service_;
     async::unique_function<void()> on_idle_;
     request_meter meter_{*service_};
-    convoy convoy_{*context_};
-    stop_reason why_let_go_ = stop_reason::client_gone;
+    completion_batch completions_{*context_};
+    bool is_aborting_ = false;
     object_pool<exchange> exchanges_;
     std::size_t open_ = 0;
     http_date date_;

@@ -5,26 +5,43 @@
 #include <sluice/async/timeout.hpp>
 #include <sluice/executor/executor.hpp>
 
+#include "dispatch/stop_rules.hpp"
 #include "routing/route.hpp"
 
 namespace sluice::detail {
+
+namespace {
+
+/// For a handler that has let `cancelled` escape.
+status status_after(stop_reason reason) noexcept {
+    switch (reason) {
+        case stop_reason::client_gone:
+            return client_closed_request;
+        case stop_reason::deadline:
+            return status::gateway_timeout;
+        default:
+            return status::service_unavailable;
+    }
+}
+
+}  // namespace
 
 response busy_answer(const std::string& detail) {
     return response{problem{status::service_unavailable, detail}}.set_header("Retry-After", "1");
 }
 
-response stopped_answer(stop_reason why) {
-    if (why == stop_reason::client_gone) {
+response stopped_answer(status code) {
+    if (code == client_closed_request) {
         return problem{client_closed_request,
                        "the client closed its side of the connection, which cancels heavy work"};
     }
-    if (why == stop_reason::deadline) {
+    if (code == status::gateway_timeout) {
         return problem{status::gateway_timeout, "the work was not finished by its deadline"};
     }
     return problem{status::service_unavailable, "the request was cancelled"};
 }
 
-response error_answers::for_exception(const request_data& req) const noexcept {
+response error_answers::for_exception(const request_data& req, const route* matched) const noexcept {
     try {
         return catch_from(0, req);
     } catch (const problem& meant) {
@@ -32,11 +49,11 @@ response error_answers::for_exception(const request_data& req) const noexcept {
     } catch (const overloaded& refusal) {
         return busy_answer(refusal.what());
     } catch (const timed_out&) {
-        return stopped_answer(stop_reason::deadline);
+        return stopped_answer(status::gateway_timeout);
     } catch (const cancelled&) {
-        return stopped_answer(req.why_stopped);
+        return stopped_answer(status_after(req.stop_reason()));
     } catch (...) {
-        log_exception("the handler", req);
+        log_exception("the handler", matched);
         return problem{status::internal_server_error};
     }
 }
@@ -52,7 +69,8 @@ response error_answers::catch_from(std::size_t first, const request_data& req) c
     }
 }
 
-void error_answers::replace_page(response& answer, const request_data& req) const noexcept {
+void error_answers::replace_page(response& answer, const request_data& req,
+                                 const route* matched) const noexcept {
     const std::shared_ptr<const problem> cause = std::move(response_access::cause(answer));
     if (!page) {
         return;
@@ -72,13 +90,13 @@ void error_answers::replace_page(response& answer, const request_data& req) cons
         }
         answer = std::move(replacement);
     } catch (...) {
-        log_exception("the error page", req);
+        log_exception("the error page", matched);
     }
 }
 
-void error_answers::log_exception(std::string_view thrower, const request_data& req) const {
+void error_answers::log_exception(std::string_view thrower, const route* matched) const {
     log.error(fmt::format("{} of {} threw: {}", thrower,
-                          req.matched ? req.matched->name() : "a request without a route",
+                          matched ? matched->name() : "a request without a route",
                           async::detail::describe(std::current_exception())));
 }
 

@@ -12,12 +12,12 @@
 
 namespace sluice::detail {
 
-/// As nginx counts a request whose client has left. One that has only stopped sending can still read it.
-inline constexpr status client_closed_request{499};
+struct route;
 
 /// 503 with `Retry-After`.
 [[gnu::cold, gnu::noinline]] response busy_answer(const std::string& detail);
-[[gnu::cold, gnu::noinline]] response stopped_answer(stop_reason why);
+/// For a status of a `stop_rule`.
+[[gnu::cold, gnu::noinline]] response stopped_answer(status code);
 
 /// Turns what went wrong into answers, in the application's way where it has one. Safe from any thread once
 /// the app has started.
@@ -28,20 +28,22 @@ struct error_answers {
     async::unique_function<response(const problem&, const request&)> page{};
 
     /// For the exception that is being handled. One that was not meant for the client goes to the log.
-    [[gnu::cold, gnu::noinline]] [[nodiscard]] response for_exception(const request_data& req) const noexcept;
+    [[gnu::cold, gnu::noinline]] [[nodiscard]] response for_exception(const request_data& req,
+                                                                      const route* matched) const noexcept;
 
-    /// Gives an answer that was made from a problem the application's page, once.
-    void settle_page(response& answer, const request_data& req) const noexcept {
+    /// If the answer was made from a `problem`, gives it the application's error page, once.
+    void apply_error_page(response& answer, const request_data& req, const route* matched) const noexcept {
         if (response_access::cause(answer)) {
-            replace_page(answer, req);
+            replace_page(answer, req, matched);
         }
     }
 
-    void log_exception(std::string_view thrower, const request_data& req) const;
+    void log_exception(std::string_view thrower, const route* matched) const;
 
 private:
     [[nodiscard]] response catch_from(std::size_t first, const request_data& req) const;
-    [[gnu::cold, gnu::noinline]] void replace_page(response& answer, const request_data& req) const noexcept;
+    [[gnu::cold, gnu::noinline]] void replace_page(response& answer, const request_data& req,
+                                                   const route* matched) const noexcept;
 };
 
 }  // namespace sluice::detail

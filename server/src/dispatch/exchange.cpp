@@ -1,240 +1,208 @@
 #include "dispatch/exchange.hpp"
 
-#include <system_error>
+#include <cassert>
 
-#include <fmt/format.h>
+#include <sluice/async/detail/loop_thread.hpp>
+
+#include "dispatch/blocking_warning.hpp"
 
 namespace sluice::detail {
 
-exchange::exchange(dispatcher& owner) noexcept
-    : owner_{&owner}, deadline_{owner.context(), [this] { give_up(stop_reason::deadline); }}, heavy_{owner} {
-    bounds = &owner.served().bounds;
-    log_tag = &log_prefix;
+exchange::exchange(dispatcher& owner) noexcept : endpoint{*this, owner}, owner_{&owner} {
+    request.bounds = &owner.served().bounds;
+    request.context.origin = &owner.context();
+    request.context.owner = this;
 }
 
-void exchange::begin(response_encoder& client, std::optional<std::uint64_t> body_length) {
-    client_ = &client;
-    body_length_ = body_length;
-    arrival_ = owner_->context().recent_now();
+void exchange::begin(response_encoder& encoder, std::optional<std::uint64_t> body_length) {
+    advance_to(request_phase::middleware);
+    encoder_ = &encoder;
+    arrival = loop().recent_now();
+    body.expect(body_length);
     const router& routes = owner_->served().routes;
-    matched = routes.find(method_name, encoded_path, encoded_params, peer->listener);
+    matched_ = routes.find(request.method_name, request.encoded_path, request.encoded_params,
+                           request.peer->listener);
+    request.matched_pattern = matched_ ? &matched_->pattern : nullptr;
     const layer_list& layers =
-        matched ? matched->layers
-                : routes.layers_near(header("Access-Control-Request-Method").value_or(""), encoded_path);
-    layers.empty() ? enter_endpoint() : enter_chain(layers);
+        matched_ ? matched_->layers
+                 : routes.layers_near(request.header("Access-Control-Request-Method").value_or(""),
+                                      request.encoded_path);
+    layers.empty() ? enter_endpoint() : middleware_.emplace(*this, layers).start();
 }
 
-void exchange::begin_routed(response_encoder& client, const route& chosen, std::uint64_t body_length,
-                            const taken_job& job) {
-    client_ = &client;
-    body_length_ = body_length;
-    arrival_ = owner_->context().recent_now();
-    matched = &chosen;
-    taken_ = &job;
+void exchange::begin_routed(response_encoder& encoder, const route& chosen, std::uint64_t body_length) {
+    advance_to(request_phase::middleware);
+    encoder_ = &encoder;
+    arrival = loop().recent_now();
+    body.expect(body_length);
+    matched_ = &chosen;
+    request.matched_pattern = &chosen.pattern;
     enter_endpoint();
 }
 
-void exchange::enter_chain(const layer_list& layers) {
-    chain_ = std::make_unique<middleware_chain>(*this, layers);
-    terms = {.kind = {.owner = matched ? matched->number : 0}};
-    host(answer_from_chain(keep()), undeliverable_);
-}
-
-task<> exchange::answer_from_chain(exchange_hold) {
-    response given = co_await chain_->call(0);
-    if (!at_home()) {
-        co_await owner_->context().schedule();
-    }
-    conclude(owner_->context().refresh_now(), std::move(given));
-}
-
 void exchange::enter_endpoint() {
-    if (!matched) {
-        answer_unrouted();
+    assert(phase_ == request_phase::middleware);
+    if (!endpoint.admit()) {
         return;
     }
-    // What is answered within this call is never in flight beside another request of this thread.
-    const bool passes_through =
-        body_length_ == 0 && !matched->executor && matched->handler.plain && !matched->options.max_in_flight;
-    if (passes_through || enter_flight()) {
-        body_length_ == 0 ? invoke() : ask_for_body();
-    }
-}
-
-void exchange::answer_unrouted() {
-    const std::string allowed = owner_->served().routes.allowed_methods(encoded_path, peer->listener);
-    if (allowed.empty()) {
-        answer(problem{status::not_found, "no route has this path"});
-    } else if (method_name == "OPTIONS") {
-        answer(response{status::no_content}.set_header("Allow", allowed));
+    if (body.is_empty()) {
+        run_endpoint();
     } else {
-        answer(response{problem{status::method_not_allowed, "this path takes " + allowed}}.set_header(
-            "Allow", allowed));
+        advance_to(request_phase::reading_body);
+        body.start();
     }
 }
 
-bool exchange::enter_flight() {
-    in_flight_ = true;
-    const std::size_t most = matched->options.max_in_flight.value_or(bounds->route_in_flight);
-    if (++matched->in_flight <= most) {
-        return true;
+void exchange::run_endpoint() {
+    advance_to(request_phase::running);
+    endpoint.start();
+}
+
+void exchange::respond(async::time_point now, response&& answer) {
+    if (is_answered()) {
+        return;
     }
-    answer(busy_answer(
-        fmt::format("the route has {} requests in flight ({})", most,
-                    matched->options.max_in_flight ? "its max_in_flight" : "limits.route_in_flight")));
-    return false;
+    advance_to(request_phase::answered);
+    middleware_ ? middleware_->deliver(std::move(answer)) : send(now, std::move(answer));
+}
+
+void exchange::send(async::time_point now, response&& answer) {
+    advance_to(request_phase::sending);
+    sent_at_ = now;
+    owner_->served().errors.apply_error_page(answer, request, matched_);
+    owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
+    encoder_ ? sender.start(std::move(answer)) : finish();
+}
+
+void exchange::finish() noexcept {
+    advance_to(request_phase::done);
+}
+
+void exchange::advance_to(request_phase next) noexcept {
+    assert(async::detail::may_access(loop()));
+    assert(next > phase_);
+    phase_ = next;
+}
+
+void exchange::stop(stop_event event, std::optional<response> answer) {
+    assert(async::detail::may_access(loop()));
+    const exchange_ref alive{this};
+    const stop_rule rule = rule_for(event);
+    cancellation& cancel = request.context.cancel;
+    cancel.set_reason(rule.reason);
+    if (rule.handler) {
+        endpoint.withdraw();
+    }
+    if (!is_answered() && (answer || rule.answer)) {
+        respond(answer ? std::move(*answer) : stopped_answer(*rule.answer));
+    }
+    if (rule.handler) {
+        cancel.stop(stop_scope::handler);
+    }
+    if (rule.steps) {
+        cancel.stop(stop_scope::steps);
+    }
+    if (rule.delivery) {
+        cancel.stop(stop_scope::delivery);
+    }
+}
+
+void exchange::refuse(response&& why) {
+    stop(phase_ == request_phase::sending ? stop_event::bad_request_late : stop_event::bad_request,
+         std::move(why));
+}
+
+void exchange::fail(response_encoder& encoder, const problem& why) {
+    if (phase_ == request_phase::reading_head) {
+        encoder_ = &encoder;
+        arrival = loop().recent_now();
+    }
+    refuse(why);
+}
+
+void exchange::on_half_close() {
+    if (endpoint.withdraw()) {
+        stop(stop_event::job_abandoned);
+    } else if (!request.context.cancel.is_stopped(stop_scope::steps)) {
+        stop(stop_event::half_close);
+        sender.probe_client();
+    }
+}
+
+void exchange::detach() noexcept {
+    if (std::exchange(encoder_, nullptr) && phase_ != request_phase::done) {
+        sender.on_detach();
+        stop(owner_->is_aborting() ? stop_event::grace_expired : stop_event::connection_lost);
+    }
+}
+
+void exchange::retain() {
+    if (!std::exchange(is_retained_, true)) {
+        request.keep_head();
+        request.keep_peer();
+        request.context.jobs = {.kind = {.route = matched_ ? matched_->number : 0}};
+        // Other threads can read the handler's token, but not make it.
+        static_cast<void>(request.context.cancel.token(stop_scope::handler));
+    }
 }
 
 template <class Action>
-void exchange::store_body(Action action) {
-    try {
-        action();
-    } catch (const problem& no_room) {
-        refuse(no_room);
-    } catch (const std::system_error& failure) {
-        owner_->served().log.error(failure.what());
-        refuse(problem{status::insufficient_storage, "the server has no room for the body"});
-    }
+void exchange::run_on_loop(Action action) {
+    const exchange_ref alive{this};
+    const async::time_point began = loop().refresh_now();
+    action();
+    // Once the response has been sent, the same call may have gone on to serve the requests behind it.
+    const async::time_point ended =
+        phase_ >= request_phase::sending ? std::max(began, sent_at_) : loop().refresh_now();
+    warn_if_blocking(matched_, ended - began, *owner_);
 }
 
-void exchange::ask_for_body() {
-    const exchange_hold held = keep();
-    if (body_length_ > body_limit()) {
-        refuse_large_body();
-    } else if (matched->description.needs.streams_body && !matched->executor) {
-        outlive_call();
-        feed = std::make_shared<body_feed>(*owner_, client_);
-        invoke();
+void exchange::start_task(task<> work, request_scope& scope, stop_scope cancel_with) {
+    retain();
+    const async::detail::log_tag_scope tagged{&request.context.trace_tag};
+    run_on_loop([&] { std::move(work).start_here({request.context.cancel.token(cancel_with), &scope}); });
+}
+
+void exchange::resume(std::coroutine_handle<> task) {
+    const async::detail::log_tag_scope tagged{&request.context.trace_tag};
+    if (async::detail::is_current(loop())) {
+        run_on_loop([task] { task.resume(); });
     } else {
-        keep_head();
-        store_body([this] { content.expect(body_length_.value_or(0), *bounds, owner_->served().bodies); });
-        if (!answered_) {
-            client_->want_body();
-        }
+        task.resume();
     }
 }
 
-void exchange::add_body(std::string_view piece) {
-    if (feed ? stop.stop_requested() : answered_) {
-        return;
-    }
-    body_seen_ += piece.size();
-    if (body_seen_ > body_limit()) {
-        refuse_large_body();
-    } else if (!feed) {
-        store_body([&] { content.append(piece); });
-    } else if (!feed->push(piece)) {
-        refuse_unread();
+response exchange::answer_for_exception() const noexcept {
+    const async::detail::log_tag_scope tagged{&request.context.trace_tag};
+    return owner_->served().errors.for_exception(request, matched_);
+}
+
+void exchange::share_while_busy(const std::shared_ptr<const void>& token) noexcept {
+    if (use_count() > 1 && is_retained_) {
+        busy_token_ = token;
     }
 }
 
-void exchange::end_body() {
-    if (feed) {
-        if (!stop.stop_requested()) {
-            feed->end();
-        }
-    } else if (!answered_) {
-        const exchange_hold held = keep();
-        store_body([this] { content.complete(); });
-        arrival_ = owner_->context().recent_now();
-        if (!answered_) {
-            invoke();
-        }
-    }
+void exchange::on_last_reference() noexcept {
+    assert(async::detail::may_access(loop()));
+    endpoint.leave_flight();
+    owner_->recycle(*this);
 }
 
-std::uint64_t exchange::body_limit() const noexcept {
-    return matched->options.max_body.value_or(bounds->body_bytes);
-}
-
-void exchange::refuse_large_body() {
-    refuse(problem{status::content_too_large,
-                   fmt::format("the body is longer than {} bytes ({})", body_limit(),
-                               matched->options.max_body ? "the route's max_body" : "limits.body_bytes")});
-}
-
-void exchange::refuse_unread() {
-    refuse(busy_answer(
-        "too much of the bodies that have come is waiting to be read (limits.total_unread_bytes)"));
-}
-
-void exchange::invoke() {
-    if (matched->executor || matched->handler.coroutine) {
-        invoke_for_later();
-        return;
+void exchange::clear() noexcept {
+    if (std::exchange(is_retained_, false)) {
+        middleware_.reset();
+        busy_token_.reset();
+        body.clear();
+        endpoint.clear();
+        request.clear_additions();
     }
-    const async::time_point began = owner_->context().recent_now();
-    response given = call_plain();
-    const async::time_point now = owner_->context().refresh_now();
-    check_blocking(now - began);
-    answer_at(now, std::move(given));
-}
-
-void exchange::invoke_for_later() {
-    outlive_call();
-    try {
-        set_terms();
-    } catch (...) {
-        answer(answer_for_exception());
-        return;
-    }
-    if (!matched->executor) {
-        if (terms.deadline > async::duration{}) {
-            deadline_.expire_at(arrival_ + *terms.deadline);
-        }
-        host(answer_from_coroutine(keep()), stop);
-    } else if (abandoned.stop_requested()) {
-        give_up(stop_reason::client_gone);
-    } else {
-        heavy_.start(keep());
-        owner_->context().refresh_now();  // The backend may have run it here.
-    }
-}
-
-void exchange::set_terms() {
-    if (taken_) {
-        terms = {.kind = {.owner = matched->number},
-                 .level = taken_->level,
-                 .arrival = arrival_,
-                 .deadline = taken_->time_left.value_or(async::duration{})};
-        return;
-    }
-    const route_options& options = matched->options;
-    terms = {.kind = {.owner = matched->number},
-             .level = options.priority ? options.priority(*this) : priority::normal,
-             .bytes = head.size() + content.bytes_in_memory(),
-             .bytes_on_disk = content.view().size() - content.bytes_in_memory(),
-             .arrival = arrival_,
-             .deadline = options.deadline};
-    if (const std::string key = options.affinity ? options.affinity(*this) : ""; !key.empty()) {
-        terms.affinity = std::hash<std::string>{}(key);
-    }
-}
-
-response exchange::call_plain() noexcept {
-    const async::detail::log_tag_scope tagged{log_tag};
-    try {
-        return matched->handler.plain(*this);
-    } catch (...) {
-        return answer_for_exception();
-    }
-}
-
-task<response> exchange::call_coroutine() {
-    try {
-        co_return co_await matched->handler.coroutine(*this);
-    } catch (...) {
-        co_return answer_for_exception();
-    }
-}
-
-task<> exchange::answer_from_coroutine(exchange_hold) {
-    response given = co_await call_coroutine();
-    if (!at_home()) {
-        co_await owner_->context().schedule();
-    }
-    deadline_.cancel();
-    answer(std::move(given));
+    sender.clear();
+    request.context.cancel.reset();
+    request.clear();
+    request.may_switch = false;
+    matched_ = nullptr;
+    phase_ = request_phase::reading_head;
 }
 
 }  // namespace sluice::detail

@@ -4,128 +4,114 @@
 #include <optional>
 
 #include <sluice/async/task.hpp>
-#include <sluice/executor/detail/job_context.hpp>
 
-#include "dispatch/body_feed.hpp"
-#include "dispatch/body_pump.hpp"
-#include "dispatch/heavy_call.hpp"
+#include "basics/ref_counted.hpp"
+#include "dispatch/body_reader.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "dispatch/endpoint_call.hpp"
 #include "dispatch/middleware_chain.hpp"
 #include "dispatch/response_encoder.hpp"
-#include "dispatch/tunnel.hpp"
+#include "dispatch/response_sender.hpp"
+#include "dispatch/stop_rules.hpp"
 #include "http/request_data.hpp"
 
 namespace sluice::detail {
 
-/// One request on its way from a protocol through the middleware to its endpoint, and its answer on the way
-/// back. It belongs to its I/O thread, and lives until the protocol has let go and the handler has ended.
-class exchange final : public request_data, public job_context {
+/// A request only moves forward through these, and may skip some. docs/architecture.md has a diagram.
+enum class request_phase : std::uint8_t {
+    reading_head,
+    middleware,    ///< On its way in to the endpoint.
+    reading_body,  ///< The whole body is needed before the endpoint can run.
+    running,
+    answered,  ///< The response is on its way out through the middleware.
+    sending,   ///< A streamed response, or a tunnel.
+    done,  ///< The protocol has the whole response. A handler that was asked to stop may still be running.
+};
+
+/// One request and its response, whatever the protocol. The exchange keeps the phase and applies the stop
+/// rules; its parts read the body, call the endpoint and send the response. It belongs to its I/O thread, and
+/// lives until the protocol has detached and all its tasks and jobs have ended.
+class exchange final : public ref_counted<exchange>, private request_owner {
 public:
     explicit exchange(dispatcher& owner) noexcept;
 
-    /// Routes a request whose head is filled in. `body_length` is empty if it is not known yet.
-    void begin(response_encoder& client, std::optional<std::uint64_t> body_length);
-    /// In its place, in a worker process: the front process has routed the request, and run its middleware.
-    void begin_routed(response_encoder& client, const route& chosen, std::uint64_t body_length,
-                      const taken_job& job);
-    void add_body(std::string_view piece);
-    void end_body();
-    /// Answers a request that the protocol cannot go on reading, begun or not.
-    void fail(response_encoder& client, const problem& why);
-    /// The same for a begun one, whose body has been dropped for lack of room.
-    [[gnu::cold, gnu::noinline]] void refuse_unread();
-    /// The client will send no more, and has probably left. That cancels work on executors, but nothing else.
-    void hang_up();
-    void on_room() noexcept;
-    /// Ends a stream that has no end of its own.
-    void on_server_stop() noexcept;
-    /// If work on it is still going on, it keeps a share of `token` until that has ended.
+    // For the protocol, which fills in `request` first.
+
+    /// Routes the request. `body_length` is empty if it is not known yet.
+    void begin(response_encoder& encoder, std::optional<std::uint64_t> body_length);
+    /// Used instead of `begin` in a Redis worker: the front has routed the request and run its middleware.
+    void begin_routed(response_encoder& encoder, const route& chosen, std::uint64_t body_length);
+    /// Answers a request that the protocol cannot go on reading, whether it has begun or not.
+    void fail(response_encoder& encoder, const problem& why);
+    /// The client will send no more, and has probably left. That cancels only the work on executors.
+    void on_half_close();
+    /// If a handler is still running, it keeps a share of `token` until that has ended.
     void share_while_busy(const std::shared_ptr<const void>& token) noexcept;
+
+    // The transitions, for the parts.
+
+    void enter_endpoint();
+    void run_endpoint();
+    /// Takes the endpoint's response, or one that replaces it. Only the first counts.
+    void respond(response&& answer) { respond(loop().refresh_now(), std::move(answer)); }
+    void respond(async::time_point now, response&& answer);
+    /// Takes the response that has passed the middleware.
+    void send(async::time_point now, response&& answer);
+    void finish() noexcept;
+    /// Applies the event's `stop_rule`. `answer` replaces the rule's.
+    [[gnu::cold, gnu::noinline]] void stop(stop_event event, std::optional<response> answer = {});
+    /// Answers a request that is at fault, or cuts off a response that has begun.
+    [[gnu::cold, gnu::noinline]] void refuse(response&& why);
+
+    // Services for the parts.
+
+    /// Copies what the request views in the protocol's buffers, so that it can outlive the present call.
+    void retain();
+    /// Starts a task on the I/O thread. It is cancelled when `cancel_with` is stopped.
+    void start_task(task<> work, request_scope& scope, stop_scope cancel_with);
+    /// For the exception that is being handled. Safe from any thread.
+    [[nodiscard]] response answer_for_exception() const noexcept;
+
+    // For the dispatcher.
+
+    /// The protocol is done with the exchange. Any work that is still going on is stopped.
+    void detach() noexcept;
+    void on_last_reference() noexcept;
     void clear() noexcept;
 
-    /// For the protocol, once it has sent a 101: see `tunnel::advance`.
-    void advance_tunnel(std::string_view& input, bool input_ended) { tunnel_->advance(input, input_ended); }
-    /// For the tunnel: starts a task of the application's, which `stop` cancels. What it throws is logged.
-    void host_for_tunnel(task<> work);
+    [[nodiscard]] request_phase phase() const noexcept { return phase_; }
+    [[nodiscard]] bool is_answered() const noexcept { return phase_ >= request_phase::answered; }
+    [[nodiscard]] dispatcher& owner() const noexcept { return *owner_; }
+    [[nodiscard]] async::io_context& loop() const noexcept { return owner_->context(); }
+    /// Null if no route has the request's method and path.
+    [[nodiscard]] const route* matched() const noexcept { return matched_; }
+    /// Null once the protocol has detached.
+    [[nodiscard]] response_encoder* encoder() const noexcept { return encoder_; }
+
+    request_data request;
+    /// When the last of the request came, as far as it has been read. The deadline counts from it.
+    async::time_point arrival;
+    body_reader body{*this};
+    endpoint_call endpoint;
+    response_sender sender{*this};
 
 private:
-    friend exchange_release;
-    friend exchange_let_go;
-    friend heavy_call;
-    friend middleware_chain;
-
-    // The way in: exchange.cpp.
-    [[gnu::noinline]] void enter_chain(const layer_list& layers);
-    task<> answer_from_chain(exchange_hold);
-    void enter_endpoint();
-    [[gnu::cold, gnu::noinline]] void answer_unrouted();
-    [[gnu::noinline]] bool enter_flight();
-    [[gnu::noinline]] void ask_for_body();
-    [[nodiscard]] std::uint64_t body_limit() const noexcept;
-    [[gnu::cold, gnu::noinline]] void refuse_large_body();
+    void advance_to(request_phase next) noexcept;
     template <class Action>
-    void store_body(Action action);
-    void invoke();
-    [[gnu::noinline]] void invoke_for_later();
-    void set_terms();
-    [[nodiscard]] response call_plain() noexcept;
-    task<response> call_coroutine();
-    task<> answer_from_coroutine(exchange_hold);
+    void run_on_loop(Action action);
 
-    // The way out: exchange_answer.cpp.
-    /// The endpoint's answer. Only the first counts.
-    void answer(response&& given) { answer_at(owner_->context().refresh_now(), std::move(given)); }
-    void answer_at(async::time_point now, response&& given);
-    [[nodiscard]] response answer_for_exception() const noexcept;
-    /// Hands the final answer to the protocol.
-    void conclude(async::time_point now, response&& given);
-    [[gnu::noinline]] void begin_stream(response&& given);
-    task<> send_stream(exchange_hold);
-
-    // After a 101: exchange_tunnel.cpp.
-    [[gnu::cold, gnu::noinline]] void begin_tunnel(response&& given);
-    task<> watch_over(task<> work, exchange_hold);
-
-    // Lasting and stopping: exchange_life.cpp.
-    [[nodiscard]] exchange_hold keep() noexcept;
-    void release() noexcept;
-    void outlive_call();
-    /// Starts a task of this exchange's on the I/O thread, which a request on `cancel` stops.
-    void host(task<> work, std::stop_source& cancel);
     void resume(std::coroutine_handle<> task) override;
-    template <class Action>
-    void run_stretch(Action action);
-    void check_blocking(async::duration held) const;
-    [[nodiscard]] bool at_home() const noexcept;
-    void on_step_overrun() override;
-    void on_step_abandoned() override { give_up_for_step(stop_reason::client_gone); }
-    /// From the thread that awaits the step.
-    void give_up_for_step(sluice::stop_reason why);
-    /// Answers at once, and asks the handler to stop.
-    [[gnu::cold, gnu::noinline]] void give_up(sluice::stop_reason why);
-    /// The same for a request that is at fault. An answer that has begun is cut off.
-    [[gnu::cold, gnu::noinline]] void refuse(response&& why);
-    void note_stop(sluice::stop_reason why) noexcept;
+    void on_step_overrun() override { stop(stop_event::deadline); }
+    void on_step_abandoned() override { stop(stop_event::job_abandoned); }
 
     dispatcher* owner_;
-    response_encoder* client_ = nullptr;
-    const taken_job* taken_ = nullptr;
-    int holds_ = 1;
-    bool answered_ = false;
-    bool concluded_ = false;
-    bool in_flight_ = false;
-    bool server_stopping_ = false;
-    std::optional<std::uint64_t> body_length_;
-    std::uint64_t body_seen_ = 0;
-    async::time_point arrival_;
-    async::time_point concluded_at_;
-    std::stop_source abandon_{std::nostopstate};
-    std::stop_source undeliverable_{std::nostopstate};  // Stops the middleware and the stream.
-    async::timer deadline_;  // Of a light coroutine. An executor keeps that of a heavy handler.
-    heavy_call heavy_;
-    std::unique_ptr<middleware_chain> chain_;
-    std::unique_ptr<body_pump> pump_;
+    response_encoder* encoder_ = nullptr;
+    const route* matched_ = nullptr;
+    request_phase phase_ = request_phase::reading_head;
+    bool is_retained_ = false;
+    async::time_point sent_at_;
+    std::optional<middleware_chain> middleware_;
     std::shared_ptr<const void> busy_token_;
-    std::shared_ptr<tunnel> tunnel_;
 };
 
 }  // namespace sluice::detail

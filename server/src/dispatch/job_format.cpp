@@ -1,5 +1,7 @@
 #include "dispatch/job_format.hpp"
 
+#include <algorithm>
+
 #include "http/method.hpp"
 #include "http/response_access.hpp"
 #include "http/target.hpp"
@@ -26,6 +28,22 @@ struct packer {
         for (const auto& [name, value] : all) {
             text(name);
             text(value);
+        }
+    }
+
+    /// A value with a stable name is sent under its type's name too, for workers that lack the stable one.
+    void attachments(std::span<const request_data::attachment> all) {
+        const auto has_stable_name = [](const auto& each) { return !each.kind->stable_name.empty(); };
+        number(all.size() + static_cast<std::size_t>(std::ranges::count_if(all, has_stable_name)));
+        for (const auto& [kind, value] : all) {
+            const std::string serialized = kind->to_bytes ? kind->to_bytes(value.get()) : "";
+            for (const std::string_view name : {std::string_view{kind->type->name()}, kind->stable_name}) {
+                if (!name.empty()) {
+                    text(name);
+                    number(kind->to_bytes ? 1 : 0);
+                    text(serialized);
+                }
+            }
         }
     }
 
@@ -66,18 +84,13 @@ std::optional<std::string> pack_request(const request_data& req, std::size_t max
     out.text(req.target_text);
     out.text(req.client_address());
     out.text(req.client_subject());
-    out.text(req.log_prefix);
+    out.text(req.context.trace_tag);
     out.number(req.encoded_params.size());
     for (const std::string_view param : req.encoded_params) {
         out.text(param);
     }
     out.fields(req.fields);
-    out.number(req.attachments.size());
-    for (const auto& [kind, value] : req.attachments) {
-        out.text(kind->type->name());
-        out.number(kind->to_bytes ? 1 : 0);
-        out.text(kind->to_bytes ? kind->to_bytes(value.get()) : "");
-    }
+    out.attachments(req.attachments);
     if (out.bytes.size() + number_bytes + req.body().size() > max_bytes) {
         return std::nullopt;
     }
@@ -95,7 +108,7 @@ std::string_view unpack_request(std::string_view bytes, request_data& into) {
     into.own_peer = {.address = ip_address::parse(in.text()).value_or(ip_address{})};
     into.own_peer.subject = std::make_shared<const std::string>(in.text());
     into.peer = &into.own_peer;
-    into.log_prefix = in.text();
+    into.context.trace_tag = in.text();
     for (std::size_t left = in.number(); left > 0; --left) {
         into.encoded_params.push_back(in.text());
     }

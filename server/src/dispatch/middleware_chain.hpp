@@ -3,33 +3,35 @@
 #include <coroutine>
 #include <optional>
 
+#include <sluice/executor/detail/request_context.hpp>
 #include <sluice/server/middleware.hpp>
 
+#include "dispatch/dispatcher.hpp"
 #include "routing/route.hpp"
 
 namespace sluice::detail {
 
-class exchange;
-
-/// One request's way through its middleware, in to the exchange's endpoint and out again.
+/// The part of an exchange that runs the middleware: in to the endpoint, and out again with its response.
 class middleware_chain {
 public:
-    middleware_chain(exchange& served, const layer_list& layers) noexcept
-        : served_{&served}, layers_{&layers} {}
+    middleware_chain(exchange& owner, const layer_list& layers) noexcept;
 
-    /// The answer of the layer at that depth, which is the endpoint after the last.
+    /// Ends in `exchange::send`.
+    [[gnu::noinline]] void start();
+    /// The response of the layer at that depth. After the last layer comes the endpoint.
     task<response> call(std::size_t depth);
-
-    /// Takes the endpoint's answer, which may come before the request has reached it.
+    /// Takes the endpoint's response. A refusal may come before the request has reached the endpoint.
     void deliver(response&& answer);
 
 private:
     class endpoint_wait;
 
-    void stop_endpoint();
+    task<> run(exchange_ref);
+    void on_layer_timeout();
 
-    exchange* served_;
+    exchange* exchange_;
     const layer_list* layers_;
+    request_scope scope_;
     std::size_t calls_ = 0;
     std::optional<response> delivered_;
     std::coroutine_handle<> waiting_;

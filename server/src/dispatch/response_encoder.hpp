@@ -8,7 +8,8 @@
 namespace sluice::detail {
 
 /// What an exchange needs from the protocol that carries it. A call may come from inside a call to the
-/// exchange, or later. The protocol may release the exchange during `want_body`, `send` or `end_stream`.
+/// exchange, or later. The protocol may release the exchange during `want_body`, `send`, `end_stream` or
+/// `wake_tunnel`.
 class response_encoder {
 public:
     /// Asks for the request's body, which is not read before, or for more of it after a pause.
@@ -24,10 +25,13 @@ public:
     virtual void send_piece(std::string&& piece) = 0;
     /// Sends the source's `file` in place of all its pieces, if the protocol can.
     virtual bool send_file(const std::shared_ptr<body_source>&) { return false; }
-    /// If not, the protocol calls the exchange's `on_room` when there may be.
+    /// If not, the protocol calls `response_sender::on_room` when there may be.
     [[nodiscard]] virtual bool has_room() const noexcept = 0;
     /// Unless it is `complete`, the client must be able to tell.
     virtual void end_stream(bool complete) = 0;
+
+    /// After a 101: asks the protocol to call `tunnel::advance`.
+    virtual void wake_tunnel() {}
 
 protected:
     ~response_encoder() = default;

@@ -18,6 +18,10 @@ struct ip_address {
     [[nodiscard]] static ip_address of_peer(int socket) noexcept;
 
     [[nodiscard]] bool is_v4() const noexcept;
+    /// The bytes that one subscriber cannot choose: all of an IPv4 address, or the /64 of an IPv6 one.
+    [[nodiscard]] std::string_view subscriber() const noexcept {
+        return {reinterpret_cast<const char*>(bytes.data()), is_v4() ? bytes.size() : 8};
+    }
     /// As people write it. Empty for none.
     [[nodiscard]] std::string text() const;
 

@@ -8,7 +8,6 @@
 
 #include "http/request_data.hpp"
 #include "http/target.hpp"
-#include "routing/route.hpp"
 
 namespace sluice {
 
@@ -27,13 +26,13 @@ std::string request::path() const {
 }
 
 std::string_view request::pattern() const noexcept {
-    const detail::route* const matched = request_data::of(*this).matched;
-    return matched ? matched->pattern.text() : std::string_view{};
+    const detail::route_pattern* const matched = request_data::of(*this).matched_pattern;
+    return matched ? matched->text() : std::string_view{};
 }
 
 std::string request::param_text(std::string_view name) const {
     const request_data& data = request_data::of(*this);
-    if (const auto index = data.matched ? data.matched->pattern.index_of(name) : std::nullopt) {
+    if (const auto index = data.matched_pattern ? data.matched_pattern->index_of(name) : std::nullopt) {
         return detail::percent_decode(data.encoded_params[*index]);
     }
     throw std::logic_error{fmt::format("the pattern '{}' has no {{{}}}", pattern(), name)};
@@ -96,7 +95,8 @@ const void* request::find_erased(const detail::attachment_kind& kind) const {
         return found->value.get();
     }
     for (const auto& each : data.travelled) {
-        if (each.type_name == kind.type->name()) {
+        if (each.type_name == kind.type->name() ||
+            (!kind.stable_name.empty() && each.type_name == kind.stable_name)) {
             if (!each.bytes || !kind.from_bytes) {
                 throw std::logic_error{detail::cannot_travel(*kind.type)};
             }
@@ -125,11 +125,16 @@ std::string_view request::backend() const noexcept {
 }
 
 std::stop_token request::stop_token() const noexcept {
-    return request_data::of(*this).stop.get_token();
+    return request_data::of(*this).context.cancel.existing_token(detail::stop_scope::handler);
 }
 
 stop_reason request::stop_reason() const noexcept {
-    return request_data::of(*this).why_stopped;
+    return request_data::of(*this).context.cancel.reason();
+}
+
+std::optional<std::chrono::steady_clock::time_point> request::deadline() const noexcept {
+    const async::time_point due = request_data::of(*this).context.deadline;
+    return due == detail::no_deadline ? std::nullopt : std::optional{due};
 }
 
 void request::refuse(std::string_view kind, std::string_view name, std::string_view expected) {

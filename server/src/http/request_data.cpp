@@ -50,10 +50,11 @@ void clear_keeping_little(Container& items) noexcept {
 }
 
 void request_data::clear_additions() noexcept {
-    feed.reset();
+    feed = nullptr;
     attachments.clear();
     travelled.clear();
-    log_prefix.clear();
+    context.trace_tag.clear();
+    context.deadline.store(no_deadline, std::memory_order_relaxed);
 }
 
 void request_data::clear() noexcept {
@@ -62,7 +63,7 @@ void request_data::clear() noexcept {
          {&head, &method_name, &target_text, &encoded_path, &encoded_query, &backend_label}) {
         *view = {};
     }
-    matched = nullptr;
+    matched_pattern = nullptr;
     encoded_params.clear();
     clear_keeping_little(fields);
     content.clear();

@@ -1,20 +1,20 @@
 #pragma once
 
-#include <atomic>
 #include <forward_list>
 #include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include <sluice/executor/detail/request_context.hpp>
 #include <sluice/server/request.hpp>
 
 #include "http/peer.hpp"
 #include "http/request_body.hpp"
+#include "http/route_pattern.hpp"
 
 namespace sluice::detail {
 
-struct route;
 class body_feed;
 
 /// What is behind every `request`. Its views point into `head`, which at first is the receive
@@ -28,7 +28,7 @@ struct request_data : request {
     std::vector<field> fields;
     request_body content;
     /// Set while the body is streamed to the handler, and so is not in `content`.
-    std::shared_ptr<body_feed> feed;
+    body_feed* feed = nullptr;
     /// The connection's own, until `keep_peer`.
     const peer_info* peer = &own_peer;
     peer_info own_peer;
@@ -36,7 +36,7 @@ struct request_data : request {
     /// Whether it asks for an upgrade, and its protocol can carry a `tunnel`.
     bool may_switch = false;
 
-    const route* matched = nullptr;
+    const route_pattern* matched_pattern = nullptr;
     std::vector<std::string_view> encoded_params;  // In the order of the pattern.
     std::string_view backend_label;
 
@@ -53,11 +53,8 @@ struct request_data : request {
         mutable std::shared_ptr<const void> value{};
     };
     std::forward_list<travelled_attachment> travelled;  // The first of a type counts.
-    /// What log records about the request begin with.
-    std::string log_prefix;
 
-    std::stop_source stop{std::nostopstate};  // Gets a state once the handler is going to outlast a call.
-    std::atomic<sluice::stop_reason> why_stopped{sluice::stop_reason::none};
+    request_context context;
 
     /// Copies the head to where the request owns it, if it is not there yet, and adds `more` to it.
     void keep_head(std::string_view more = {});
@@ -68,7 +65,7 @@ struct request_data : request {
     }
     /// Makes it ready for another request, keeping a modest amount of memory.
     void clear() noexcept;
-    /// The same for what only a request that has outlived a call can have.
+    /// The same for what only a retained request can have.
     void clear_additions() noexcept;
 
     static const request_data& of(const request& req) noexcept {

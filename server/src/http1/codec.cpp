@@ -40,7 +40,7 @@ void http1_codec::on_input(std::string_view bytes) {
     last_request_ = true;
     if (exchange_ && std::exchange(phase_, phase::answer) != phase::answer) {
         advancing_ = true;
-        exchange_->refuse_unread();
+        exchange_->body.on_overflow();
         advancing_ = false;
     }
 }
@@ -64,14 +64,14 @@ void http1_codec::on_timeout() {
 void http1_codec::on_server_stop() {
     last_request_ = true;
     if (exchange_) {
-        exchange_->on_server_stop();
+        exchange_->sender.on_server_stop();
     }
     proceed();
 }
 
 void http1_codec::on_drained() {
     if (exchange_) {
-        exchange_->on_room();
+        exchange_->sender.on_room();
     }
     proceed();
 }
@@ -90,10 +90,6 @@ void http1_codec::on_drained() {
 }
 
 void http1_codec::want_body() {
-    if (phase_ == phase::switched) {
-        proceed();
-        return;
-    }
     if (phase_ != phase::body_unasked && phase_ != phase::body_paused) {
         return;
     }
@@ -109,7 +105,7 @@ void http1_codec::pause_body() {
 }
 
 [[gnu::flatten]] void http1_codec::send(response&& answer) {
-    const bool for_head = exchange_->method_name == "HEAD";
+    const bool for_head = exchange_->request.method_name == "HEAD";
     const bool for_1_0 = parser_.head().is_1_0;
     last_request_ =
         last_request_ || response_access::closes(answer) ||
@@ -162,7 +158,7 @@ void http1_codec::end_stream(bool complete) {
 
 void http1_codec::on_body(std::string_view piece) {
     body_left_ -= std::min<std::uint64_t>(body_left_, piece.size());
-    exchange_->add_body(piece);
+    exchange_->body.add(piece);
 }
 
 void http1_codec::advance(std::string_view& input) {
@@ -182,10 +178,10 @@ bool http1_codec::step(std::string_view& input) {
     if (phase_ == phase::answer || phase_ == phase::body_unasked || phase_ == phase::body_paused ||
         phase_ == phase::switched) {
         if (phase_ == phase::switched) {
-            exchange_->advance_tunnel(input, input_ended_);
+            exchange_->sender.advance_tunnel(input, input_ended_);
         }
         if (input_ended_) {
-            exchange_->hang_up();
+            exchange_->on_half_close();
         }
         return answered_;
     }
@@ -221,8 +217,8 @@ bool http1_codec::begin_request(std::string_view& input) {
         return false;
     }
     exchange_ = dispatch_->open();
-    exchange_->peer = &wire_->peer;
-    parser_.start(*exchange_);
+    exchange_->request.peer = &wire_->peer;
+    parser_.start(exchange_->request);
     phase_ = phase::head;
     head_is_timed_ = false;
     return true;
@@ -247,7 +243,7 @@ void http1_codec::read_head(std::string_view& input) {
         fail(parser_.failure());
     } else if (progress == request_parser::progress::complete) {
         phase_ = phase::answer;
-        exchange_->end_body();
+        exchange_->body.end();
     }
 }
 

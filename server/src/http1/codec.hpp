@@ -13,7 +13,7 @@ public:
     explicit http1_codec(dispatcher& target) noexcept : dispatch_{&target}, parser_{target.served().bounds} {}
 
     void attach(http1_session& session) noexcept;
-    void clear() noexcept {}  // It rests only once it holds nothing.
+    void clear() noexcept {}  // It goes back to its pool only when it holds nothing.
 
     // Each of these may hand the http1_codec back to its pool as the last thing that it does.
     void on_input(std::string_view bytes);
@@ -42,6 +42,7 @@ private:
     bool send_file(const std::shared_ptr<body_source>& source) override;
     [[nodiscard]] bool has_room() const noexcept override { return !wire_->blocked(); }
     void end_stream(bool complete) override;
+    void wake_tunnel() override { proceed(); }
     void on_body(std::string_view piece) override;
 
     [[gnu::cold, gnu::noinline]] void switch_protocols(const response& answer);

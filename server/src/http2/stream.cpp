@@ -1,6 +1,7 @@
 #include "http2/stream.hpp"
 
 #include <array>
+#include <cassert>
 #include <charconv>
 #include <cstring>
 
@@ -42,13 +43,15 @@ void http2_stream::open(http2_session& session, std::int32_t id) {
     session_ = &session;
     id_ = id;
     exchange_ = session.dispatch().open();
-    exchange_->peer = &session.peer();
+    exchange_->request.peer = &session.peer();
 }
 
 void http2_stream::on_head(header_block& block, bool ends_request) {
-    request_ended_ = body_done_ = ends_request;
-    expects_continue_ = block.expects_continue();
-    if (const std::optional<problem> fault = block.finish(*exchange_)) {
+    input_ = block.expects_continue() ? input_state::awaiting_continue : input_state::paused;
+    if (ends_request) {
+        input_ = input_state::closed;
+    }
+    if (const std::optional<problem> fault = block.finish(exchange_->request)) {
         exchange_->fail(*this, *fault);
     } else {
         exchange_->begin(*this, ends_request ? 0 : block.content_length());
@@ -57,12 +60,12 @@ void http2_stream::on_head(header_block& block, bool ends_request) {
 
 void http2_stream::on_data(std::string_view piece) {
     note_progress();
-    if (skipped_) {
-        skip(piece.size());
-    } else if (wanted_ && unread_.empty()) {
-        pass_on(piece);
-    } else if (body_done_) {
+    if (input_ == input_state::discarding) {
+        discard(piece.size());
+    } else if (input_ == input_state::refused) {
         dropped_ += piece.size();
+    } else if (is_flowing() && unread_.empty()) {
+        pass_on(piece);
     } else {
         keep_unread(piece);
     }
@@ -74,8 +77,8 @@ void http2_stream::keep_unread(std::string_view piece) {
     } else {
         dropped_ = unread_.size() + piece.size();
         drop_unread();
-        body_done_ = true;
-        exchange_->refuse_unread();
+        input_ = input_state::refused;
+        exchange_->body.on_overflow();
     }
 }
 
@@ -84,25 +87,34 @@ void http2_stream::drop_unread() noexcept {
     held_.clear();
 }
 
+void http2_stream::refuse_input(const problem& why) {
+    input_ = input_state::refused;
+    exchange_->fail(*this, why);
+}
+
 void http2_stream::on_request_end() {
-    request_ended_ = true;
+    if (expects_data()) {
+        input_ = is_flowing() ? input_state::flowing_to_end : input_state::paused_at_end;
+    } else {
+        input_ = input_state::closed;
+    }
     catch_up();
 }
 
 void http2_stream::on_answer_end() {
-    if (request_ended_) {
+    if (!expects_data() && input_ != input_state::refused) {
         return;
     }
-    wanted_ = false;
-    const bool has_stopped_sending = body_done_ && dropped_ == 0;
-    skipped_ = has_stopped_sending ? max_skipped_body_bytes : 0;
-    skip(unread_.size() + dropped_);
+    const bool has_stopped_sending = input_ == input_state::refused && dropped_ == 0;
+    const std::size_t unacknowledged = unread_.size() + std::exchange(dropped_, 0);
+    input_ = input_state::discarding;
     drop_unread();
+    has_stopped_sending ? reset(NGHTTP2_NO_ERROR) : discard(unacknowledged);
 }
 
-void http2_stream::skip(std::size_t size) {
-    *skipped_ += size;
-    if (*skipped_ >= max_skipped_body_bytes) {
+void http2_stream::discard(std::size_t size) {
+    dropped_ += size;
+    if (dropped_ >= max_skipped_body_bytes) {
         reset(NGHTTP2_NO_ERROR);
     } else {
         checked(nghttp2_session_consume_stream(session_->engine(), id_, size));
@@ -110,47 +122,46 @@ void http2_stream::skip(std::size_t size) {
 }
 
 void http2_stream::on_input_end() {
-    if (skipped_) {
+    if (input_ == input_state::discarding) {
         reset(NGHTTP2_NO_ERROR);
-    } else if (!request_ended_ && !std::exchange(body_done_, true)) {
-        exchange_->fail(*this,
-                        problem{status::bad_request, "the connection ended in the middle of the request"});
+    } else if (expects_data()) {
+        refuse_input(problem{status::bad_request, "the connection ended in the middle of the request"});
     }
-    exchange_->hang_up();
+    exchange_->on_half_close();
 }
 
 void http2_stream::catch_up() {
-    if (wanted_ && !unread_.empty()) {
-        held_.clear();  // Whoever takes it counts it from now on.
+    if (is_flowing() && !unread_.empty()) {
+        held_.clear();  // The exchange counts these bytes from now on.
         pass_on(unread_.view());
         drop_unread();
     }
-    if (wanted_ && request_ended_ && !std::exchange(body_done_, true)) {
-        exchange_->end_body();
+    if (input_ == input_state::flowing_to_end) {
+        input_ = input_state::closed;
+        exchange_->body.end();
     }
     if (has_room()) {
-        exchange_->on_room();
+        exchange_->sender.on_room();
     }
 }
 
 void http2_stream::pass_on(std::string_view piece) {
-    exchange_->add_body(piece);
+    exchange_->body.add(piece);
     checked(nghttp2_session_consume_stream(session_->engine(), id_, piece.size()));
 }
 
 std::optional<async::time_point> http2_stream::check_stall(async::time_point limit) {
-    if (unsent() == 0 && !skipped_ && (!wanted_ || request_ended_ || body_done_)) {
+    const bool is_discarding = input_ == input_state::discarding;
+    if (unsent() == 0 && !is_discarding && input_ != input_state::flowing) {
         return std::nullopt;
     }
     if (last_progress_ > limit) {
         return last_progress_;
     }
-    if (unsent() > 0 || skipped_) {
-        reset(skipped_ ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
+    if (unsent() > 0 || is_discarding) {
+        reset(is_discarding ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
     } else {
-        body_done_ = true;
-        exchange_->fail(*this,
-                        problem{status::request_timeout, "the body stopped coming (limits.body_timeout_ms)"});
+        refuse_input(problem{status::request_timeout, "the body stopped coming (limits.body_timeout_ms)"});
     }
     return std::nullopt;
 }
@@ -165,24 +176,34 @@ void http2_stream::close() noexcept {
 void http2_stream::clear() noexcept {
     drop_unread();
     std::string{}.swap(output_);
-    skipped_.reset();
     sent_ = dropped_ = 0;
-    wanted_ = request_ended_ = body_done_ = answering_ = output_ended_ = false;
+    input_ = input_state::closed;
+    output_phase_ = output_state::unanswered;
 }
 
 void http2_stream::want_body() {
-    wanted_ = true;
     note_progress();
-    if (std::exchange(expects_continue_, false) && !answering_) {
+    if (input_ == input_state::awaiting_continue && output_phase_ == output_state::unanswered) {
         const nghttp2_nv go_on = name_and_value(":status", "100");
         checked(nghttp2_submit_headers(session_->engine(), 0, id_, nullptr, &go_on, 1, nullptr));
+    }
+    if (expects_data()) {
+        input_ = input_state::flowing;
+    } else if (input_ == input_state::paused_at_end) {
+        input_ = input_state::flowing_to_end;
     }
     checked(nghttp2_session_set_local_window_size(session_->engine(), 0, id_, wanted_body_window));
     session_->mark_due(*this);
 }
 
+void http2_stream::pause_body() {
+    if (is_flowing()) {
+        input_ = input_ == input_state::flowing ? input_state::paused : input_state::paused_at_end;
+    }
+}
+
 void http2_stream::send(response&& answer) {
-    answering_ = true;
+    assert(output_phase_ == output_state::unanswered);
     const status code = answer.code();
     const body_source* const source = response_access::source(answer).get();
     const bool has_content = code != status::no_content && code != status::not_modified;
@@ -212,8 +233,8 @@ void http2_stream::send(response&& answer) {
         }
     }
 
-    const bool has_body = (source || !output_.empty()) && exchange_->method_name != "HEAD";
-    output_ended_ = !source;
+    const bool has_body = (source || !output_.empty()) && exchange_->request.method_name != "HEAD";
+    output_phase_ = source ? output_state::streaming : output_state::complete;
     sent_ = has_body ? 0 : output_.size();
     const nghttp2_data_provider body{{.ptr = this}, read_output};
     checked(nghttp2_submit_response(session_->engine(), id_, fields.data(), fields.size(),
@@ -223,6 +244,7 @@ void http2_stream::send(response&& answer) {
 }
 
 void http2_stream::send_piece(std::string&& piece) {
+    assert(output_phase_ == output_state::streaming);
     if (unsent() == 0) {
         output_ = std::move(piece);
         note_progress();
@@ -240,7 +262,7 @@ bool http2_stream::has_room() const noexcept {
 
 void http2_stream::end_stream(bool complete) {
     if (complete) {
-        output_ended_ = true;
+        output_phase_ = output_state::complete;
         nghttp2_session_resume_data(session_->engine(), id_);
         session_->mark_due();
     } else {
@@ -264,7 +286,7 @@ ssize_t http2_stream::read_output(nghttp2_session*, std::int32_t, std::uint8_t* 
     const std::size_t count = self.output_.copy(reinterpret_cast<char*>(room), size, self.sent_);
     self.sent_ += count;
     self.note_progress();
-    if (self.output_ended_) {
+    if (self.output_phase_ == output_state::complete) {
         *flags |= self.unsent() == 0 ? NGHTTP2_DATA_FLAG_EOF : NGHTTP2_DATA_FLAG_NONE;
     } else if (count == 0) {
         return NGHTTP2_ERR_DEFERRED;

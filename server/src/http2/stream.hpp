@@ -32,27 +32,53 @@ public:
     void on_request_end();
     void on_answer_end();
     void on_input_end();
-    void on_server_stop() { exchange_->on_server_stop(); }
+    void on_server_stop() { exchange_->sender.on_server_stop(); }
     /// Does what it was marked as due for.
     void catch_up();
-    /// Gives up on a client that has kept it waiting since `limit`. Otherwise says since when it has.
+    /// Ends the stream if it has waited for the client since before `limit`. If it is waiting, but not for so
+    /// long, returns since when.
     std::optional<async::time_point> check_stall(async::time_point limit);
-    /// Lets go of the request, which cancels its work.
+    /// Detaches from the exchange, which stops its work.
     void close() noexcept;
     void clear() noexcept;
 
 private:
+    /// The request's body.
+    enum class input_state : std::uint8_t {
+        awaiting_continue,  ///< The client holds the body back until it gets a 100.
+        paused,             ///< The exchange does not want more yet, so what comes is kept in `unread_`.
+        flowing,
+        paused_at_end,   ///< `paused`, and the client has sent all of it.
+        flowing_to_end,  ///< `flowing`, and the client has sent all of it.
+        refused,         ///< The exchange has failed the request. What comes is dropped.
+        discarding,      ///< The whole response has gone out first. What comes is read and dropped, up to a
+                         ///< limit.
+        closed,
+    };
+    /// The response.
+    enum class output_state : std::uint8_t {
+        unanswered,
+        streaming,
+        complete,  ///< All of it is in `output_`, or has been sent.
+    };
+
     void want_body() override;
-    void pause_body() override { wanted_ = false; }
+    void pause_body() override;
     void send(response&& answer) override;
     void send_piece(std::string&& piece) override;
     [[nodiscard]] bool has_room() const noexcept override;
     void end_stream(bool complete) override;
 
+    [[nodiscard]] bool is_flowing() const noexcept {
+        return input_ == input_state::flowing || input_ == input_state::flowing_to_end;
+    }
+    /// Whether the client may send more of a body that the exchange has not given up on.
+    [[nodiscard]] bool expects_data() const noexcept { return input_ <= input_state::flowing; }
+    void refuse_input(const problem& why);
     void keep_unread(std::string_view piece);
     void drop_unread() noexcept;
     void pass_on(std::string_view piece);
-    void skip(std::size_t size);
+    void discard(std::size_t size);
     void reset(std::uint32_t error);
     void note_progress() noexcept;
     [[nodiscard]] std::size_t unsent() const noexcept { return output_.size() - sent_; }
@@ -64,17 +90,12 @@ private:
     exchange_handle exchange_;
     byte_buffer unread_;  // No more than the stream's window, which opens only as this is passed on.
     share_of_total held_;
-    std::size_t dropped_ = 0;  // Of a body that was refused, until the answer has gone out.
+    std::size_t dropped_ = 0;  // Of the body, while it is `refused` or `discarding`.
     std::string output_;
     std::size_t sent_ = 0;
     async::time_point last_progress_;
-    bool expects_continue_ = false;
-    std::optional<std::size_t> skipped_;  // Of the body, once the whole answer has gone out before its end.
-    bool wanted_ = false;
-    bool request_ended_ = false;
-    bool body_done_ = false;  // The exchange has been told all that it ever will be.
-    bool answering_ = false;
-    bool output_ended_ = false;
+    input_state input_ = input_state::closed;
+    output_state output_phase_ = output_state::unanswered;
 };
 
 }  // namespace sluice::detail

@@ -109,7 +109,7 @@ private:
     [[nodiscard]] bool is_worth_compressing(response& answer) const {
         const body_source* const source = response_access::source(answer).get();
         const std::uint64_t size = source ? source->length.value_or(min_bytes_) : answer.body().size();
-        const bool endless = source && !source->filler.empty();
+        const bool endless = source && source->heartbeat;
         return size >= min_bytes_ && !endless && answer.code() != status::no_content &&
                answer.code() != status::reset_content && !answer.header("Content-Encoding") &&
                type_compresses(answer.header("Content-Type").value_or("")) &&

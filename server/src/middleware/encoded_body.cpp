@@ -66,9 +66,8 @@ private:
 
 bool encode_body(response& answer, const content_coding& coding, int level) {
     if (answer.is_streamed() || answer.body().size() > encoder::slice_bytes) {
-        auto encoded = std::make_shared<body_source>();
-        encoded->coroutine = encoding_producer{answer, coding, level};
-        response_access::source(answer) = std::move(encoded);
+        body_source::async_producer encoded{encoding_producer{answer, coding, level}};
+        response_access::source(answer) = std::make_shared<body_source>(body_source{std::move(encoded)});
         return true;
     }
     std::string encoded = coding.make_encoder(level)->encode(answer.body(), true);

@@ -18,7 +18,7 @@ std::string random_id() {
 }
 
 void add_to_log_prefix(request& req, std::string_view id) {
-    std::string& prefix = static_cast<request_data&>(req).log_prefix;
+    std::string& prefix = static_cast<request_data&>(req).context.trace_tag;
     prefix.append(prefix.empty() ? "" : " ").append(id);
 }
 

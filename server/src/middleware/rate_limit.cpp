@@ -31,9 +31,7 @@ std::string allowance_key(const request& req, const per_request<std::string>& ow
     if (const std::string key = own_key ? own_key(req) : ""; !key.empty()) {
         return 'k' + key;
     }
-    // One subscriber has a whole IPv6 /64 to choose addresses from.
-    const ip_address& address = request_data::of(req).peer->address;
-    return 'a' + std::string(address.bytes.begin(), address.bytes.end() - (address.is_v4() ? 0 : 8));
+    return 'a' + std::string{request_data::of(req).peer->address.subscriber()};
 }
 
 }  // namespace

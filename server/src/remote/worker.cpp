@@ -11,10 +11,10 @@
 
 namespace sluice::detail {
 
-/// The protocol of one job.
+/// Plays the protocol's part for one job: it gives the exchange the request, and sends the response to Redis.
 class worker::remote_call final : private response_encoder {
 public:
-    remote_call(worker& owner, std::shared_ptr<taken_job> job) noexcept
+    remote_call(worker& owner, std::shared_ptr<leased_job> job) noexcept
         : owner_{&owner}, job_{std::move(job)} {}
     ~remote_call() {
         if (exchange_) {
@@ -27,26 +27,28 @@ public:
     void begin(const route& chosen, std::list<remote_call>::iterator place) {
         place_ = place;
         exchange_ = owner_->dispatcher_.open();
-        exchange_->stop = {};
-        body_ = unpack_request(job_->contents.bytes, *exchange_);
-        if (exchange_->encoded_params.size() != chosen.pattern.names().size()) {
+        exchange_->retain();
+        body_ = unpack_request(job_->contents.bytes, exchange_->request);
+        if (exchange_->request.encoded_params.size() != chosen.pattern.names().size()) {
             throw undecodable{};
         }
         on_unwanted_.emplace(job_->unwanted, [this] { end(); });
-        exchange_->begin_routed(*this, chosen, body_.size(), *job_);
+        exchange_->endpoint.preset_job_options({.kind = {.route = chosen.number},
+                                                .level = job_->level,
+                                                .timeout = job_->time_left.value_or(async::duration{})});
+        exchange_->begin_routed(*this, chosen, body_.size());
     }
 
 private:
     void want_body() override {
-        exchange_->add_body(body_);
-        exchange_->end_body();
+        exchange_->body.add(body_);
+        exchange_->body.end();
     }
 
     void send(response&& answer) override {
         if (answer.is_streamed()) {
             job_->reject(streams_cannot_travel);
-        } else if (job_->time_left && answer.code() == status::service_unavailable &&
-                   exchange_->backend().empty()) {
+        } else if (exchange_->endpoint.has_expired()) {
             job_->expire();  // As an answer, it would teach the front that the route is quick.
         } else {
             job_->answer(pack_response(answer));
@@ -69,7 +71,7 @@ private:
     }
 
     worker* owner_;
-    std::shared_ptr<taken_job> job_;
+    std::shared_ptr<leased_job> job_;
     std::list<remote_call>::iterator place_;
     std::string_view body_;
     exchange_handle exchange_;
@@ -98,7 +100,7 @@ worker::~worker() {
 void worker::accept() {
     for (const auto& [executor, source] : sources_) {
         source->start(
-            [this, name = executor](std::shared_ptr<taken_job> job) {
+            [this, name = executor](std::shared_ptr<leased_job> job) {
                 context_.post([this, name, job = std::move(job)] { serve(name, job); });
             },
             [this] {
@@ -109,7 +111,7 @@ void worker::accept() {
     }
 }
 
-void worker::serve(const std::string& executor, const std::shared_ptr<taken_job>& job) {
+void worker::serve(const std::string& executor, const std::shared_ptr<leased_job>& job) {
     const auto found = routes_.find(job->contents.name);
     if (found == routes_.end() || found->second->options.executor != executor) {
         job->reject(fmt::format("the worker has no route {:?} on the executor '{}'. Is it the same program?",
@@ -139,7 +141,7 @@ void worker::drain(async::unique_function<void()> on_done) {
 void worker::abort() {
     context_.post([this] {
         aborted_ = true;
-        dispatcher_.begin_shutdown();
+        dispatcher_.begin_abort();
         calls_.clear();
     });
 }

@@ -13,8 +13,8 @@ namespace sluice::detail {
 
 using job_sources = std::map<std::string, std::shared_ptr<job_source>>;
 
-/// The request_source of a worker process. Its jobs take the same way as requests do, from their endpoint on,
-/// with one thread in the place of an I/O thread.
+/// Where a worker process gets its requests. Each job becomes an exchange that starts at its endpoint, and
+/// one thread does what an I/O thread does in a front process.
 class worker final : public request_source {
 public:
     /// `sources` are by executor. One of their threads calls `on_ready` once all can be reached.
@@ -30,7 +30,7 @@ public:
 private:
     class remote_call;
 
-    void serve(const std::string& executor, const std::shared_ptr<taken_job>& job);
+    void serve(const std::string& executor, const std::shared_ptr<leased_job>& job);
 
     async::io_context context_;
     dispatcher dispatcher_;

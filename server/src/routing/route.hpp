@@ -33,7 +33,8 @@ struct route {
     route_options options;
     detail::handler handler;
     const route_scope* scope = nullptr;
-    /// These two are complete once the router is frozen.
+    handler_needs needs;
+    // These two are complete once the router is frozen.
     layer_list layers;
     route_description description;
 

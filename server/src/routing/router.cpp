@@ -192,6 +192,8 @@ void router::add(std::string_view methods, std::string_view pattern, route_optio
         routes_.emplace_back(std::move(names), std::move(parsed), std::move(options), std::move(function));
     stored.number = routes_.size();
     stored.scope = scope ? scope : &top_scope();
+    stored.needs = std::exchange(description.needs, {});
+    stored.needs.streams_body = stored.needs.streams_body || stored.handler.streams_body;
     stored.description = std::move(description);
     for (const std::string& method : stored.methods) {
         place->endings.push_back({known_method(method), &stored});

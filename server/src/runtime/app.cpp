@@ -24,8 +24,9 @@ detail::endpoint endpoint_of(const detail::lifecycle& life, std::string_view lis
 }  // namespace
 
 app::app(sluice::settings settings, app_options options)
-    : life_{std::make_shared<detail::lifecycle>(std::move(settings), std::move(options))} {
-    scope_ = &life_->served.routes.top_scope();
+    : services_{std::make_shared<detail::app_services>(std::move(settings), std::move(options))},
+      life_{std::make_shared<detail::lifecycle>(services_)} {
+    scope_ = &services_->served.routes.top_scope();
 }
 
 app::~app() {
@@ -33,34 +34,34 @@ app::~app() {
 }
 
 const settings& app::settings() const noexcept {
-    return life_->config.initial();
+    return services_->config.initial();
 }
 
 backend_registry& app::backends() noexcept {
-    return life_->executors.backends();
+    return services_->executors.backends();
 }
 
 const async::logger& app::log() const noexcept {
-    return life_->served.log;
+    return services_->served.log;
 }
 
 metrics& app::metrics() noexcept {
-    life_->served.metrics_are_read = true;
-    return life_->served.metrics;
+    services_->served.metrics_are_read = true;
+    return services_->served.metrics;
 }
 
 executor& app::executor(const std::string& name) {
-    return life_->config.find_executor_for_steps(name, false);
+    return services_->config.find_executor_for_steps(name, false);
 }
 
 void app::add_catcher(async::unique_function<response(const request&)> catcher) {
     life_->require_unstarted("an answer for exceptions");
-    life_->served.errors.catchers.push_back(std::move(catcher));
+    services_->served.errors.catchers.push_back(std::move(catcher));
 }
 
 void app::on_problem(async::unique_function<response(const problem&, const request&)> page) {
     life_->require_unstarted("an error page");
-    life_->served.errors.page = std::move(page);
+    services_->served.errors.page = std::move(page);
 }
 
 void app::serve_health(const route_options& options) {
@@ -84,27 +85,27 @@ void app::add_periodic(std::chrono::milliseconds interval, const std::string& ex
     if (interval.count() <= 0) {
         throw config_error{"the interval of a periodic job must be positive"};
     }
-    life_->periodic_jobs.push_back(
-        {interval, &life_->config.find_executor_for_steps(executor, true), std::move(job)});
+    services_->periodic_jobs.push_back(
+        {interval, &services_->config.find_executor_for_steps(executor, true), std::move(job)});
 }
 
 void app::on_start(async::unique_function<void()> hook) {
     life_->require_unstarted("a start hook");
-    life_->start_hooks.push_back(std::move(hook));
+    services_->start_hooks.push_back(std::move(hook));
 }
 
 int app::run() {
     try {
-        life_->config.check();
+        services_->config.check();
         if (settings().requested() == settings::command::print_config) {
             print_now(stdout, settings().to_toml());
         } else if (settings().requested() == settings::command::serve) {
-            life_->start_hooks.emplace(life_->start_hooks.begin(), [this] {
+            services_->start_hooks.emplace(services_->start_hooks.begin(), [this] {
                 for (const detail::endpoint& each : life_->endpoints()) {
                     print_now(stdout, "listening on " + each.url + "\n");
                 }
             });
-            life_->on_worker_ready = [] { print_now(stdout, "worker ready\n"); };
+            services_->on_worker_ready = [] { print_now(stdout, "worker ready\n"); };
             life_->start(true);
             life_->run_main();
         }
@@ -135,11 +136,11 @@ bool app::poll() {
 }
 
 void app::reload(const sluice::settings& changed) {
-    life_->reload(&changed);
+    services_->config.reload(&changed);
 }
 
 void app::reload() {
-    life_->reload(nullptr);
+    services_->config.reload(nullptr);
 }
 
 std::uint16_t app::port(std::string_view listener) const {

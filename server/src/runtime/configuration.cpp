@@ -48,7 +48,7 @@ executor_set::plan configuration::plan_executors(const settings& given) {
     }
     for (const route& each : served_->routes.all()) {
         const std::string name = each.options.executor.value_or("");
-        if (const std::string& why = each.description.needs.bound_to_process;
+        if (const std::string& why = each.needs.bound_to_process;
             !why.empty() && plan.remote.contains(name)) {
             section.section(name).reject(
                 "backend",

@@ -44,7 +44,7 @@ void io_thread::drain(async::unique_function<void()> on_done) {
 }
 
 void io_thread::abort() {
-    dispatcher_.begin_shutdown();
+    dispatcher_.begin_abort();
     connections_.close_all();
 }
 

@@ -8,19 +8,8 @@
 #include "basics/run_loop.hpp"
 #include "remote/worker.hpp"
 #include "runtime/http_frontend.hpp"
-#include "runtime/stderr_log.hpp"
 
 namespace sluice::detail {
-
-lifecycle::lifecycle(settings given, app_options options)
-    : options_{std::move(options)},
-      own_log_{options_.log ? nullptr : make_stderr_log()},
-      served{.routes = {}, .bounds = {}, .log = options_.log ? options_.log : own_log_, .metrics = {}},
-      main_{{.log = served.log, .clock = options_.clock, .host = options_.asio}},
-      control_{{.log = served.log, .clock = options_.clock}},
-      executors{served.log, served.metrics, main_.get_scheduler(),
-                [this] { control_.post([this] { executors.reap(); }); }},
-      config{std::move(given), served, executors, own_log_, options_.asio != nullptr} {}
 
 void lifecycle::start(bool handles_signals) {
     {
@@ -28,53 +17,55 @@ void lifecycle::start(bool handles_signals) {
         if (stage_ != stage::unstarted) {
             throw std::logic_error{"an app can be started only once"};
         }
-        config.check();
+        app_->config.check();
         main_thread_ = std::this_thread::get_id();
         try {
             launch(handles_signals);
         } catch (...) {
             source_.reset();
-            config.stop_executors();
+            app_->config.stop_executors();
             signals_.reset();
-            main_.stop();
+            app_->main_loop.stop();
             stage_ = stage::stopped;
             throw;
         }
         stage_ = stage::serving;
     }
-    for (auto& hook : start_hooks) {
+    for (auto& hook : app_->start_hooks) {
         hook();
     }
 }
 
 void lifecycle::launch(bool handles_signals) {
     if (handles_signals) {
-        signals_.emplace(control_, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP});
+        signals_.emplace(app_->control_loop, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP});
     }
-    if (config.initial().is_worker()) {
-        start_hooks.clear();
-        periodic_jobs.clear();
-        source_ = std::make_unique<worker>(served, config.take_sources(), options_.clock,
-                                           std::move(on_worker_ready));
+    if (app_->config.initial().is_worker()) {
+        app_->start_hooks.clear();
+        app_->periodic_jobs.clear();
+        source_ = std::make_unique<worker>(app_->served, app_->config.take_sources(), app_->options.clock,
+                                           std::move(app_->on_worker_ready));
     } else {
-        source_ = std::make_unique<http_frontend>(served, config.check(), config.listeners(), options_.clock,
-                                                  main_);
+        source_ =
+            std::make_unique<http_frontend>(app_->served, app_->config.check(), app_->config.listeners(),
+                                            app_->options.clock, app_->main_loop);
     }
-    config.start_executors();
+    app_->config.start_executors();
     control_thread_ = threadpool::detail::start_thread(
-        "sluice-control", [self = shared_from_this(), began = control_.now()] { self->control(began); });
+        "sluice-control",
+        [self = shared_from_this(), began = app_->control_loop.now()] { self->control(began); });
     source_->accept();
 }
 
 void lifecycle::stop() noexcept {
     // It waits in the queue until the control thread runs, if that ever does.
     if (!stop_asked_.exchange(true)) {
-        control_.post([this] { begin_stop(); });
+        app_->control_loop.post([this] { begin_stop(); });
     }
 }
 
 void lifecycle::wait() {
-    if (!options_.asio && std::this_thread::get_id() == main_thread_) {
+    if (!app_->options.asio && std::this_thread::get_id() == main_thread_) {
         run_main();
     }
     std::unique_lock lock{mutex_};
@@ -82,8 +73,8 @@ void lifecycle::wait() {
 }
 
 void lifecycle::run_main() noexcept {
-    if (has_started() && !main_.is_running()) {
-        run_until_stopped(main_);
+    if (has_started() && !app_->main_loop.is_running()) {
+        run_until_stopped(app_->main_loop);
     }
 }
 
@@ -91,15 +82,10 @@ bool lifecycle::poll() {
     // Enough turns for a request to go from its socket to a handler and back.
     constexpr int max_turns = 8;
     main_thread_ = std::this_thread::get_id();
-    for (int turn = 0; turn < max_turns && main_.poll() > 0; ++turn) {
+    for (int turn = 0; turn < max_turns && app_->main_loop.poll() > 0; ++turn) {
     }
     const std::scoped_lock lock{mutex_};
     return stage_ == stage::serving;
-}
-
-void lifecycle::reload(const settings* changed) {
-    config.reload(changed);
-    control_.post([this] { executors.reap(); });
 }
 
 void lifecycle::leave() noexcept {
@@ -107,24 +93,14 @@ void lifecycle::leave() noexcept {
     run_main();
     wait();
     std::unique_lock lock{mutex_};
-    const bool stuck = stage_ == stage::given_up;
-    stranded_ = stuck && options_.asio != nullptr;
+    const bool stuck = stage_ == stage::abandoned;
+    stranded_ = stuck && app_->options.asio != nullptr;
     lock.unlock();
     if (control_thread_.joinable()) {
         stuck ? control_thread_.detach() : control_thread_.join();
     } else {
-        config.stop_executors();
+        app_->config.stop_executors();
     }
-}
-
-async::io_context& lifecycle::prepare_for_test() {
-    config.check();
-    config.start_executors();
-    return main_;
-}
-
-std::unique_ptr<async::io_context> lifecycle::make_context() const {
-    return std::make_unique<async::io_context>(async::io_context_options{served.log, options_.clock});
 }
 
 void lifecycle::require_unstarted(std::string_view addition) const {
@@ -148,17 +124,17 @@ void lifecycle::control(async::time_point began) noexcept {
         return;
     }
     if (signals_) {
-        watch_signals().start(control_.get_scheduler(), stop_watching_.get_token());
+        watch_signals().start(app_->control_loop.get_scheduler(), stop_watching_.get_token());
     }
-    unfinished_parts_ = 1 + periodic_jobs.size();
-    for (const periodic_job& each : periodic_jobs) {
-        async::detail::supervise(each.repeat(began, served.log), [this](const std::exception_ptr&) {
+    unfinished_parts_ = 1 + app_->periodic_jobs.size();
+    for (const periodic_job& each : app_->periodic_jobs) {
+        async::detail::supervise(each.repeat(began, app_->served.log), [this](const std::exception_ptr&) {
             on_part_done();
-        }).start(control_.get_scheduler(), stop_repeating_.get_token());
+        }).start(app_->control_loop.get_scheduler(), stop_repeating_.get_token());
     }
-    run_until_stopped(control_);
+    run_until_stopped(app_->control_loop);
 
-    config.stop_executors();
+    app_->config.stop_executors();
     source_->join();
     reach(stage::stopped);
     std::unique_lock lock{mutex_};
@@ -179,28 +155,28 @@ task<> lifecycle::watch_signals() {
         }
     } catch (const cancelled&) {
         signals_.reset();
-        control_.stop();
+        app_->control_loop.stop();
     }
 }
 
 void lifecycle::reload_on_signal() {
     try {
-        reload(nullptr);
+        app_->config.reload(nullptr);
     } catch (const std::exception& mistake) {
-        served.log.error(std::string{"the settings were not reloaded, and nothing has changed: "} +
-                         mistake.what());
+        app_->served.log.error(std::string{"the settings were not reloaded, and nothing has changed: "} +
+                               mistake.what());
     }
 }
 
 void lifecycle::begin_stop() {
-    delay_.expire_after(config.check().drain_delay);
+    delay_.expire_after(app_->config.check().drain_delay);
 }
 
 void lifecycle::begin_drain() {
-    served.log.info("stopping: finishing the requests that have begun");
-    grace_.expire_after(config.check().drain_grace);
+    app_->served.log.info("stopping: finishing the requests that have begun");
+    grace_.expire_after(app_->config.check().drain_grace);
     stop_repeating_.request_stop();
-    source_->drain([this] { control_.post([this] { on_part_done(); }); });
+    source_->drain([this] { app_->control_loop.post([this] { on_part_done(); }); });
 }
 
 void lifecycle::on_part_done() {
@@ -208,17 +184,18 @@ void lifecycle::on_part_done() {
         return;
     }
     grace_.cancel();
-    signals_ ? static_cast<void>(stop_watching_.request_stop()) : control_.stop();
+    signals_ ? static_cast<void>(stop_watching_.request_stop()) : app_->control_loop.stop();
 }
 
 void lifecycle::cancel_stragglers() {
     constexpr std::chrono::seconds time_to_notice_a_stop{1};
     if (std::exchange(cancelled_stragglers_, true)) {
-        served.log.error("a handler ignores its stop token, and is left running");
-        reach(stage::given_up);
+        app_->served.log.error("a handler ignores its stop token, and is left running");
+        reach(stage::abandoned);
         return;
     }
-    served.log.warn("requests were still running at the end of server.drain_grace_ms, and are cancelled");
+    app_->served.log.warn(
+        "requests were still running at the end of server.drain_grace_ms, and are cancelled");
     source_->abort();
     grace_.expire_after(time_to_notice_a_stop);
 }
@@ -226,7 +203,7 @@ void lifecycle::cancel_stragglers() {
 void lifecycle::reach(stage next) {
     const std::scoped_lock lock{mutex_};
     stage_ = next;
-    main_.stop();
+    app_->main_loop.stop();
     changed_.notify_all();
 }
 

@@ -33,7 +33,7 @@ public:
 private:
     void begin() {
         exchange_ = target_->open();
-        exchange& served = *exchange_;
+        request_data& served = exchange_->request;
         // Everything that the request views lies in its head, which it copies if it needs to.
         head_ = asked_->target;
         for (const auto& [name, value] : asked_->headers) {
@@ -55,7 +55,7 @@ private:
             end(std::make_exception_ptr(std::invalid_argument{"no request can have that method or target"}));
             return;
         }
-        served.begin(*this, unsent_.size());
+        exchange_->begin(*this, unsent_.size());
     }
 
     void want_body() override {
@@ -64,9 +64,9 @@ private:
             for (paused_ = false; exchange_ && !paused_ && !unsent_.empty();) {
                 const std::string_view piece = unsent_.substr(0, piece_size);
                 unsent_.remove_prefix(piece.size());
-                exchange_->add_body(piece);
+                exchange_->body.add(piece);
                 if (unsent_.empty() && exchange_) {
-                    exchange_->end_body();
+                    exchange_->body.end();
                 }
             }
         });
@@ -124,17 +124,27 @@ private:
 }  // namespace
 
 struct test_client::impl {
-    explicit impl(lifecycle& life)
-        : own_context{life.has_started() ? life.make_context() : nullptr},
-          context{own_context ? *own_context : life.prepare_for_test()},
-          target{context, life.served, [this] { context.stop(); }} {}
+    /// An app that has not started has no I/O threads, so this starts its executors and runs its main loop.
+    impl(app_services& app, bool has_started)
+        : own_context{has_started ? std::make_unique<async::io_context>(
+                                        async::io_context_options{app.served.log, app.options.clock})
+                                  : nullptr},
+          context{own_context ? *own_context : app.main_loop},
+          target{context, has_started ? app.served : prepared(app), [this] { context.stop(); }} {}
+
+    static const service& prepared(app_services& app) {
+        app.config.check();
+        app.config.start_executors();
+        return app.served;
+    }
 
     std::unique_ptr<async::io_context> own_context;
     async::io_context& context;
     dispatcher target;
 };
 
-test_client::test_client(app& tested) : impl_{std::make_unique<impl>(*tested.life_)} {}
+test_client::test_client(app& tested)
+    : impl_{std::make_unique<impl>(*tested.services_, tested.life_->has_started())} {}
 
 test_client::~test_client() {
     while (!impl_->target.idle()) {

@@ -1,5 +1,6 @@
 #include <cstdio>
 #include <cstdlib>
+#include <exception>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,6 +41,26 @@ struct given_flags {
     fmt::print(status == EXIT_SUCCESS ? stdout : stderr, "{}\n",
                detail::without_passwords(std::string{detail::trim_blanks(message)}));
     std::exit(status);  // NOLINT(concurrency-mt-unsafe): the command line is read before threads start
+}
+
+/// `main` adds its routes and middleware before it calls `run()`, so `run()` cannot catch what they throw.
+/// Only a terminate handler can turn that into an exit status, and still let a program catch the exception
+/// itself.
+void exit_on_uncaught_mistake(std::shared_ptr<const detail::setup_trail> latest) {
+    static std::shared_ptr<const detail::setup_trail> trail;
+    static std::terminate_handler previous = nullptr;
+    constexpr std::terminate_handler report = [] {
+        if (const std::optional<std::string> text = trail->explain(std::current_exception())) {
+            std::fputs(detail::without_passwords(*text + '\n').c_str(), stderr);
+            std::fflush(nullptr);
+            std::_Exit(bad_usage_status);
+        }
+        previous();
+    };
+    trail = std::move(latest);
+    if (!previous) {
+        previous = std::set_terminate(report);
+    }
 }
 
 given_flags parse_flags(int argc, const char* const* argv) {
@@ -121,6 +142,7 @@ settings settings::from_command_line(int argc, const char* const* argv, const se
     } catch (const config_error& error) {
         exit_saying(bad_usage_status, error.what());
     }
+    exit_on_uncaught_mistake(loaded.store().trail());
     return loaded;
 }
 

@@ -51,7 +51,7 @@ public:
     [[nodiscard]] bool has_file() const noexcept { return file_ != nullptr; }
     [[nodiscard]] std::size_t file_left() const noexcept { return middle_left_; }
     [[nodiscard]] body_source::file_region file_rest() const noexcept {
-        return {file_->file->descriptor, file_->file->offset + *file_->length - middle_left_};
+        return {file_->file()->descriptor, file_->file()->offset + *file_->length - middle_left_};
     }
 
     void consume(std::size_t count) noexcept {

@@ -17,7 +17,8 @@ namespace {
 /// Other connections get their turn after this much.
 constexpr std::size_t max_file_bytes = 524'288;
 
-std::ptrdiff_t send_file_quietly(int socket, body_source::file_region from, std::size_t count) noexcept {
+std::ptrdiff_t send_file_quietly(int socket, const body_source::file_region& from,
+                                 std::size_t count) noexcept {
     const quiet_writes quietly;  // `sendfile` has no MSG_NOSIGNAL.
     auto offset = static_cast<off_t>(from.offset);
     const std::ptrdiff_t result = count_or_error(::sendfile(socket, from.descriptor, &offset, count));

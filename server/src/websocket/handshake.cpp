@@ -82,10 +82,10 @@ response websocket::to_response(const request& req) {
         answer.set_header("Sec-WebSocket-Protocol", subprotocol);
     }
     detail::response_access::code(answer) = status::switching_protocols;
-    const auto& source = detail::response_access::source(answer) = std::make_shared<detail::body_source>();
-    source->plain = [] { return detail::body_source::piece{}; };  // In case middleware changes the status.
-    source->successor =
-        std::make_shared<detail::websocket_tunnel>(options_, std::move(subprotocol), std::move(talk_));
+    detail::body_source::upgrade upgrade{
+        std::make_shared<detail::websocket_tunnel>(options_, std::move(subprotocol), std::move(talk_))};
+    detail::response_access::source(answer) =
+        std::make_shared<detail::body_source>(detail::body_source{std::move(upgrade)});
     return answer;
 }
 

@@ -136,7 +136,7 @@ bool websocket_link::handler_has_left() const {
 void websocket_link::detach() noexcept {
     {
         const std::scoped_lock lock{mutex_};
-        client_ = nullptr;
+        encoder_ = nullptr;
     }
     close({.code = websocket_close::lost});
     std::ignore = take_unsent();
@@ -145,7 +145,7 @@ void websocket_link::detach() noexcept {
 
 void websocket_link::ask_for_turn() {
     // Under the lock, since the context may go once this is detached.
-    if (client_ && !std::exchange(turn_is_due_, true)) {
+    if (encoder_ && !std::exchange(turn_is_due_, true)) {
         origin_->post([self = shared_from_this()] { self->take_turn(); });
     }
 }
@@ -161,8 +161,8 @@ void websocket_link::take_turn() {
         const std::scoped_lock lock{mutex_};
         turn_is_due_ = false;
     }
-    if (client_) {
-        client_->want_body();
+    if (encoder_) {
+        encoder_->wake_tunnel();
     }
 }
 

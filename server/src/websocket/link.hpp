@@ -27,9 +27,9 @@ public:
         return message.data().size() + sizeof(message);
     }
 
-    websocket_link(async::io_context& origin, response_encoder& client, std::size_t max_queue,
+    websocket_link(async::io_context& origin, response_encoder& encoder, std::size_t max_queue,
                    std::string subprotocol)
-        : origin_{&origin}, client_{&client}, max_queue_{max_queue}, subprotocol_{std::move(subprotocol)} {}
+        : origin_{&origin}, encoder_{&encoder}, max_queue_{max_queue}, subprotocol_{std::move(subprotocol)} {}
 
     // For the application.
     static task<> send(std::shared_ptr<websocket_link> self, websocket_message message);
@@ -67,7 +67,7 @@ private:
 
     mutable std::mutex mutex_;
     async::io_context* origin_;
-    response_encoder* client_;  // Null once detached.
+    response_encoder* encoder_;  // Null once detached.
     std::size_t max_queue_;
     std::string subprotocol_;
     std::optional<websocket_close> closed_;

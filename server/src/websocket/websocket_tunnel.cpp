@@ -32,15 +32,16 @@ websocket_tunnel::websocket_tunnel(const websocket_options& options, std::string
       subprotocol_{std::move(subprotocol)},
       talk_{std::move(talk)} {}
 
-task<> websocket_tunnel::open(exchange& served, async::io_context& origin, response_encoder& client,
-                              response& answer) {
+task<> websocket_tunnel::open(exchange& served, response& answer) {
+    async::io_context& origin = served.loop();
+    response_encoder& encoder = *served.encoder();
     served_ = &served;
     origin_ = &origin;
-    client_ = &client;
-    link_ = std::make_shared<websocket_link>(origin, client, options_.max_queue, std::move(subprotocol_));
+    encoder_ = &encoder;
+    link_ = std::make_shared<websocket_link>(origin, encoder, options_.max_queue, std::move(subprotocol_));
     timer_.emplace(origin, [this] { on_timer(); });
-    codec_.emplace(origin.asio(), options_).accept(served, answer);
-    last_heard_ = last_ping_ = origin.recent_now();
+    codec_.emplace(origin.asio(), options_).accept(served.request, answer);
+    last_received_ = last_ping_ = origin.recent_now();
     watch_silence();
     return run_handler();
 }
@@ -60,7 +61,7 @@ task<> websocket_tunnel::run_handler() {
 
 void websocket_tunnel::advance(std::string_view& input, bool input_ended) {
     for (task<>& work : link_->take_tasks()) {
-        served_->host_for_tunnel(std::move(work));
+        served_->sender.start_tunnel_task(std::move(work));
     }
     write_queued();
     read(input, input_ended);
@@ -74,7 +75,7 @@ void websocket_tunnel::advance(std::string_view& input, bool input_ended) {
 
 void websocket_tunnel::write_queued() {
     const std::optional<websocket_close> closed = link_->closed();
-    if (!closing_ && (closed || client_->has_room())) {
+    if (!closing_ && (closed || encoder_->has_room())) {
         for (const websocket_message& message : link_->take_unsent()) {
             codec_->write(message);
         }
@@ -104,7 +105,7 @@ void websocket_tunnel::read(std::string_view& input, bool input_ended) {
         }
     }
     if (input.size() < offered) {
-        last_heard_ = origin_->recent_now();
+        last_received_ = origin_->recent_now();
     }
     if (!listening_) {
         input = {};
@@ -112,7 +113,7 @@ void websocket_tunnel::read(std::string_view& input, bool input_ended) {
 }
 
 bool websocket_tunnel::must_pause_reading() {
-    if (client_->has_room()) {
+    if (encoder_->has_room()) {
         unread_pongs_ = 0;
     }
     return unread_pongs_ >= max_unread_pongs || link_->is_backed_up();
@@ -128,26 +129,26 @@ std::size_t websocket_tunnel::flush() {
     std::string output = codec_->take_output();
     const std::size_t size = output.size();
     if (size > 0) {
-        client_->send_piece(std::move(output));
+        encoder_->send_piece(std::move(output));
     }
     return size;
 }
 
 void websocket_tunnel::wind_down() {
     start_countdown();
-    served_->hang_up();
+    served_->on_half_close();
     if (!link_->handler_is_busy()) {
-        served_->stop.request_stop();
+        served_->stop(stop_event::tunnel_closed);
     }
     if (out_of_time_ || (!listening_ && link_->handler_has_left())) {
-        client_->end_stream(true);
+        encoder_->end_stream(true);
     }
 }
 
 void websocket_tunnel::watch_silence() {
     const async::time_point next =
-        std::min(end_of_period(std::max(last_heard_, last_ping_), options_.ping_interval),
-                 end_of_period(last_heard_, options_.idle_timeout));
+        std::min(end_of_period(std::max(last_received_, last_ping_), options_.ping_interval),
+                 end_of_period(last_received_, options_.idle_timeout));
     if (next != async::time_point::max()) {
         timer_->expire_at(next);
     }
@@ -161,13 +162,14 @@ void websocket_tunnel::start_countdown() {
 
 void websocket_tunnel::on_timer() {
     const async::time_point now = origin_->now();
-    const bool ping_is_due = now >= end_of_period(std::max(last_heard_, last_ping_), options_.ping_interval);
+    const bool ping_is_due =
+        now >= end_of_period(std::max(last_received_, last_ping_), options_.ping_interval);
     if (link_->is_backed_up()) {
-        last_heard_ = now;  // It is the server that is not listening.
+        last_received_ = now;  // It is the server that is not listening.
     }
     if (counting_down_) {
         out_of_time_ = true;
-    } else if (now >= end_of_period(last_heard_, options_.idle_timeout)) {
+    } else if (now >= end_of_period(last_received_, options_.idle_timeout)) {
         stop_listening(
             {.code = websocket_close::going_away, .reason = "the client has been silent for too long"});
     } else {
@@ -177,14 +179,14 @@ void websocket_tunnel::on_timer() {
         }
         watch_silence();
     }
-    client_->want_body();  // This may be destroyed in it.
+    encoder_->wake_tunnel();  // This may be destroyed in it.
 }
 
 void websocket_tunnel::on_server_stop() noexcept {
     link_->close({.code = websocket_close::going_away, .reason = "the server is stopping"});
 }
 
-void websocket_tunnel::on_release() noexcept {
+void websocket_tunnel::on_detach() noexcept {
     timer_->cancel();
     link_->detach();
 }

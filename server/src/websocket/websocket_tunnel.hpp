@@ -18,11 +18,10 @@ class websocket_tunnel final : public tunnel {
 public:
     websocket_tunnel(const websocket_options& options, std::string subprotocol, websocket::handler talk);
 
-    task<> open(exchange& served, async::io_context& origin, response_encoder& client,
-                response& answer) override;
+    task<> open(exchange& served, response& answer) override;
     void advance(std::string_view& input, bool input_ended) override;
     void on_server_stop() noexcept override;
-    void on_release() noexcept override;
+    void on_detach() noexcept override;
 
 private:
     task<> run_handler();
@@ -44,12 +43,12 @@ private:
 
     exchange* served_ = nullptr;
     async::io_context* origin_ = nullptr;
-    response_encoder* client_ = nullptr;
+    response_encoder* encoder_ = nullptr;
     std::optional<websocket_codec> codec_;
     std::shared_ptr<websocket_link> link_;
     std::optional<async::timer> timer_;
 
-    async::time_point last_heard_;
+    async::time_point last_received_;
     async::time_point last_ping_;
     std::size_t unread_pongs_ = 0;  // In bytes, since the client last took all of its output.
     std::size_t discarded_ = 0;     // The weight of the messages that came after the close.

@@ -33,12 +33,13 @@ const detail::router& some_routes() {
 }
 
 void check_route(lone_request& req) {
-    req.matched = some_routes().find("GET", req.encoded_path, req.encoded_params);
-    expect((req.matched == nullptr) == some_routes().allowed_methods(req.encoded_path).empty(),
+    const detail::route* const matched = some_routes().find("GET", req.encoded_path, req.encoded_params);
+    expect((matched == nullptr) == some_routes().allowed_methods(req.encoded_path).empty(),
            "Allow agrees with the router");
-    if (req.matched) {
+    if (matched) {
+        req.matched_pattern = &matched->pattern;
         std::string path;
-        for (const auto& [kind, text] : req.matched->pattern.segments()) {
+        for (const auto& [kind, text] : matched->pattern.segments()) {
             path += '/' + (kind == detail::route_pattern::segment_kind::literal ? text : req.param(text));
         }
         expect(path == req.path(), "the pattern, with its values filled in, is the path");

@@ -10,13 +10,16 @@
 
 namespace sluice {
 
+class executor;
+
 namespace detail {
 class executor_set;
-class job;
 struct executor_state;
+executor_state& state_of(const executor& target) noexcept;
 }  // namespace detail
 
-/// An executor did not run a step: its queue was full, or the step could not finish in time.
+/// An executor did not run a step: its queue was full, the step could not finish in time, or it
+/// would have waited for ever for workers that were waiting for it.
 /// If a handler lets it escape, the client gets 503 with `Retry-After`.
 struct overloaded : std::runtime_error {
     using std::runtime_error::runtime_error;
@@ -60,7 +63,7 @@ public:
 
 private:
     friend detail::executor_set;
-    friend detail::job;
+    friend detail::executor_state& detail::state_of(const executor& target) noexcept;
 
     executor(std::string name, std::unique_ptr<detail::executor_state> state) noexcept;
 

@@ -10,34 +10,44 @@
 namespace sluice {
 
 namespace detail {
-class claim;
-class remote_backend;
+class job_queue;
+struct lane;
 }  // namespace detail
 
-/// What a backend queues: the right to run one job. The job itself stays with the executor, which may
-/// take it back at any time; the ticket then does nothing. A ticket can be moved to any thread, and may
-/// outlive its app.
+/// What a backend queues: one turn on a worker. The jobs stay with the executor, which chooses a waiting job
+/// of the ticket's level and affinity when the ticket is called. If none is waiting, the ticket does nothing.
+/// A ticket can be moved to any thread, and may outlive its app.
 class ticket {
 public:
-    explicit ticket(std::shared_ptr<detail::claim> claim) noexcept : claim_{std::move(claim)} {}
+    /// For sluice's own use.
+    ticket(std::shared_ptr<detail::job_queue> queue, detail::lane& lane, priority level,
+           std::optional<std::uint64_t> affinity) noexcept
+        : queue_{std::move(queue)},
+          lane_{&lane},
+          affinity_{affinity.value_or(0)},
+          has_affinity_{affinity.has_value()},
+          level_{level} {}
     ticket(ticket&&) noexcept = default;
-    ticket& operator=(ticket&& other) noexcept {
-        const ticket replaced{std::exchange(claim_, std::move(other.claim_))};
-        return *this;
-    }
-    /// Sheds the job unless it has run: its client gets a 503.
+    ticket& operator=(ticket&& other) noexcept;
+    /// Destroying a ticket that was not called sheds a waiting job: its client gets a 503.
     ~ticket();
 
-    /// Runs the job on the calling thread, and leaves the ticket empty.
+    /// Runs a job on the calling thread, and leaves the ticket empty.
     void operator()() noexcept;
 
-    [[nodiscard]] priority level() const noexcept;
+    [[nodiscard]] priority level() const noexcept { return level_; }
     /// Equal for jobs that would gain from running on the same worker.
-    [[nodiscard]] std::optional<std::uint64_t> affinity() const noexcept;
+    [[nodiscard]] std::optional<std::uint64_t> affinity() const noexcept {
+        return has_affinity_ ? std::optional{affinity_} : std::nullopt;
+    }
 
 private:
-    friend detail::remote_backend;
-    std::shared_ptr<detail::claim> claim_;
+    // Five words, which a pool's `unique_function` stores without allocating.
+    std::shared_ptr<detail::job_queue> queue_;
+    detail::lane* lane_;
+    std::uint64_t affinity_;
+    bool has_affinity_;
+    priority level_;
 };
 
 }  // namespace sluice

@@ -25,8 +25,9 @@ class manual_clock;
 }
 
 namespace detail {
+struct app_services;
 class lifecycle;
-}
+}  // namespace detail
 
 struct app_options {
     /// Takes every record, in place of a logger of the app's own that writes to stderr.
@@ -135,6 +136,7 @@ private:
     void add_catcher(async::unique_function<response(const request&)> catcher);
     void add_periodic(std::chrono::milliseconds interval, const std::string& executor, detail::step_body job);
 
+    std::shared_ptr<detail::app_services> services_;
     std::shared_ptr<detail::lifecycle> life_;
 };
 

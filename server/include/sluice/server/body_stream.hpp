@@ -29,4 +29,7 @@ private:
     std::string_view last_;
 };
 
+template <>
+inline constexpr bool detail::streams_body<body_stream> = true;
+
 }  // namespace sluice

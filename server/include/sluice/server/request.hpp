@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <concepts>
 #include <cstdint>
 #include <memory>
@@ -12,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <sluice/executor/stop_reason.hpp>
 #include <sluice/server/detail/from_text.hpp>
 #include <sluice/server/field.hpp>
 
@@ -25,6 +27,8 @@ struct attachment_kind {
     const std::type_info* type;
     std::string (*to_bytes)(const void* value) = nullptr;
     std::shared_ptr<const void> (*from_bytes)(std::string_view bytes) = nullptr;
+    /// Empty unless the type has an `attachment_name`.
+    std::string_view stable_name{};
 };
 
 template <class T>
@@ -34,21 +38,28 @@ concept travels = requires(const T& value, std::string_view bytes) {
 };
 
 template <class T>
+constexpr std::string_view stable_name_of() noexcept {
+    if constexpr (requires { std::string_view{T::attachment_name}; }) {
+        return T::attachment_name;
+    } else {
+        return {};
+    }
+}
+
+template <class T>
 inline constexpr attachment_kind kind_of_attachment{&typeid(T)};
 template <travels T>
 inline constexpr attachment_kind kind_of_attachment<T>{
     &typeid(T), [](const void* value) -> std::string { return static_cast<const T*>(value)->to_bytes(); },
     [](std::string_view bytes) -> std::shared_ptr<const void> {
         return std::make_shared<const T>(T::from_bytes(bytes));
-    }};
+    },
+    stable_name_of<T>()};
 
 }  // namespace detail
 
 /// Names and values in the order received; a name may repeat.
 using text_pairs = std::vector<std::pair<std::string, std::string>>;
-
-/// Why work on a request was asked to stop.
-enum class stop_reason : std::uint8_t { none, client_gone, deadline, shutdown };
 
 /// What a client asked for. It, and every view that it gives, is valid until the handler has returned
 /// or its task has ended, on whichever thread that runs. The request itself, but not a view taken earlier,
@@ -98,7 +109,8 @@ public:
 
     /// For middleware, before it calls `next`: leaves a value for those behind it, in place of any other of
     /// that type. To reach a worker process, the type needs the members `std::string to_bytes() const` and
-    /// `static T from_bytes(std::string_view)`.
+    /// `static T from_bytes(std::string_view)`. Give it a `static constexpr std::string_view attachment_name`
+    /// too, or a worker whose program has renamed the type will not find the value.
     template <class T>
     void attach(T value) {
         attach_erased(detail::kind_of_attachment<T>, std::make_shared<const T>(std::move(value)));
@@ -116,6 +128,9 @@ public:
     [[nodiscard]] std::stop_token stop_token() const noexcept;
     /// Why that, or the token of one of the handler's steps, was set.
     [[nodiscard]] sluice::stop_reason stop_reason() const noexcept;
+    /// When the client gets 504 and the stop token is set, if the request has a deadline. A light handler
+    /// that is no coroutine never has one.
+    [[nodiscard]] std::optional<std::chrono::steady_clock::time_point> deadline() const noexcept;
 
 private:
     friend detail::request_data;

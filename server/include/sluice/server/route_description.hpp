@@ -18,6 +18,10 @@ struct handler_needs {
     std::string bound_to_process;
 };
 
+/// Whether a handler with an argument of this type is called before the body has come.
+template <class Argument>
+inline constexpr bool streams_body = false;
+
 }  // namespace detail
 
 /// What a route takes and gives, for its OpenAPI document. Arguments, results and middleware each add

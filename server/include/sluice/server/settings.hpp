@@ -34,7 +34,9 @@ public:
     /// `SLUICE_SERVER__PORT`, `--set` flags, later calls to `set()`.
     ///
     /// Call it from `main`, before any thread starts: it exits with 0 after `--help`, and with 2 after
-    /// explaining a bad flag or file on stderr.
+    /// explaining a bad flag or file on stderr. It also sets a terminate handler: until the settings have
+    /// been checked, a `config_error` that nothing catches is reported in the same way. Other exceptions go
+    /// to the previous handler.
     [[nodiscard]] static settings from_command_line(int argc, const char* const* argv,
                                                     const settings& defaults = {});
 

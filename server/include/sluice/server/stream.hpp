@@ -54,16 +54,16 @@ body_source source_of(Producer producer) {
         std::is_same_v<made, std::optional<Item>> || std::is_same_v<made, task<std::optional<Item>>>,
         "a producer returns std::optional<std::string> for a stream, std::optional<sluice::event> for "
         "events, or a task of that");
-    body_source source;
     if constexpr (async::detail::is_task<made>) {
-        source.coroutine = [producer = std::move(producer)]() mutable -> task<body_source::piece> {
-            std::optional<Item> item = co_await producer();
-            co_return to_piece(std::move(item));
-        };
+        return {body_source::async_producer{
+            [producer = std::move(producer)]() mutable -> task<body_source::piece> {
+                std::optional<Item> item = co_await producer();
+                co_return to_piece(std::move(item));
+            }}};
     } else {
-        source.plain = [producer = std::move(producer)]() mutable { return to_piece(producer()); };
+        return {body_source::plain_producer{
+            [producer = std::move(producer)]() mutable { return to_piece(producer()); }}};
     }
-    return source;
 }
 
 }  // namespace detail

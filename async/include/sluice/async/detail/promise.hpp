@@ -13,15 +13,20 @@
 
 namespace sluice::async::detail {
 
-/// What a layer above attaches to a task and to all that it awaits, such as a request's deadline.
-/// It must outlive them.
+/// Data that a higher library attaches to a task. Every task and operation that it awaits inherits the same
+/// object, which must outlive them all.
 struct task_context {
-    /// Every wait ends through this, so that the layer can act around each stretch of the task.
+    /// Called to resume the task after each wait, so that the owner can run code before and after.
     virtual void resume(std::coroutine_handle<> task) { task.resume(); }
 
 protected:
     ~task_context() = default;
 };
+
+/// `context` may be null.
+inline void resume_in(task_context* context, std::coroutine_handle<> task) {
+    context ? context->resume(task) : task.resume();
+}
 
 /// What an awaited task or operation gets from its awaiter.
 struct inherited_state {

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include <sluice/settings/detail/option_value.hpp>
+#include <sluice/settings/detail/setup_trail.hpp>
 
 namespace sluice::detail {
 
@@ -59,6 +60,9 @@ public:
     void reject(std::string_view key, std::string_view why);
     void check();
 
+    /// Shared with its clones.
+    [[nodiscard]] const std::shared_ptr<setup_trail>& trail() const noexcept { return trail_; }
+
 private:
     [[nodiscard]] bool is_declared(const option_entry& entry) const;
     [[nodiscard]] std::vector<std::string> declared_keys() const;
@@ -69,6 +73,7 @@ private:
     std::set<std::string> allowed_;
     std::vector<std::string> mistakes_;
     bool passed_check_ = false;
+    std::shared_ptr<setup_trail> trail_ = std::make_shared<setup_trail>();
 };
 
 /// `section.key`, either of which may be empty.

@@ -16,6 +16,9 @@
 
 namespace sluice::detail {
 
+class deadlock_detector;
+struct installed_backend;
+
 /// The executors of one program, made from the `[executors]` settings. Safe from any thread, but only
 /// one at a time may be between `read` and `apply`.
 class executor_set {
@@ -24,7 +27,7 @@ public:
     struct plan {
         struct part;
         std::vector<std::shared_ptr<part>> parts;
-        /// The executors whose workers are other processes, by name. Only a worker's plan has their sources.
+        /// The executors whose workers are other processes, by name. The sources are null in a front process.
         std::map<std::string, std::shared_ptr<job_source>> remote{};
     };
 
@@ -61,10 +64,17 @@ private:
     [[nodiscard]] bool is_installed(const plan::part& wanted) const;
     void install(plan::part& started);
 
+    [[nodiscard]] std::shared_ptr<installed_backend> share(std::unique_ptr<installed_backend> started);
+
     async::logger log_;
     metrics* metrics_;
     async::unique_function<void()> on_backend_idle_;
     backend_registry backends_;
+    std::unique_ptr<deadlock_detector> deadlocks_;
+
+    std::mutex retired_mutex_;
+    std::vector<std::unique_ptr<installed_backend>> retired_;  // Unused, and waiting for `reap`.
+
     mutable std::mutex mutex_;
     std::map<std::string, entry> entries_;
     bool running_ = false;

@@ -7,9 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include <sluice/async/detail/queued_job.hpp>
 #include <sluice/async/io_context.hpp>
-#include <sluice/async/timer.hpp>
 #include <sluice/executor/detail/remote.hpp>
 #include <sluice/executor/priority.hpp>
 
@@ -19,110 +17,107 @@ class executor;
 
 namespace detail {
 
-class claim;
-class convoy;
+class completion_batch;
+class job_record;
 
-enum class job_end : std::uint8_t {
-    // Once it was accepted.
+inline constexpr async::time_point no_deadline = async::time_point::max();
+
+/// `start + timeout`, or `no_deadline` if the timeout is zero or too long to add.
+[[nodiscard]] constexpr async::time_point deadline_after(async::time_point start,
+                                                         async::duration timeout) noexcept {
+    return timeout > async::duration{} && timeout < no_deadline - start ? start + timeout : no_deadline;
+}
+
+enum class job_outcome : std::uint8_t {
+    // For a job that was accepted.
     ran,
     cancelled,
     expired,
     shed,
-    // Why it was refused.
+    // For a job that was refused on arrival.
     queue_full,
     bytes_full,
     too_late,
-    // On its way to another process.
+    // For a job of a remote backend.
     unsendable,
-    unavailable,  ///< It has not run.
-    lost,         ///< It may have.
+    unavailable,  ///< No worker process could be reached, and it has not run.
+    lost,         ///< Its worker process was lost, and it may have run.
 };
 
-inline constexpr std::size_t job_end_count = 10;
+inline constexpr std::size_t job_outcome_count = 10;
 
-/// Jobs of one kind are expected to cost alike. The members only have to differ between kinds.
+/// Jobs of one kind are expected to cost about the same. The numbers only have to differ between kinds.
 struct job_kind {
-    std::uintptr_t owner = 0;
+    std::uintptr_t route = 0;
     std::uintptr_t step = 0;
 
     auto operator<=>(const job_kind&) const = default;
 };
 
-struct job_terms {
+struct job_options {
     job_kind kind{};
     priority level = priority::normal;
+    /// Equal for the jobs of one client.
+    std::uint64_t client = 0;
     std::optional<std::uint64_t> affinity{};
-    /// The memory that it holds while it waits.
+    /// The memory that the job holds while it waits.
     std::size_t bytes = 0;
-    /// What it would add to that by travelling.
+    /// Data that is on disk, and that a remote backend would load into memory to send it.
     std::size_t bytes_on_disk = 0;
-    /// What the deadline counts from; by default, the submission.
+    /// What the timeout counts from. By default, the submission.
     std::optional<async::time_point> arrival{};
-    /// In place of the executor's. Zero is none.
-    std::optional<async::duration> deadline{};
+    /// Replaces the executor's `deadline_ms`. Zero means no deadline.
+    std::optional<async::duration> timeout{};
 };
 
-/// Work that goes from its home, an `io_context`, to an executor and back. All but `work` and `finish`
-/// happens on the home's thread. Once submitted it must live until `on_end`, and can then be used again.
+/// Work that a loop, its origin, hands to an executor. Only `run`, `finish` and `deserialize` are called on
+/// other threads. A submitted job must live until `on_complete`, and can then be submitted again.
 class job {
 public:
     job(const job&) = delete;
     job& operator=(const job&) = delete;
 
-    /// `terms` must last until `on_end`.
-    void submit(executor& target, const job_terms& terms);
-
-    /// Cancels it if it is still waiting. False if it has no work left to be stopped.
+    void submit(executor& target, const job_options& options);
+    /// Cancels a job that is waiting, and marks a running one as unwanted. False if it is neither.
     bool withdraw() noexcept;
+    /// Whether it has been submitted, and has not begun or ended. Safe from any thread once it is submitted.
+    [[nodiscard]] bool is_waiting() const noexcept;
+
+    // The executor calls the rest.
+
+    /// Called on a worker. It must call `finish`, then or later.
+    virtual void run() noexcept = 0;
+    /// Used instead of `run` by a remote backend. Gives nothing if the job cannot be sent within that size.
+    [[nodiscard]] virtual std::optional<serialized_job> serialize(std::size_t /*max_bytes*/) const {
+        return std::nullopt;
+    }
+    /// Takes the answer of a worker process. Throws if it cannot be decoded.
+    virtual void deserialize(std::string_view /*answer*/) {}
+    /// The deadline has passed while the job is running.
+    virtual void on_overrun() = 0;
+    /// Called exactly once for each `submit`, and never from inside it.
+    virtual void on_complete(job_outcome outcome) = 0;
 
 protected:
-    /// `company`, if given, belongs to the same home.
-    explicit job(async::io_context& home, convoy* company = nullptr) noexcept;
-    ~job() = default;
+    /// `batch` is optional, and must belong to the same loop.
+    explicit job(async::io_context& origin, completion_batch* batch = nullptr) noexcept;
+    ~job();
 
-    /// On the worker. It calls `finish`, then or later.
-    virtual void work() noexcept = 0;
-    /// In place of `work`, for another process. Nothing if it cannot travel, or not within that size.
-    [[nodiscard]] virtual std::optional<parcel> pack(std::size_t /*max_bytes*/) const { return std::nullopt; }
-    /// Takes that process's answer, on any thread. Throws if it makes no sense.
-    virtual void unpack(std::string_view /*answer*/) {}
-    /// The deadline has passed while it was running.
-    virtual void on_overrun() = 0;
-    /// Called once for each `submit`, and never from inside it.
-    virtual void on_end(job_end how) = 0;
-
-    /// Sends the job home. The calling thread must leave it alone afterwards.
+    /// Frees the worker's place and has `on_complete` called. The caller must not touch the job afterwards.
     void finish() noexcept;
 
-    /// For `work` to ask.
+    /// Only during `run`.
     [[nodiscard]] std::string_view backend_name() const noexcept;
-    /// The executor that it went to last, which may be a fallback.
-    [[nodiscard]] executor& runner() const noexcept { return *executor_; }
-    /// Why it did not run, naming the setting.
-    [[nodiscard]] std::string explain(job_end how) const;
+    [[nodiscard]] async::time_point deadline() const noexcept;
+    /// The executor that it was submitted to, or that one's fallback.
+    [[nodiscard]] executor& runner() const noexcept;
+    /// In `on_complete`: why the job did not run, naming the setting.
+    [[nodiscard]] std::string explain() const;
 
 private:
-    friend claim;
-    friend convoy;
-
-    void enter(executor& target, const job_terms& terms);
-    void on_accepted(async::duration typical_cost) noexcept;
-    void recall() noexcept;
-    void end(job_end how) noexcept;
-    void come_home();
-    void on_deadline();
-
-    async::io_context* home_;
-    convoy* company_;
-    executor* executor_ = nullptr;
-    const job_terms* terms_ = nullptr;
-    std::string failure_;           // What a remote backend has said.
-    std::shared_ptr<claim> claim_;  // While it is away, if it was accepted.
-    job_end end_ = job_end::ran;
-    bool in_convoy_ = false;
-    bool withdrawn_ = false;
-    async::timer deadline_;
-    async::detail::member_job<job, &job::come_home> homecoming_{*this};
+    async::io_context* origin_;
+    completion_batch* batch_;
+    std::unique_ptr<job_record> record_;  // Made at the first submission.
 };
 
 }  // namespace detail

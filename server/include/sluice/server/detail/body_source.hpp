@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 
 #include <sluice/async/task.hpp>
 #include <sluice/async/unique_function.hpp>
@@ -23,31 +24,41 @@ struct body_source {
     /// None ends the body.
     using piece = std::optional<std::string>;
 
+    struct plain_producer {
+        async::unique_function<piece()> produce;
+        /// Null if it is called on the I/O thread.
+        executor* runs_on = nullptr;
+    };
+    struct async_producer {
+        async::unique_function<task<piece>()> produce;
+    };
+    /// A transport can send these bytes without reading them. It needs `length`.
     struct file_region {
-        int descriptor;  // Open for as long as `plain` lives.
+        int descriptor;  // `read` keeps it open.
         std::uint64_t offset;
+        async::unique_function<piece()> read{};
+    };
+    /// For a 101: the protocol that takes over the connection. There are no pieces.
+    struct upgrade {
+        std::shared_ptr<tunnel> successor;
     };
 
-    // Exactly one of these two is set.
-    async::unique_function<piece()> plain{};
-    async::unique_function<task<piece>()> coroutine{};
-    /// Where `plain` is called, if not on the I/O thread, which always reads a file itself.
-    executor* runs_on = nullptr;
+    /// `text` is sent whenever nothing else has been for `interval`.
+    struct heartbeat_options {
+        std::string_view text;
+        std::chrono::milliseconds interval;
+    };
 
+    std::variant<plain_producer, async_producer, file_region, upgrade> content;
     /// If it is known.
     std::optional<std::uint64_t> length{};
-    /// The same bytes, for a transport that can send them without reading them. It needs `length`.
-    std::optional<file_region> file{};
-
-    /// Marks a body that has no end of its own, and so ends when the server stops. This is sent whenever
-    /// nothing else has been for `keep_alive`.
-    std::string_view filler{};
-    std::chrono::milliseconds keep_alive{};
-
-    /// For a 101: what takes the connection over, in place of any pieces.
-    std::shared_ptr<tunnel> successor{};
+    /// Set for a body that has no end of its own, and so ends when the server stops.
+    std::optional<heartbeat_options> heartbeat{};
 
     task<piece> next();
+    /// Has a plain producer called on that executor.
+    void produce_on(executor& target) noexcept;
+    [[nodiscard]] const file_region* file() const noexcept { return std::get_if<file_region>(&content); }
 };
 
 }  // namespace sluice::detail

@@ -18,6 +18,7 @@ struct handler {
     async::unique_function<response(const request&)> plain{};
     async::unique_function<task<response>(const request&)> coroutine{};
     void (*describe)(route_description&) = nullptr;
+    bool streams_body = false;
 };
 
 template <class Parameter>
@@ -110,6 +111,7 @@ handler make_handler([[maybe_unused]] Function function, type_list<Parameters...
     handler made;
     if constexpr (takes_known && copies_no_request && gives_known) {
         made.describe = describe_handler<answer, Parameters...>;
+        made.streams_body = (streams_body<std::remove_cvref_t<Parameters>> || ...);
         if constexpr (async::detail::is_task<returned>) {
             made.coroutine = [function = std::move(function)](const request& req) {
                 return call_coroutine<given>(function, req);

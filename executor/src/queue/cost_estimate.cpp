@@ -1,4 +1,4 @@
-#include "cost_estimate.hpp"
+#include "queue/cost_estimate.hpp"
 
 #include <algorithm>
 
@@ -11,7 +11,7 @@ void cost_estimate::learn(async::duration cost) noexcept {
 
     auto sorted = recent_;
     std::ranges::sort(sorted);
-    typical_.store(sorted[sorted.size() / 2], std::memory_order_relaxed);
+    typical_ = sorted[sorted.size() / 2];
 }
 
 void cost_estimate::start_over(async::duration cost) noexcept {

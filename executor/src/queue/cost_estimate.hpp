@@ -1,23 +1,20 @@
 #pragma once
 
 #include <array>
-#include <atomic>
 #include <chrono>
 
 #include <sluice/async/clock.hpp>
 
 namespace sluice::detail {
 
-/// What one kind of job has cost lately. Only `typical` is safe from any thread.
+/// What one kind of job has cost lately.
 class cost_estimate {
 public:
     /// How often a kind that seems too slow for its deadline is tried anyway.
     static constexpr std::chrono::seconds probe_interval{1};
 
     /// What the next job will probably take: a median, which an outlier does not move. Zero until known.
-    [[nodiscard]] async::duration typical() const noexcept {
-        return typical_.load(std::memory_order_relaxed);
-    }
+    [[nodiscard]] async::duration typical() const noexcept { return typical_; }
     /// What each of many jobs will take, outliers included.
     [[nodiscard]] async::duration mean() const noexcept { return mean_; }
 
@@ -33,7 +30,7 @@ private:
     std::array<async::duration, 5> recent_{};
     std::size_t learnt_ = 0;
     async::duration mean_{};
-    std::atomic<async::duration> typical_{};
+    async::duration typical_{};
     async::time_point next_probe_;
 };
 

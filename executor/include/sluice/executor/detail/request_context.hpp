@@ -1,0 +1,81 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <string>
+
+#include <sluice/async/detail/promise.hpp>
+#include <sluice/executor/detail/cancellation.hpp>
+#include <sluice/executor/detail/job.hpp>
+
+namespace sluice::detail {
+
+/// Whoever serves a request: the server's `exchange`.
+class request_owner {
+public:
+    /// Resumes one of the request's tasks after a wait, on whichever thread it waited.
+    virtual void resume(std::coroutine_handle<> task) = 0;
+    /// A step was still running at the request's deadline. Called on the request's I/O thread.
+    virtual void on_step_overrun() = 0;
+    /// A step was cancelled because `stop_scope::steps` was stopped. Called on the request's I/O thread.
+    virtual void on_step_abandoned() = 0;
+
+protected:
+    ~request_owner() = default;
+};
+
+/// What all the work for one request has in common: its deadline, cancellation, priority, client and trace.
+/// It belongs to the request's I/O thread. Other threads may read `deadline`, `trace_tag` and `cancel`.
+struct request_context {
+    /// The loop of the request's I/O thread.
+    async::io_context* origin = nullptr;
+    /// Null for work that is no HTTP request.
+    request_owner* owner = nullptr;
+
+    /// The priority, client, affinity and timeout that each of its jobs starts from.
+    job_options jobs{};
+    /// Whether a step is counting `jobs.bytes` against its executor's queue. The others then count nothing,
+    /// as all of them share the same memory.
+    bool bytes_are_charged = false;
+    /// When the handler's time runs out, or `no_deadline`.
+    std::atomic<async::time_point> deadline{no_deadline};
+    cancellation cancel{};
+    /// The request id and the trace id, which begin each log record about the request.
+    std::string trace_tag{};
+};
+
+/// Which deadline the steps of a task get.
+enum class step_deadline : std::uint8_t {
+    request,           ///< The request's, which counts from its arrival. For the handler.
+    executor_default,  ///< The executor's, from the step's submission. For middleware.
+    per_step,          ///< The route's timeout, from the step's submission. For a WebSocket.
+    none,              ///< For the producer of a streamed response.
+};
+
+/// The task context of everything that works for a request. The middleware, the handler and the response each
+/// have one, and all of them point to the same `request_context`.
+class request_scope final : public async::detail::task_context {
+public:
+    request_scope(request_context& request, step_deadline rule) noexcept : request_{&request}, rule_{rule} {}
+
+    /// Null outside a request. sluice attaches no other kind of context to a task that can await a step.
+    [[nodiscard]] static request_scope* of(async::detail::task_context* context) noexcept {
+        return static_cast<request_scope*>(context);
+    }
+
+    [[nodiscard]] request_context& request() const noexcept { return *request_; }
+    [[nodiscard]] step_deadline rule() const noexcept { return rule_; }
+
+    void resume(std::coroutine_handle<> task) override {
+        request_->owner ? request_->owner->resume(task) : task.resume();
+    }
+
+    /// The executor whose worker the task occupies while it waits. Null unless it is a heavy handler.
+    executor* held_worker = nullptr;
+
+private:
+    request_context* request_;
+    step_deadline rule_;
+};
+
+}  // namespace sluice::detail

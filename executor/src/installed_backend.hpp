@@ -1,0 +1,32 @@
+#pragma once
+
+#include <limits>
+#include <memory>
+#include <string>
+
+#include <sluice/executor/backend.hpp>
+
+#include "remote/remote_backend.hpp"
+
+namespace sluice::detail {
+
+/// The backend that the settings chose for an executor. The executor and its unfinished jobs share it, so one
+/// that a reload has replaced lives until its last job has completed.
+struct installed_backend {
+    std::string name;
+    // Exactly one of these two is set.
+    std::unique_ptr<backend> local{};
+    std::unique_ptr<remote_backend> remote{};
+    executor* fallback = nullptr;
+
+    /// The `concurrency` of a backend that runs each job on the thread that submits it.
+    static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
+
+    void start() const { local ? local->start() : remote->start(); }
+    [[nodiscard]] std::size_t concurrency() const noexcept {
+        return local ? local->concurrency() : remote->concurrency();
+    }
+    [[nodiscard]] bool has_priorities() const noexcept { return remote || local->has_priorities(); }
+};
+
+}  // namespace sluice::detail

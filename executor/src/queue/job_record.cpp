@@ -1,0 +1,212 @@
+#include "queue/job_record.hpp"
+
+#include <algorithm>
+#include <cassert>
+
+#include <fmt/format.h>
+
+#include <sluice/async/detail/loop_thread.hpp>
+#include <sluice/executor/detail/completion_batch.hpp>
+
+#include "executor_state.hpp"
+
+namespace sluice::detail {
+
+job_record::job_record(job& owner, async::io_context& origin, completion_batch* batch) noexcept
+    : owner_{&owner}, origin_{&origin}, batch_{batch}, deadline_timer_{origin, [this] { on_deadline(); }} {}
+
+job_record::~job_record() {
+    assert(state == job_state::idle);
+}
+
+job_queue& job_record::queue() const noexcept {
+    return *state_of(*executor_).queue;
+}
+
+void job_record::submit(executor& target, const job_options& given) {
+    assert(async::detail::may_access(*origin_));
+    assert(state == job_state::idle);
+    executor_ = &target;
+    options = given;
+    options.level = std::min(options.level, priority::highest);
+    submitted = origin_->refresh_now();
+    deadline = no_deadline;
+    is_batched_ = is_probe = false;
+    state.store(job_state::admitting, std::memory_order_relaxed);
+    admit();
+}
+
+void job_record::admit() {
+    ended_jobs shed;
+    queue_lock lock = queue().lock_or_retry(waiter_);
+    if (!lock) {
+        return;
+    }
+    admission result = queue().admit(lock, *this, shed);
+    if (result.refusal) {
+        state = job_state::ended;
+        outcome = *result.refusal;
+        shed.add(*this);
+        return;
+    }
+    if (const async::duration cost = estimate->typical();
+        batch_ && cost > async::duration{} && cost < completion_batch::max_job_cost) {
+        batch_->expect_one();
+        is_batched_ = true;
+    }
+    const std::shared_ptr<installed_backend> chosen = backend;
+    lock.unlock();
+
+    try {
+        if (deadline != no_deadline) {
+            deadline_timer_.expire_at(deadline);
+        }
+        if (chosen->remote) {
+            send_to_remote();
+        } else if (result.turn) {
+            chosen->local->submit(std::move(*result.turn));
+        }
+    } catch (...) {
+        cancel_waiting(job_outcome::shed);
+        state_of(*executor_)
+            .log.error(fmt::format("the backend of executor '{}' did not take a job: {}", executor_->name(),
+                                   async::detail::describe(std::current_exception())));
+    }
+}
+
+void job_record::send_to_remote() {
+    remote_backend& remote = *backend->remote;
+    std::optional<serialized_job> contents = owner_->serialize(remote.max_job_bytes());
+    if (!contents) {
+        cancel_waiting(job_outcome::unsendable);
+        return;
+    }
+    const std::optional time_left =
+        deadline == no_deadline ? std::nullopt : std::optional{deadline - submitted};
+    if (const auto id = remote.send({remote_job{*this}, std::move(*contents), options.level, time_left})) {
+        remote_ = &remote;
+        remote_id_ = *id;
+    } else if (cancel_waiting(job_outcome::unavailable)) {
+        failure = workers_are_unreachable;
+    }
+}
+
+bool job_record::withdraw() noexcept {
+    assert(async::detail::may_access(*origin_));
+    if (state == job_state::admitting) {
+        outcome = job_outcome::cancelled;
+        state = job_state::ended;  // The pending retry completes it.
+        return true;
+    }
+    if (cancel_waiting(job_outcome::cancelled)) {
+        return true;
+    }
+    job_state seen = job_state::running;
+    if (state.compare_exchange_strong(seen, job_state::withdrawn)) {
+        recall_running();
+        return true;
+    }
+    return seen == job_state::overrun || seen == job_state::withdrawn;
+}
+
+void job_record::on_deadline() {
+    if (cancel_waiting(job_outcome::expired)) {
+        return;
+    }
+    job_state seen = job_state::running;
+    if (state.compare_exchange_strong(seen, job_state::overrun) || seen == job_state::withdrawn) {
+        recall_running();
+        state_of(*executor_).overruns->add();
+        owner_->on_overrun();
+    }
+}
+
+bool job_record::try_end_waiting(job_outcome how) noexcept {
+    job_state expected = job_state::waiting;
+    if (!state.compare_exchange_strong(expected, job_state::ended)) {
+        return false;
+    }
+    outcome = how;
+    return true;
+}
+
+bool job_record::cancel_waiting(job_outcome how) noexcept {
+    const bool was_waiting = try_end_waiting(how);
+    if (was_waiting) {
+        leave_queue();
+    }
+    return was_waiting;
+}
+
+/// A local worker runs a job to its end, but nobody waits for a worker process.
+void job_record::recall_running() noexcept {
+    if (remote_ && remote_->recall(remote_id_)) {
+        outcome = job_outcome::ran;
+        finished = origin_->now();
+        leave_queue();
+    }
+}
+
+void job_record::leave_queue() noexcept {
+    if (queue_lock lock = queue().lock_or_retry(waiter_)) {
+        state == job_state::ended ? queue().remove(lock, *this) : queue().finish(lock, *this);
+        lock.unlock();
+        post_completion();
+    }
+}
+
+void job_record::retry() {
+    state == job_state::admitting ? admit() : leave_queue();
+}
+
+void job_record::finish(job_outcome how) noexcept {
+    outcome = how;
+    finished = origin_->now();
+    queue().finish(queue().lock(), *this);
+    post_completion();
+}
+
+void job_record::post_completion() noexcept {
+    assert(state == job_state::ended);
+    if (!is_batched_ || !batch_->try_add(completion_)) {
+        origin_->get_scheduler().enqueue(completion_);
+    }
+}
+
+void job_record::complete() {
+    assert(async::detail::is_current(*origin_));
+    assert(!is_linked());
+    deadline_timer_.cancel();
+    if (remote_) {
+        std::exchange(remote_, nullptr)->recall(remote_id_);
+    }
+    executor* const fallback = outcome == job_outcome::unavailable ? backend->fallback : nullptr;
+    backend.reset();
+    state.store(job_state::idle, std::memory_order_relaxed);
+    record_metrics();
+    if (batch_) {
+        batch_->flush();
+    }
+    fallback ? resubmit_to(*fallback) : owner_->on_complete(outcome);
+}
+
+void job_record::record_metrics() const noexcept {
+    const executor_state& metrics = state_of(*executor_);
+    metrics.outcomes[static_cast<std::size_t>(outcome)]->add();
+    if (outcome == job_outcome::ran) {
+        using seconds = std::chrono::duration<double>;
+        metrics.queue_wait->observe(seconds{started - submitted}.count());
+        metrics.run_time->observe(seconds{finished - started}.count());
+    }
+}
+
+void job_record::resubmit_to(executor& fallback) {
+    job_options again = options;
+    if (deadline != no_deadline) {
+        again.arrival = options.arrival.value_or(submitted);
+        again.timeout = deadline - *again.arrival;
+    }
+    submit(fallback, again);
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,33 @@
+#include <memory>
+
+#include <sluice/executor/ticket.hpp>
+
+#include "queue/job_queue.hpp"
+
+namespace sluice {
+
+static_assert(sizeof(ticket) <= 5 * sizeof(std::uint64_t));
+
+ticket& ticket::operator=(ticket&& other) noexcept {
+    if (this != &other) {
+        std::destroy_at(this);
+        std::construct_at(this, std::move(other));
+    }
+    return *this;
+}
+
+ticket::~ticket() {
+    if (queue_) {
+        queue_->drop_ticket(*lane_, level_);
+    }
+}
+
+void ticket::operator()() noexcept {
+    if (const auto queue = std::move(queue_)) {
+        if (detail::job_record* const chosen = queue->redeem_ticket(*lane_, level_)) {
+            chosen->run();
+        }
+    }
+}
+
+}  // namespace sluice

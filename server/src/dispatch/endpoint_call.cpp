@@ -1,0 +1,138 @@
+#include "dispatch/endpoint_call.hpp"
+
+#include <cassert>
+
+#include <fmt/format.h>
+
+#include <sluice/async/detail/loop_thread.hpp>
+
+#include "dispatch/blocking_warning.hpp"
+#include "dispatch/exchange.hpp"
+#include "dispatch/job_options.hpp"
+
+namespace sluice::detail {
+
+endpoint_call::endpoint_call(exchange& owner, dispatcher& thread) noexcept
+    : exchange_{&owner},
+      scope_{owner.request.context, step_deadline::request},
+      deadline_timer_{thread.context(), [this] { exchange_->stop(stop_event::deadline); }},
+      job_{owner.request.context, thread} {}
+
+bool endpoint_call::admit() {
+    const route* const matched = exchange_->matched();
+    if (!matched) {
+        answer_unrouted();
+        return false;
+    }
+    // A request that is answered within this call is never in flight beside another of this thread.
+    const bool passes_through = exchange_->body.is_empty() && !matched->executor && matched->handler.plain &&
+                                !matched->options.max_in_flight;
+    return passes_through || enter_flight();
+}
+
+void endpoint_call::answer_unrouted() {
+    const request_data& request = exchange_->request;
+    const std::string allowed =
+        exchange_->owner().served().routes.allowed_methods(request.encoded_path, request.peer->listener);
+    if (allowed.empty()) {
+        exchange_->respond(problem{status::not_found, "no route has this path"});
+    } else if (request.method_name == "OPTIONS") {
+        exchange_->respond(response{status::no_content}.set_header("Allow", allowed));
+    } else {
+        exchange_->respond(
+            response{problem{status::method_not_allowed, "this path takes " + allowed}}.set_header("Allow",
+                                                                                                   allowed));
+    }
+}
+
+bool endpoint_call::enter_flight() {
+    const route& matched = *exchange_->matched();
+    const std::size_t limit =
+        matched.options.max_in_flight.value_or(exchange_->request.bounds->route_in_flight);
+    in_flight_ = true;
+    if (++matched.in_flight <= limit) {
+        return true;
+    }
+    exchange_->respond(busy_answer(
+        fmt::format("the route has {} requests in flight ({})", limit,
+                    matched.options.max_in_flight ? "its max_in_flight" : "limits.route_in_flight")));
+    return false;
+}
+
+void endpoint_call::leave_flight() noexcept {
+    if (std::exchange(in_flight_, false)) {
+        --exchange_->matched()->in_flight;
+    }
+}
+
+void endpoint_call::start() {
+    assert(exchange_->phase() == request_phase::running);
+    const route& matched = *exchange_->matched();
+    matched.executor || matched.handler.coroutine ? start_async() : run_inline();
+}
+
+void endpoint_call::run_inline() {
+    async::io_context& loop = exchange_->loop();
+    const async::time_point began = loop.recent_now();
+    response answer = call_plain();
+    const async::time_point now = loop.refresh_now();
+    warn_if_blocking(exchange_->matched(), now - began, exchange_->owner());
+    exchange_->respond(now, std::move(answer));
+}
+
+void endpoint_call::start_async() {
+    exchange_->retain();
+    try {
+        prepare_context();
+    } catch (...) {
+        exchange_->respond(exchange_->answer_for_exception());
+        return;
+    }
+    const request_context& context = exchange_->request.context;
+    if (!exchange_->matched()->executor) {
+        if (const async::time_point deadline = context.deadline; deadline != no_deadline) {
+            deadline_timer_.expire_at(deadline);
+        }
+        exchange_->start_task(run_coroutine(exchange_), scope_, stop_scope::handler);
+    } else if (context.cancel.is_stopped(stop_scope::steps)) {
+        exchange_->stop(stop_event::job_abandoned);
+    } else {
+        job_.start(exchange_);
+        exchange_->loop().refresh_now();  // The backend may have run it here.
+    }
+}
+
+void endpoint_call::prepare_context() {
+    request_context& context = exchange_->request.context;
+    context.jobs = preset_ ? *preset_ : job_options_for(*exchange_->matched(), exchange_->request);
+    context.jobs.arrival = exchange_->arrival;
+    context.deadline.store(
+        deadline_after(exchange_->arrival, context.jobs.timeout.value_or(async::duration{})),
+        std::memory_order_relaxed);
+}
+
+task<> endpoint_call::run_coroutine(exchange_ref) {
+    response answer = co_await call_coroutine();
+    co_await async::detail::resume_on{exchange_->loop()};
+    deadline_timer_.cancel();
+    exchange_->respond(std::move(answer));
+}
+
+response endpoint_call::call_plain() noexcept {
+    const async::detail::log_tag_scope tagged{&exchange_->request.context.trace_tag};
+    try {
+        return exchange_->matched()->handler.plain(exchange_->request);
+    } catch (...) {
+        return exchange_->answer_for_exception();
+    }
+}
+
+task<response> endpoint_call::call_coroutine() {
+    try {
+        co_return co_await exchange_->matched()->handler.coroutine(exchange_->request);
+    } catch (...) {
+        co_return exchange_->answer_for_exception();
+    }
+}
+
+}  // namespace sluice::detail

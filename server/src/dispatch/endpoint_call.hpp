@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+
+#include <sluice/async/task.hpp>
+#include <sluice/async/timer.hpp>
+#include <sluice/executor/detail/request_context.hpp>
+
+#include "dispatch/dispatcher.hpp"
+#include "dispatch/heavy_job.hpp"
+
+namespace sluice::detail {
+
+/// The part of an exchange that runs the route's handler: inline, as a coroutine on the I/O thread, or as a
+/// job on an executor. Each way ends in `exchange::respond`.
+class endpoint_call {
+public:
+    endpoint_call(exchange& owner, dispatcher& thread) noexcept;
+
+    /// Comes before the body is read. False if it has answered the request: there is no route, or no room.
+    [[nodiscard]] bool admit();
+    void start();
+    /// Cancels the handler's job. False unless one is waiting or running.
+    bool withdraw() noexcept { return job_.withdraw(); }
+    void leave_flight() noexcept;
+    void clear() noexcept {
+        preset_.reset();
+        job_.clear();
+    }
+
+    /// Gives the request's context the route's priority, affinity and deadline. Throws what their functions
+    /// throw.
+    void prepare_context();
+    /// For a Redis worker: the front has computed these already.
+    void preset_job_options(const job_options& options) noexcept { preset_ = options; }
+    /// Whether the executor did not run the handler because it could not finish in time.
+    [[nodiscard]] bool has_expired() const noexcept { return job_.has_expired(); }
+
+    // These call the handler on the present thread, and turn an exception into a response.
+    [[nodiscard]] response call_plain() noexcept;
+    task<response> call_coroutine();
+
+private:
+    [[gnu::cold, gnu::noinline]] void answer_unrouted();
+    [[gnu::noinline]] bool enter_flight();
+    void run_inline();
+    [[gnu::noinline]] void start_async();
+    task<> run_coroutine(exchange_ref);
+
+    exchange* exchange_;
+    bool in_flight_ = false;
+    request_scope scope_;          // Of a light coroutine.
+    async::timer deadline_timer_;  // The same. An executor watches the deadline of a heavy handler.
+    heavy_job job_;
+    std::optional<job_options> preset_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,125 @@
+#include "dispatch/heavy_job.hpp"
+
+#include <sluice/text/detail/syntax.hpp>
+
+#include "dispatch/exchange.hpp"
+#include "dispatch/job_format.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+task<> run_then_stop(task<> work, async::io_context& loop) {
+    co_await std::move(work);
+    loop.stop();
+}
+
+void run_in(async::io_context& loop, task<> work, const async::detail::inherited_state& inherited) {
+    loop.restart();
+    loop.post([&] { run_then_stop(std::move(work), loop).start_here(inherited); });
+    loop.run();
+}
+
+/// The worker is occupied until the task ends, so that `threads` bounds coroutine handlers as it does plain
+/// ones.
+void run_on_this_thread(task<> work, const async::detail::inherited_state& inherited,
+                        async::manual_clock* clock) {
+    if (clock) {  // The thread may outlive the clock, so it cannot keep this loop.
+        async::io_context timed{{.clock = clock}};
+        run_in(timed, std::move(work), inherited);
+    } else {
+        thread_local async::io_context own;
+        run_in(own, std::move(work), inherited);
+    }
+}
+
+}  // namespace
+
+void heavy_job::start(exchange_ref owner) {
+    exchange_ = std::move(owner);
+    try {
+        submit(*exchange_->matched()->executor, scope_.request().jobs);
+    } catch (...) {
+        exchange_.reset();
+        throw;
+    }
+}
+
+void heavy_job::run() noexcept {
+    request_context& context = scope_.request();
+    exchange_->request.backend_label = backend_name();
+    context.deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
+    if (exchange_->matched()->handler.plain) {
+        answer_ = exchange_->endpoint.call_plain();
+        finish();
+        return;
+    }
+
+    const async::detail::log_tag_scope tagged{&context.trace_tag};
+    scope_.held_worker = &runner();
+    const async::detail::inherited_state inherited{context.cancel.existing_token(stop_scope::handler),
+                                                   &scope_};
+    try {
+        if (async::io_context::try_current()) {
+            await_answer_and_finish().start_here(inherited);
+            return;
+        }
+        run_on_this_thread(await_answer(), inherited, exchange_->loop().clock());
+    } catch (...) {  // The worker could not make a loop, perhaps for lack of descriptors.
+        answer_ = exchange_->answer_for_exception();
+    }
+    finish();
+}
+
+task<> heavy_job::await_answer() {
+    answer_ = co_await exchange_->endpoint.call_coroutine();
+}
+
+task<> heavy_job::await_answer_and_finish() {
+    co_await await_answer();
+    finish();
+}
+
+std::optional<serialized_job> heavy_job::serialize(std::size_t max_bytes) const {
+    std::optional<std::string> bytes = pack_request(exchange_->request, max_bytes);
+    if (!bytes) {
+        return std::nullopt;
+    }
+    const route& matched = *exchange_->matched();
+    const bool by_method = list_contains("GET,HEAD,OPTIONS,TRACE,PUT,DELETE", exchange_->request.method_name);
+    return serialized_job{matched.name(), std::move(*bytes), matched.options.idempotent.value_or(by_method)};
+}
+
+void heavy_job::deserialize(std::string_view answer) {
+    answer_ = unpack_response(answer);
+}
+
+void heavy_job::on_overrun() {
+    exchange_->stop(stop_event::deadline);
+}
+
+void heavy_job::on_complete(job_outcome outcome) {
+    const exchange_ref owner = std::move(exchange_);
+    std::optional<response> answer = std::exchange(answer_, std::nullopt);
+    has_expired_ = outcome == job_outcome::expired || outcome == job_outcome::too_late;
+    if (owner->is_answered()) {
+        return;
+    }
+    if (answer && answer->is_streamed()) {
+        response_access::source(*answer)->produce_on(runner());
+    }
+    owner->respond(answer ? std::move(*answer) : answer_without_running(outcome));
+}
+
+response heavy_job::answer_without_running(job_outcome outcome) const {
+    switch (outcome) {
+        case job_outcome::unsendable:
+            return problem{status::content_too_large, explain()};
+        case job_outcome::lost:
+            return problem{status::bad_gateway, explain()};
+        default:
+            return busy_answer(explain());
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,129 @@
+#include "dispatch/response_sender.hpp"
+
+#include <cassert>
+
+#include <sluice/async/detail/loop_thread.hpp>
+
+#include "dispatch/exchange.hpp"
+
+namespace sluice::detail {
+
+response_sender::response_sender(exchange& owner) noexcept
+    : exchange_{&owner},
+      stream_scope_{owner.request.context, step_deadline::none},
+      tunnel_scope_{owner.request.context, step_deadline::per_step} {}
+
+void response_sender::start(response&& answer) {
+    assert(exchange_->phase() == request_phase::sending);
+    if (answer.is_streamed()) {
+        answer.code() == status::switching_protocols ? start_tunnel(std::move(answer))
+                                                     : start_stream(std::move(answer));
+        return;
+    }
+    exchange_->finish();
+    exchange_->encoder()->send(std::move(answer));
+}
+
+void response_sender::start_stream(response&& answer) {
+    if (const status code = answer.code();
+        code == status::no_content || code == status::reset_content || code == status::not_modified) {
+        start(std::move(answer.set_body({})));
+        return;
+    }
+    const exchange_ref alive{exchange_};
+    response_encoder& encoder = *exchange_->encoder();
+    if (exchange_->request.method_name == "HEAD") {
+        exchange_->finish();
+        encoder.send(std::move(answer));
+        encoder.end_stream(true);
+        return;
+    }
+    exchange_->retain();
+    pump_ = std::make_unique<body_pump>(*exchange_, response_access::source(answer));
+    encoder.send(std::move(answer));
+    exchange_->start_task(run_stream(alive), stream_scope_, stop_scope::delivery);
+}
+
+task<> response_sender::run_stream(exchange_ref) {
+    bool complete = true;
+    try {
+        if (!server_is_stopping_ || !pump_->is_endless()) {
+            co_await pump_->run();
+        }
+    } catch (const cancelled&) {
+        complete = server_is_stopping_ && pump_->is_endless();
+    } catch (...) {
+        complete = false;
+        exchange_->owner().served().errors.log_exception("the stream", exchange_->matched());
+    }
+    co_await async::detail::resume_on{exchange_->loop()};
+    pump_.reset();
+    exchange_->finish();
+    if (response_encoder* const encoder = exchange_->encoder()) {
+        encoder->end_stream(complete);
+    }
+}
+
+void response_sender::start_tunnel(response&& answer) {
+    const exchange_ref alive{exchange_};
+    exchange_->retain();
+    try {
+        exchange_->endpoint.prepare_context();
+    } catch (...) {
+        start(exchange_->answer_for_exception());
+        return;
+    }
+    exchange_->request.context.deadline = no_deadline;  // Only each step has one.
+    tunnel_ = std::move(std::get<body_source::upgrade>(response_access::source(answer)->content).successor);
+    start_tunnel_task(tunnel_->open(*exchange_, answer));
+    if (server_is_stopping_) {
+        on_server_stop();
+    }
+    exchange_->encoder()->send(std::move(answer));
+}
+
+void response_sender::start_tunnel_task(task<> work) {
+    exchange_->start_task(run_tunnel_task(std::move(work), exchange_), tunnel_scope_, stop_scope::handler);
+}
+
+task<> response_sender::run_tunnel_task(task<> work, exchange_ref) {
+    try {
+        task<> ends_before_the_exchange = std::move(work);
+        co_await std::move(ends_before_the_exchange);
+    } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): the usual end when the client has left
+    } catch (...) {
+        const async::detail::log_tag_scope tagged{&exchange_->request.context.trace_tag};
+        exchange_->owner().served().errors.log_exception("the handler", exchange_->matched());
+    }
+    co_await async::detail::resume_on{exchange_->loop()};
+}
+
+void response_sender::on_room() noexcept {
+    if (pump_) {
+        pump_->on_room();
+    }
+}
+
+void response_sender::on_server_stop() noexcept {
+    server_is_stopping_ = true;
+    if (tunnel_) {
+        exchange_->stop(stop_event::tunnel_drained);
+        tunnel_->on_server_stop();
+    } else if (pump_ && pump_->is_endless()) {
+        exchange_->stop(stop_event::feed_drained);
+    }
+}
+
+void response_sender::probe_client() {
+    if (pump_ && pump_->is_endless()) {
+        pump_->send_heartbeat();
+    }
+}
+
+void response_sender::on_detach() noexcept {
+    if (tunnel_) {
+        tunnel_->on_detach();
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include <sluice/async/task.hpp>
+#include <sluice/executor/detail/request_context.hpp>
+
+#include "dispatch/body_pump.hpp"
+#include "dispatch/dispatcher.hpp"
+#include "dispatch/tunnel.hpp"
+
+namespace sluice::detail {
+
+/// The part of an exchange that hands the final response to the protocol: whole, as a stream of pieces, or as
+/// a 101 after which a tunnel takes over.
+class response_sender {
+public:
+    explicit response_sender(exchange& owner) noexcept;
+
+    void start(response&& answer);
+
+    // For the protocol.
+    /// It may have room for more pieces.
+    void on_room() noexcept;
+    /// Ends a response that has no end of its own, now or when it begins.
+    void on_server_stop() noexcept;
+    /// After a 101: see `tunnel::advance`.
+    void advance_tunnel(std::string_view& input, bool input_ended) { tunnel_->advance(input, input_ended); }
+
+    /// For the tunnel: starts a task of the application's, which is stopped as a handler is. What it throws
+    /// is logged.
+    void start_tunnel_task(task<> work);
+
+    /// Writes to an event stream. Only a write can tell a client that has left from one that only closed its
+    /// sending side.
+    void probe_client();
+    void on_detach() noexcept;
+    void clear() noexcept {
+        server_is_stopping_ = false;
+        tunnel_.reset();
+    }
+
+private:
+    [[gnu::noinline]] void start_stream(response&& answer);
+    task<> run_stream(exchange_ref);
+    [[gnu::cold, gnu::noinline]] void start_tunnel(response&& answer);
+    task<> run_tunnel_task(task<> work, exchange_ref);
+
+    exchange* exchange_;
+    bool server_is_stopping_ = false;
+    // At most one of these two is set.
+    std::unique_ptr<body_pump> pump_;
+    std::shared_ptr<tunnel> tunnel_;
+    request_scope stream_scope_;
+    request_scope tunnel_scope_;
+};
+
+}  // namespace sluice::detail

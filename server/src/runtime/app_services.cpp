@@ -1,0 +1,17 @@
+#include "runtime/app_services.hpp"
+
+#include "runtime/stderr_log.hpp"
+
+namespace sluice::detail {
+
+app_services::app_services(settings given, app_options chosen)
+    : options{std::move(chosen)},
+      own_log{options.log ? nullptr : make_stderr_log()},
+      served{.routes = {}, .bounds = {}, .log = options.log ? options.log : own_log, .metrics = {}},
+      main_loop{{.log = served.log, .clock = options.clock, .host = options.asio}},
+      control_loop{{.log = served.log, .clock = options.clock}},
+      executors{served.log, served.metrics, main_loop.get_scheduler(),
+                [this] { control_loop.post([this] { executors.reap(); }); }},
+      config{std::move(given), served, executors, own_log, options.asio != nullptr} {}
+
+}  // namespace sluice::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include <sluice/executor/detail/executor_set.hpp>
+#include <sluice/server/app.hpp>
+
+#include "dispatch/service.hpp"
+#include "runtime/configuration.hpp"
+#include "runtime/periodic_job.hpp"
+
+namespace sluice::detail {
+
+/// The parts of an app. They exist from its construction, and `lifecycle` starts and stops them.
+struct app_services {
+    app_services(settings given, app_options chosen);
+
+    app_options options;
+    /// Null if the host gave a logger.
+    std::shared_ptr<spdlog::logger> own_log;
+    service served;
+    /// Run by the application's own thread, in `run`, `wait` or `poll`.
+    async::io_context main_loop;
+    /// Run by the control thread.
+    async::io_context control_loop;
+    executor_set executors;
+    configuration config;
+
+    std::vector<async::unique_function<void()>> start_hooks;
+    std::deque<periodic_job> periodic_jobs;
+    async::unique_function<void()> on_worker_ready = [] {};
+};
+
+}  // namespace sluice::detail

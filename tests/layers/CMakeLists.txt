@@ -1,0 +1,6 @@
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize")
+    return()
+endif()
+
+find_program(SLUICE_PYTHON python3 HINTS /usr/bin REQUIRED)
+add_test(NAME layers COMMAND ${SLUICE_PYTHON} -B -m unittest discover --start-directory ${CMAKE_CURRENT_SOURCE_DIR})
