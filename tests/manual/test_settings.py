@@ -46,7 +46,7 @@ class Settings(unittest.TestCase):
                     self.assertFalse(read[key], "a default that is given in words is empty")
 
     def test_a_file_of_version_1_keeps_its_meaning(self) -> None:
-        file = HERE / "settings-1.toml"
+        file = HERE.parent / "compatibility/v1_0/data/settings/settings-1.toml"
         stored = flattened(tomllib.loads(file.read_text()))
         read = effective("--config", str(file))
         self.assertEqual(stored, {key: read.get(key) for key in stored})
