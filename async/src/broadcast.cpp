@@ -12,7 +12,7 @@ struct broadcast::subscribers {
     std::list<mailbox*> boxes;
 };
 
-/// It has a lock of its own, so that reading does not wait for a message to reach everybody else.
+/// One subscriber's queue. It has its own lock, so a reader does not wait for a whole broadcast.
 class mailbox {
 public:
     mailbox(std::shared_ptr<broadcast::subscribers> all, std::size_t capacity)
@@ -29,7 +29,7 @@ public:
     mailbox(const mailbox&) = delete;
     mailbox& operator=(const mailbox&) = delete;
 
-    /// Null closes it.
+    /// A null `message` closes the mailbox.
     void put(const std::shared_ptr<const void>& message) {
         if (const std::scoped_lock lock{mutex_}; !closed_) {
             lagged_ = message && unread_.size() >= capacity_;

@@ -18,9 +18,9 @@ namespace sluice::async::detail {
 
 #ifdef __linux__
 
-/// Wakes a thread that sleeps in Asio, and has it call `on_ring`. `asio::post` would do, but it wakes the
-/// sleeper while holding a lock that the sleeper needs, and a low-priority worker may then not get the CPU
-/// back to release it. While it listens, the Asio context has work.
+/// Wakes a thread that sleeps in Asio, and has it call `on_ring`. `asio::post` is avoided because it wakes
+/// the sleeper while holding a lock that the sleeper needs, and a low-priority worker may be preempted before
+/// it releases that lock. While the doorbell listens, the Asio context does not run out of work.
 class doorbell {
 public:
     doorbell(boost::asio::io_context& io, unique_function<void()> on_ring)

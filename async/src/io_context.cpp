@@ -43,14 +43,14 @@ public:
 
     net::io_context& io() noexcept { return *io_; }
 
-    /// Whoever ran the jobs in the host's place has used up its wake-ups, so it gets a turn to catch up.
+    /// Wakes the host after a direct `run()` or `poll()`, which may have consumed the host's wake-ups.
     void return_to_host() noexcept {
         if (!own_) {
             wake();
         }
     }
 
-    /// Leaves the host with no work of ours.
+    /// Cancels our pending waits, so that the host can run out of work.
     void release_host() {
         alarm_.cancel();
         doorbell_.stop_listening();
@@ -68,7 +68,7 @@ private:
         using net::io_context::shutdown;
     };
 
-    /// A host may have stopped its context before it ends ours. It then runs for the length of a scope.
+    /// Restarts a stopped host context for the length of a scope, as a host may stop its context before ours.
     class host_loan {
     public:
         explicit host_loan(asio_reactor& borrower)
@@ -139,7 +139,7 @@ io_context::io_context(const io_context_options& options)
 
 io_context::~io_context() {
     timers().leave_clock();
-    // What Asio's handlers own may post jobs as it dies, so they go while the scheduler can take those.
+    // Destroy Asio's handlers before the scheduler, as their destructors may post jobs.
     static_cast<asio_reactor&>(*scheduler_.reactor_).drop_handlers();
 }
 

@@ -34,7 +34,7 @@ private:
     bool woken_ = false;
 };
 
-/// Stands in the empty queue of a scheduler that needs waking. Whoever replaces it does the waking.
+/// A sentinel in the empty queue of a sleeping scheduler. Whoever replaces it must wake the scheduler.
 detail::queued_job* sleeper_mark() noexcept {
     struct mark final : detail::queued_job {
         void run() override {}
@@ -86,7 +86,7 @@ scheduler::~scheduler() {
     while (collect()) {
         std::exchange(collected_, collected_->next)->discard();
     }
-    // A job can be seen, and run, before the thread that posted it has finished waking us.
+    // Wait for posting threads that are still in `wake()`: a job can run before its poster has returned.
     while (wakers_ != 0) {
         std::this_thread::yield();
     }

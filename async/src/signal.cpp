@@ -20,7 +20,7 @@ signal_set::signal_set(io_context& context, std::initializer_list<int> signals)
         boost::system::error_code error;
         impl_->add(number, error);  // NOLINT(bugprone-unused-return-value): the same as `error`
         detail::throw_if_failed(error, "cannot catch signal " + std::to_string(number));
-        // Otherwise the signal would make a blocking call fail, on whichever thread it reaches.
+        // Without SA_RESTART, the signal would interrupt a blocking call on whichever thread gets it.
         struct sigaction asios{};
         ::sigaction(number, nullptr, &asios);
         asios.sa_flags |= SA_RESTART;

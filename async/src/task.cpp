@@ -7,9 +7,9 @@
 namespace sluice::async::detail {
 namespace {
 
-/// A body that `run_for` is running further up this thread's stack. If it ends there, control
-/// returns to its awaiter instead of calling it, so the stack stays flat without the tail calls
-/// that g++ makes only when it optimises.
+/// A task body that `run_for` is running further up this thread's stack. If the body finishes synchronously,
+/// it returns to its awaiter instead of resuming it. This keeps the stack flat without relying on tail calls,
+/// which g++ makes only when it optimises.
 struct inline_run {
     const promise_base* promise;
     bool ended = false;
@@ -23,7 +23,7 @@ bool promise_base::run_for(std::coroutine_handle<> awaiter) {
     awaiter_ = awaiter;
     inline_run run{this};
     inline_run* const outer = std::exchange(innermost_run, &run);
-    self.resume();  // If it moves to another thread, `this` may be gone when this returns.
+    self.resume();  // If the task moves to another thread, `this` may be destroyed before this returns.
     innermost_run = outer;
     return !run.ended;
 }

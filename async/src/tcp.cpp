@@ -26,13 +26,13 @@ std::string host_and_port(const std::string& host, std::uint16_t port) {
     return (host.find(':') == std::string::npos ? host : '[' + host + ']') + ':' + std::to_string(port);
 }
 
-/// Asio leaves its sockets open in the programs that a process starts.
+/// Asio does not set FD_CLOEXEC, so child processes would inherit its sockets.
 void close_on_exec(int socket) noexcept {
     ::fcntl(socket, F_SETFD, FD_CLOEXEC);
 }
 
-/// Finds the addresses of a host. The system's resolver cannot be interrupted, so a cancelled
-/// lookup is left to finish unheard.
+/// Resolves a host name. The system's resolver cannot be interrupted, so a cancelled lookup runs to its end
+/// and its result is ignored.
 class host_lookup final : public detail::operation {
 public:
     host_lookup(std::string host, std::uint16_t port) : host_{std::move(host)}, port_{port} {}

@@ -7,27 +7,28 @@
 
 namespace sluice::async::detail {
 
-/// A context's timers, in order. It keeps one alarm, which it never moves to a later time:
-/// most timers are cancelled, and a needless ring is cheaper than resetting it for each.
+/// A context's timers, in order of expiry. They share one alarm, which is never moved to a later time: most
+/// timers are cancelled, and a spurious wake-up is cheaper than resetting the alarm for each.
 class timer_queue {
 public:
     timer_queue(const timer_queue&) = delete;
     timer_queue& operator=(const timer_queue&) = delete;
 
-    /// Between these two calls a manual clock may `ring()` from any thread, so the context must be whole.
+    /// Between these two calls a manual clock may `ring()` from any thread, so the context must be fully
+    /// constructed.
     void follow_clock();
     void leave_clock() noexcept;
 
     void add(timer& waiting, time_point when);
     void remove(timer& waiting) noexcept;
-    /// Has the due timers fired by a job. Safe from any thread.
+    /// Posts a job that fires the due timers. Safe from any thread.
     void ring();
 
 protected:
     timer_queue(io_context& context, manual_clock* clock) noexcept : context_{&context}, clock_{clock} {}
     ~timer_queue() = default;
 
-    /// Arranges for `ring()` at `when` on the steady clock, in place of any earlier arrangement.
+    /// Schedules `ring()` for `when` on the steady clock, replacing any earlier alarm.
     virtual void set_alarm(time_point when) = 0;
 
 private:

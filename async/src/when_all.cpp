@@ -37,7 +37,7 @@ public:
 
 private:
     struct forward_stop {
-        // Through a copy, as the request may end the last child and so destroy the original.
+        // Uses a copy of the stop source, as the request may end the last child and so destroy the original.
         void operator()() const noexcept { std::stop_source{*target}.request_stop(); }
         std::stop_source* target;
     };

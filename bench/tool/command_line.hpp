@@ -24,8 +24,8 @@ struct invocation {
     std::optional<comparison_request> compare;
 };
 
-/// Or the exit status, once it has printed the help or what is wrong with the flags. A mistake in the
-/// scenario throws `config_error`.
+/// Returns an exit status instead if it has printed the help or a usage error. An error in the scenario
+/// throws `config_error`.
 [[nodiscard]] std::variant<invocation, int> read_command_line(int argc, const char* const* argv);
 
 }  // namespace sluice::bench

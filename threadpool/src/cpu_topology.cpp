@@ -30,7 +30,7 @@ std::vector<int> listed_in(const std::filesystem::path& file, const std::vector<
     return listed;
 }
 
-/// All of `cpus` if none tells its capacity.
+/// All of `cpus` if none reports its capacity.
 std::vector<int> with_top_capacity(const std::filesystem::path& root, const std::vector<int>& cpus) {
     std::vector<int> fastest;
     unsigned top = 0;

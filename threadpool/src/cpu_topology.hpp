@@ -6,8 +6,8 @@
 
 namespace sluice::threadpool::detail {
 
-/// How many physical cores of the fastest kind there are among `cpus`, by the files in `sys` under `root`.
-/// A CPU of which they say nothing is a core of its own.
+/// The number of physical cores of the fastest kind among `cpus`, from the files in `sys` under `root`. A CPU
+/// without topology information counts as one core.
 [[nodiscard]] std::size_t count_performance_cores(const std::filesystem::path& root,
                                                   const std::vector<int>& cpus);
 

@@ -45,7 +45,7 @@ public:
 
     void shut_down() noexcept {
         stopping_ = true;
-        // All close before any is cleared, as a task's destructor may add another.
+        // Close all queues before clearing any, as a task's destructor may submit another task.
         for_each_queue([](auto& queue) { queue.close(); });
         // Before the join, as a running task may be waiting for a promise that a queued one holds.
         for_each_queue([](auto& queue) { queue.clear(); });
@@ -172,8 +172,8 @@ private:
 
     void work(std::size_t index) noexcept {
         worker& self = workers_[index];
-        // The queues take turns, so that neither starves the other. The shared one is first, as a submitter
-        // that woke this worker counts on it and wakes no other.
+        // Alternate between the queues, so that neither starves the other. The shared queue is first, as a
+        // submitter that woke this worker relies on it and wakes no other.
         const auto made_progress = [&] {
             const bool ran_shared = run_shared_task(self);
             return run_own_task(self) || ran_shared || stopping_;
@@ -235,7 +235,7 @@ private:
         task = nullptr;
     }
 
-    /// Both totals only grow and the lesser is read first, so if they match, they did at some instant.
+    /// A match means the pool was idle at some instant: both totals only grow, and `finished` is read first.
     bool idle() const noexcept {
         std::uint64_t finished = 0;
         for (const worker& each : workers_) {
@@ -287,7 +287,7 @@ host_pool::host_pool(host_pool_options options) : impl_{std::make_unique<impl>(s
     impl_->start();
 }
 
-// Not left to ~impl, as running tasks may still reach it through `impl_`.
+// Not done in ~impl, as running tasks may still use `impl_`.
 host_pool::~host_pool() {
     impl_->shut_down();
 }

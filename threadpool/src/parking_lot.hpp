@@ -18,8 +18,8 @@ class parking_lot {
     };
 
 public:
-    /// Picks sleepers, perhaps under a lock, and wakes them only when it is destroyed. They cannot leave
-    /// before then, so a pool that joins them outlives it.
+    /// Picks sleeping workers, perhaps under a lock, and wakes them in its destructor. A picked worker cannot
+    /// exit before then, so a pool that joins its workers outlives the waker.
     class waker {
     public:
         explicit waker(parking_lot& lot) noexcept : lot_{lot} {}
@@ -33,7 +33,7 @@ public:
             }
         }
 
-        /// False if that worker is awake, or another has picked it.
+        /// False if that worker is awake, or another waker has picked it.
         bool pick(std::size_t worker) noexcept {
             spot& sleeper = lot_.spots_[worker];
             if (!lot_.vacate(sleeper)) {
@@ -61,8 +61,8 @@ public:
 
     explicit parking_lot(std::size_t workers) : spots_(workers) {}
 
-    /// Sleeps until it is picked, unless `ready()`. Whoever makes that true must pick afterwards, and both
-    /// must use sequentially consistent operations.
+    /// Sleeps until this worker is picked, unless `ready()`. A thread that makes `ready()` true must pick
+    /// afterwards, and both threads must use sequentially consistent operations.
     template <class Ready>
     void sleep_unless(std::size_t worker, Ready ready) noexcept {
         spot& own = spots_[worker];

@@ -4,7 +4,7 @@
 
 namespace sluice::threadpool::detail {
 
-/// Lets some tens of nanoseconds pass, that many times, without giving up the CPU.
+/// Spins for `times` CPU pause instructions, each some tens of nanoseconds, without yielding the CPU.
 inline void pause(int times) noexcept {
     for (; times > 0; --times) {
 #if defined(__x86_64__) || defined(__i386__)

@@ -185,7 +185,7 @@ private:
         }
     }
 
-    /// The ticker holds one share of `task`, and each unfinished call another.
+    /// The ticker holds one reference to `task`, and each unfinished call another.
     void tick(int priority, const std::shared_ptr<task_function>& task) noexcept {
         if (task.use_count() > 1) {
             setup_.log.warn(
@@ -227,7 +227,7 @@ priority_pool::priority_pool(priority_pool_options options) {
     impl_->start(threads);
 }
 
-// Not left to ~impl, as running tasks may still reach it through `impl_`.
+// Not done in ~impl, as running tasks may still use `impl_`.
 priority_pool::~priority_pool() {
     impl_->shut_down();
 }

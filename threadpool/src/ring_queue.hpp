@@ -7,7 +7,7 @@
 
 namespace sluice::threadpool::detail {
 
-/// First in, first out. Unlike `std::deque` it keeps its memory, and allocates only to beat its own record.
+/// A FIFO ring buffer. Unlike `std::deque` it keeps its memory, and allocates only when it is full.
 template <class T>
 class ring_queue {
 public:
@@ -25,7 +25,7 @@ public:
     T pop() noexcept {
         T oldest = std::move(slot(0));
         --size_;
-        // Starting over keeps a short queue in the same few cache lines, however long it once was.
+        // Restarting at slot 0 keeps a short queue in the same few cache lines, however long it once was.
         front_ = empty() ? 0 : front_ + 1;
         return oldest;
     }

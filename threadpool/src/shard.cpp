@@ -35,7 +35,7 @@ void shard::join() noexcept {
 bool shard::try_push(async::unique_function<void()>& task, task_priority priority) {
     std::unique_lock lock{mutex_, std::defer_lock};
     lock_soon(lock);
-    // The phase is read under the lock so that no task is queued behind a worker that has left.
+    // Read the phase under the lock, so that no task is queued after the worker has exited.
     if (phase_ != phase::running || (limit_ != 0 && queue_.size() >= limit_)) {
         return false;
     }

@@ -17,7 +17,7 @@
 
 namespace sluice::threadpool::detail {
 
-/// The life of a scheduler, which only moves forward. Its shards share it, so that they all stop at once.
+/// A scheduler's state, which only moves forward. Its shards share it, so that they all stop at once.
 enum class phase : std::uint8_t { created, starting, running, stopped };
 
 /// Runs `task` and swallows any exception. False if there was one.
@@ -45,7 +45,7 @@ public:
 
     [[nodiscard]] std::size_t queued() const noexcept { return queued_.load(std::memory_order_relaxed); }
     [[nodiscard]] std::size_t load() const noexcept { return load_.load(std::memory_order_relaxed); }
-    /// Adds all that a shard knows, which is everything but the refusals.
+    /// Adds this shard's metrics, which cover everything but rejected tasks.
     void add_to(sharded_metrics& total) const;
 
 private:

@@ -39,7 +39,8 @@ public:
                           std::memory_order_relaxed);
     }
 
-    /// False if the budget ran out first, or if there is to be no spinning; `done` is then never called.
+    /// False if the budget ran out first. Also false, without calling `done`, if spinning is off or work is
+    /// sparse.
     template <class Done>
     [[nodiscard]] bool spin_until(Done done) const noexcept {
         if (budget() == 0 || latest_gap_.load(std::memory_order_relaxed) >= budget()) {

@@ -38,7 +38,7 @@ std::error_code wake_without_preempting() {
 std::error_code pin_to(int cpu) {
     detail::cpu_mask mask;
     mask.add(
-        static_cast<std::size_t>(cpu));  // one out of range leaves the mask empty, which the kernel refuses
+        static_cast<std::size_t>(cpu));  // a CPU out of range leaves the mask empty, which the kernel refuses
     return error_of(::sched_setaffinity(0, detail::cpu_mask::bytes, mask.native()));
 }
 

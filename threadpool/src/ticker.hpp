@@ -10,7 +10,7 @@
 
 namespace sluice::threadpool::detail {
 
-/// A thread that calls a function on a fixed grid of times, skipping those that it slept through.
+/// A thread that calls a function at a fixed rate, skipping missed ticks.
 class ticker {
 public:
     using clock = std::chrono::steady_clock;
@@ -34,7 +34,7 @@ private:
     std::thread thread_;
 };
 
-/// The first time after `now` that is a whole number of intervals from `origin`, or else the end of time.
+/// The first time after `now` that is a whole number of intervals from `origin`. Saturates at the maximum.
 [[nodiscard]] ticker::clock::time_point next_tick(ticker::clock::time_point origin,
                                                   std::chrono::nanoseconds interval,
                                                   ticker::clock::time_point now) noexcept;

@@ -13,11 +13,12 @@
 
 namespace sluice::threadpool::detail {
 
-/// First in, first out, unbounded, and safe from any thread. Writers share one lock and readers another, so
-/// a reader that loses its CPU holds up no writer. It keeps its memory, and growing moves no item.
+/// An unbounded FIFO queue, safe from any thread. Writers share one lock and readers another, so a preempted
+/// reader blocks no writer. It keeps its memory, and growing moves no item.
 ///
-/// Publishing, `pushed()` and `empty()` are sequentially consistent: of a writer that then looks for sleepers
-/// and a reader that announces its sleep and then calls `empty()`, at least one sees the other.
+/// Publishing, `pushed()` and `empty()` are sequentially consistent, so no wake-up is lost. If a writer
+/// publishes and then looks for sleepers, while a reader announces its sleep and then calls `empty()`, at
+/// least one sees the other.
 template <class T>
 class two_lock_queue {
 public:
@@ -26,7 +27,8 @@ public:
     public:
         explicit writer(two_lock_queue& queue) : queue_{queue}, lock_{queue.back_.mutex} {}
 
-        /// Makes an item of `parts`. Once the queue is closed, or if this throws, they stay with the caller.
+        /// Constructs an item from `parts`. If the queue is closed, or this throws, they stay with the
+        /// caller.
         template <class... Parts>
         void add(Parts&&... parts) {
             auto& back = queue_.back_;
@@ -126,7 +128,7 @@ private:
     struct readers_side {
         std::mutex mutex;
         std::atomic<std::uint64_t> popped = 0;
-        /// Lags behind `pushed_`, so that readers with a backlog leave its cache line to the writers.
+        /// A cached `pushed_`, so that readers with a backlog do not contend for the writers' cache line.
         std::atomic<std::uint64_t> known_pushed = 0;
         block* current = nullptr;
     };

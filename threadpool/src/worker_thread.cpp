@@ -54,7 +54,7 @@ std::thread start_worker(const worker_setup& setup, std::size_t index, async::un
 
         pin_worker(setup, index);
         if (setup.full_speed) {
-            std::ignore = this_thread::request_full_speed();  // only a wish
+            std::ignore = this_thread::request_full_speed();  // best effort
         }
         call_start_hook(setup, index);
         work();

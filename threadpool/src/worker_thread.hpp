@@ -11,7 +11,7 @@
 
 namespace sluice::threadpool::detail {
 
-/// How the workers of one pool begin. It must outlive them, and its address tells them from other threads.
+/// How the workers of one pool start. It must outlive them, and its address identifies them as that pool's.
 struct worker_setup {
     std::string name_prefix;
     /// Workers are pinned to these in turn; with none, they are not pinned.

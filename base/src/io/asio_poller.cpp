@@ -8,7 +8,7 @@
 namespace sluice::detail {
 namespace {
 
-/// Each socket in Asio's own reactor. It works wherever Asio does.
+/// Registers each socket with Asio's own reactor. It works wherever Asio does.
 class asio_poller final : public poller {
 public:
     explicit asio_poller(async::io_context& context) noexcept : context_{&context} {}

@@ -14,7 +14,7 @@
 namespace sluice::detail {
 namespace {
 
-/// Memory for one Asio operation at a time. Asio reuses its own only for those that begin in its handlers.
+/// Memory for one Asio operation at a time. Asio recycles memory only for operations started in its handlers.
 template <class T>
 struct operation_memory {
     using value_type = T;
@@ -31,12 +31,11 @@ struct operation_memory {
     void deallocate(T*, std::size_t) const noexcept {}
     bool operator==(const operation_memory&) const = default;
 
-    std::shared_ptr<void> shared =
-        std::make_shared<room>();  // A cancelled operation may outlive its starter.
+    std::shared_ptr<void> shared = std::make_shared<room>();  // A cancelled operation may outlive its owner.
 };
 
-/// A level-triggered epoll set of our own, whose descriptor is all that Asio waits on. A request then
-/// costs no Asio operation and no read that finds nothing, and a socket no memory but the kernel's.
+/// Our own level-triggered epoll set. Asio waits only on the set's descriptor. So a request costs no Asio
+/// operation and no read that would block, and a socket needs no memory outside the kernel.
 class epoll_poller final : public poller {
 public:
     explicit epoll_poller(async::io_context& context)
@@ -50,7 +49,7 @@ public:
     void change(int socket, poll_target& target, readiness wanted) override {
         control(EPOLL_CTL_MOD, socket, target, wanted);
     }
-    /// Closing alone would leave it in the set if a forked child has a copy.
+    /// Closing alone would leave the socket in the set if a forked child has a copy.
     void remove(int socket) noexcept override {
         ::epoll_ctl(set_.native_handle(), EPOLL_CTL_DEL, socket, nullptr);
     }
@@ -96,7 +95,7 @@ private:
                 target->on_ready(ready);
             }
         }
-        // While sockets are busy, asking again is cheaper than having Asio wait for them.
+        // While sockets are busy, polling again is cheaper than having Asio wait for them.
         count > 0 ? context_->get_scheduler().enqueue(delivery_) : wait();
     }
 

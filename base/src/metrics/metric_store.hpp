@@ -25,7 +25,7 @@ struct series {
 
     std::string name;
     std::string help;
-    std::string labels;  // As they stand between the braces.
+    std::string labels;  // Formatted, without the braces.
     std::variant<counter, gauge, histogram, watcher> instrument;
     series* older = nullptr;
 };
@@ -39,7 +39,7 @@ public:
     metric_store& operator=(const metric_store&) = delete;
 
     series& add(std::unique_ptr<series> added) noexcept;
-    /// The series with the same name and labels if this call has given one before, or else `wanted`.
+    /// The series that an earlier `find_or_add` returned for this name and these labels, or else `wanted`.
     series& find_or_add(std::unique_ptr<series> wanted);
 
     [[nodiscard]] std::string to_text() const;

@@ -46,7 +46,7 @@ std::vector<std::string> names_in(std::string_view section, const std::vector<st
     return {names.begin(), names.end()};
 }
 
-/// Follows `key` through the declared keys, mending the spelling of each name, as far as it leads.
+/// Suggests a fix for an unknown `key`, by correcting each of its parts to the nearest declared name.
 std::string advice_for(std::string_view key, const std::vector<std::string>& declared) {
     std::string mended;
     for (std::string_view rest = key; !rest.empty(); rest = key_below(first_name(rest), rest)) {

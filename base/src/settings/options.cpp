@@ -13,7 +13,8 @@ namespace {
 using detail::option_entry;
 using detail::option_store;
 
-/// The way of every read. `convert` gives nothing for an entry that is not what is `expected`.
+/// Every read goes through this. `convert` returns nothing for an invalid entry; `expected` describes a valid
+/// one.
 template <class T, class Convert>
 T read_option(option_store& store, const std::string& key, T value, std::string_view expected,
               Convert convert) {

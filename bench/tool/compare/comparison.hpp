@@ -14,7 +14,7 @@ namespace sluice::bench {
 
 /// The loads of a sweep, as shares of the greatest capacity that any candidate has.
 inline constexpr std::array load_shares{0.2, 0.4, 0.6, 0.75, 0.9, 1.1, 1.5};
-/// The one among them at which latencies are compared: busy, but not overloaded.
+/// The index of the load at which latencies are compared: busy, but not overloaded.
 inline constexpr std::size_t busy_load = 3;
 
 /// One candidate under one load, once.
@@ -26,7 +26,7 @@ struct trial {
     std::optional<double> run_ms{};
     bool fell_behind = false;
 
-    /// Heavy answers that a short trial leaves in the queue would not stay in time for long.
+    /// Capped at the achieved rate: a short trial can end with a growing queue, whose goodput would not last.
     [[nodiscard]] double lasting_goodput() const noexcept {
         return std::min(heavy.goodput, heavy.achieved_rate);
     }
@@ -66,9 +66,9 @@ struct candidate {
 BOOST_DESCRIBE_STRUCT(candidate, (), (backend, threads, capacity, sweeps))
 
 struct recommendation {
-    /// Its place among the candidates.
+    /// An index into the candidates.
     std::size_t choice = 0;
-    /// Those that could not be told apart from it.
+    /// The candidates that could not be told apart from `choice`.
     std::vector<std::size_t> ties{};
     std::vector<std::string> reasons{};
     std::string toml{};
@@ -80,7 +80,7 @@ struct comparison {
     std::vector<std::string> command{};
     std::string executor = "default";
     std::string machine{};
-    /// The program's own, but for the backend and the threads.
+    /// The program's settings, without the backend and the thread count.
     std::string settings{};
     /// Heavy requests in a second, one for each trial of a sweep.
     std::vector<double> loads{};

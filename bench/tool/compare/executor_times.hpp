@@ -14,7 +14,7 @@ struct executor_times {
     double ran_s = 0;
 };
 
-/// From the server's `/metrics`. Nothing if it does not serve those.
+/// Read from the server's `/metrics`. Nothing if the server has no metrics.
 [[nodiscard]] std::optional<executor_times> fetch_executor_times(const url& server,
                                                                  const std::string& executor);
 

@@ -86,7 +86,8 @@ public:
         }
     }
 
-    /// All candidates meet the same arrivals, and each repeat has others and begins with another candidate.
+    /// Within a repeat, all candidates get the same arrivals. Each repeat changes the seed and rotates their
+    /// order.
     void repeat(std::size_t number, std::size_t repeats) {
         seed_ = plan_.seed + 1 + number;
         std::vector<candidate>& all = result_->candidates;
@@ -148,7 +149,7 @@ private:
         plan_.duration = std::max(plan_.duration, min_duration_);
     }
 
-    /// If a connection fails, the server's end is the likely cause, and its log says more.
+    /// If a connection fails, the server has probably exited, so report its log instead.
     template <class Action>
     std::invoke_result_t<Action> watching(server_process& server, Action action) {
         try {

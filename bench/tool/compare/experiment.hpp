@@ -6,12 +6,12 @@
 
 namespace sluice::bench {
 
-/// Is told what is being done, and what share of that is over. False interrupts the experiment.
+/// Called with the current stage and the fraction of it that is done. False interrupts the experiment.
 using stage_watcher = std::function<bool(const std::string& stage, double share)>;
 
-/// It lengthens the times of `plan` if its routes are too slow for them.
-/// Fills in `result`, which has its command, its executor and its candidates' names. An interruption leaves
-/// the repeats that were whole. Throws `std::runtime_error` if a server fails.
+/// Fills in `result`, whose command, executor and candidate names must be set. Lengthens the warm-up and
+/// duration of `plan` if its routes are too slow for them. An interruption keeps the completed repeats.
+/// Throws `std::runtime_error` if a server fails.
 void run_experiment(comparison& result, scenario& plan, std::size_t repeats, const stage_watcher& watcher);
 
 }  // namespace sluice::bench

@@ -97,7 +97,7 @@ void server_process::require_running(std::chrono::seconds for_this_long) {
 }
 
 bool server_process::has_ended() {
-    // It is not reaped yet, so that its number, which is its group's, cannot go to another process.
+    // WNOWAIT leaves the child unreaped, so that its pid, which is also its group id, cannot be reused.
     if (siginfo_t end{};
         ::waitid(P_PID, static_cast<id_t>(pid_), &end, WEXITED | WNOHANG | WNOWAIT) == 0 && end.si_pid != 0) {
         status_ = end.si_code == CLD_EXITED ? end.si_status : -end.si_status;

@@ -21,9 +21,9 @@ public:
     server_process(const server_process&) = delete;
     server_process& operator=(const server_process&) = delete;
 
-    /// Waits for it to say where it listens. To end either wait, `watcher` throws.
+    /// Waits for the program to print its URL. `watcher` can throw to end this wait or `wait_for_output`.
     [[nodiscard]] url wait_for_url(const progress_watcher& watcher);
-    /// Waits for it to exit with 0, and gives all that it has printed.
+    /// Waits for the program to exit with 0, and returns its output.
     [[nodiscard]] std::string wait_for_output(const progress_watcher& watcher);
     void require_running(std::chrono::seconds for_this_long = {});
 

@@ -15,7 +15,7 @@ bool holds(const figures& got) {
     return got.goodput >= 0.99 * got.offered_rate;
 }
 
-/// A request that failed counts as one that took for ever, or refusing work would be a way to win.
+/// A failed request counts as infinitely slow, so that a candidate cannot win by refusing work.
 double honest_p99(const figures& got) {
     return got.latency_ms && got.failed * 100 <= got.requests ? got.latency_ms->p99 : endless;
 }
@@ -70,7 +70,7 @@ struct criterion {
     }
 };
 
-/// In the order in which they decide.
+/// In order of precedence.
 std::vector<criterion> criteria_for(const comparison& result) {
     std::vector<criterion> all{{"peak goodput", peak_goodput, "/s", true, 1.05, 0},
                                {fmt::format("heavy p99 at {}/s", rounded(result.loads[busy_load])), busy_p99,

@@ -11,7 +11,7 @@ namespace sluice::bench {
 class arrivals {
 public:
     arrivals(double rate, bool poisson, std::uint64_t seed) : rate_{rate}, poisson_{poisson}, random_{seed} {
-        // Even routes begin out of step, or those with related rates would always come together.
+        // Evenly spaced routes start at a random phase, or routes with related rates would always coincide.
         position_ = poisson ? exponential() : uniform();
     }
 

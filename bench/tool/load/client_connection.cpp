@@ -25,7 +25,7 @@ void client_connection::send(std::string_view request) {
     };
     static constexpr llhttp_settings_t callbacks = [] {
         llhttp_settings_t all{};
-        // Version 8 would wait for the body that the Content-Length of a 204 or 304 speaks of.
+        // llhttp 8 would wait for a body if a 204 or 304 has a Content-Length.
         all.on_headers_complete = [](llhttp_t* parser) {
             return own(parser)->asks_for_head_ || parser->status_code == 204 || parser->status_code == 304
                        ? 1

@@ -13,8 +13,8 @@ namespace sluice::bench {
 /// A server, looked up once.
 class destination {
 public:
-    /// Of a name's addresses it takes the first that accepts a connection. Throws `std::runtime_error` if
-    /// none does.
+    /// Uses the first of the host's addresses that accepts a connection. Throws `std::runtime_error` if none
+    /// does.
     destination(const url& server, bool insecure);
 
     /// A socket that has begun to connect, and never blocks. Throws `std::system_error`.

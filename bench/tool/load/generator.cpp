@@ -92,8 +92,7 @@ private:
         }
     }
 
-    /// Gives the time at which there is more to send. It sends only a few, so that the answers get their
-    /// turn.
+    /// Returns when the next request is due. Sends only a few in one call, so that responses are not starved.
     time_point send_some(time_point now) {
         for (int sent = 0;; ++sent) {
             source& from = *std::ranges::min_element(sources_, {},

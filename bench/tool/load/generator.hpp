@@ -24,7 +24,7 @@ struct tally {
 };
 
 struct measurement {
-    /// In the order of the scenario's.
+    /// In the same order as the scenario's routes.
     std::vector<tally> routes;
     seconds duration{};
     /// How long after their due time requests were sent.
@@ -35,10 +35,11 @@ struct measurement {
     std::string first_error;
 };
 
-/// Is told ten times a second what share of the time has passed. False ends the run at once.
+/// Called ten times a second with the fraction of the time that has passed. False ends the run at once.
 using progress_watcher = std::function<bool(double share)>;
 
-/// Sends each request when it is due, whatever has become of the earlier ones, on the calling thread.
+/// Open-loop load, on the calling thread: each request is sent when it is due, without waiting for earlier
+/// ones.
 [[nodiscard]] measurement generate(const scenario& plan, const progress_watcher& watcher,
                                    async::manual_clock* clock = nullptr);
 

@@ -7,7 +7,7 @@
 namespace sluice::bench {
 namespace {
 
-/// For each power of two, so that a bucket is narrower than a thousandth of its values.
+/// Buckets for each power of two, so that a bucket is narrower than a thousandth of its values.
 constexpr std::uint64_t steps = 1024;
 
 std::size_t bucket_of(std::uint64_t value) noexcept {

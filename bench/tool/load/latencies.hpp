@@ -13,7 +13,7 @@ public:
     void add(const latencies& others);
 
     [[nodiscard]] std::uint64_t count() const noexcept { return count_; }
-    /// The least value that this share of all do not exceed. Zero if there are none.
+    /// The quantile for `share`, which is from 0 to 1. Zero if the histogram is empty.
     [[nodiscard]] double quantile_ms(double share) const noexcept;
 
 private:

@@ -33,7 +33,7 @@ struct route_load {
     double rate = 0;
     /// A success that takes longer is no goodput.
     seconds target{1};
-    /// A comparison keeps its rate, while it scales those of the others.
+    /// A comparison keeps a light route's rate fixed, while it scales the other routes' rates.
     bool light = false;
     thresholds limits{};
 

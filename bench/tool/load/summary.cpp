@@ -7,7 +7,7 @@
 namespace sluice::bench {
 namespace {
 
-/// If more than one request in a hundred is sent this late, the figures say too much about the generator.
+/// If the p99 send lag exceeds this, the generator's own delay distorts the results.
 constexpr double max_lag_ms = 10;
 
 std::optional<percentiles> percentiles_of(const latencies& all) {

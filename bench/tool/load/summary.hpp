@@ -32,7 +32,7 @@ struct figures {
     double offered_rate = 0;
     double achieved_rate = 0;
     double goodput = 0;
-    /// Of the successes alone, and of the other answers. Nothing if there were none.
+    /// The latency of successes, and of other responses. Each is empty if there were none.
     std::optional<percentiles> latency_ms{};
     std::optional<percentiles> refusal_latency_ms{};
     std::map<std::string, std::uint64_t> outcomes{};

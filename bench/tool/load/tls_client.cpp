@@ -76,7 +76,7 @@ private:
 struct tls_client::impl {
     std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)> context{made(SSL_CTX_new(TLS_client_method())),
                                                          SSL_CTX_free};
-    std::string name;  // Empty for an IP address, which is never sent.
+    std::string name;  // For SNI. Empty for an IP address, which is never sent.
 };
 
 tls_client::tls_client(const url& server, bool insecure) : impl_{std::make_unique<impl>()} {

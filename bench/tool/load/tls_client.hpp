@@ -15,9 +15,10 @@ class tls_session {
 public:
     virtual ~tls_session() = default;
 
-    /// Adds to `plain` what `received` brings. Both throw `std::runtime_error`, which says what is wrong.
+    /// Decrypts `received`, and appends the result to `plain`. Both calls throw `std::runtime_error` on
+    /// failure.
     virtual void decrypt(std::string_view received, std::string& plain) = 0;
-    /// Adds to `wire` whatever is to be sent, and removes from `plain` what that includes.
+    /// Appends the bytes to send to `wire`, and removes from `plain` what it has encrypted.
     virtual void encrypt(std::string_view& plain, detail::byte_buffer& wire) = 0;
 };
 

@@ -18,7 +18,8 @@ constexpr double bottom = 290;
 constexpr std::array palette{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
                              "#56b4e9", "#5d3a9b", "#8c510a", "#222222"};
 
-/// Round values that span the given ones, and where a value lies between the first and the last.
+/// Round tick values that span the data. `share` gives a value's position between the first tick and the
+/// last.
 struct axis {
     axis(const std::vector<double>& values, bool logarithmic) : logarithmic{logarithmic} {
         const auto [least, most] = std::ranges::minmax(values);

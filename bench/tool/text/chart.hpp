@@ -13,7 +13,7 @@ struct chart_line {
 
     std::string name;
     std::vector<point> points{};
-    /// Lines of one number have one colour.
+    /// An index into the palette.
     std::size_t colour = 0;
     bool bold = false;
     bool dashed = false;
@@ -26,7 +26,7 @@ struct chart {
     std::vector<chart_line> lines{};
 };
 
-/// With its legend, and fit to stand alone.
+/// A standalone SVG image, with its legend.
 [[nodiscard]] std::string to_svg(const chart& drawn);
 
 }  // namespace sluice::bench

@@ -8,7 +8,7 @@
 
 namespace sluice::detail {
 
-/// Nothing unless all of it is Base64, with or without padding.
+/// Nothing unless all of `text` is Base64, with or without padding.
 inline std::optional<std::string> decode_base64(std::string_view text) {
     std::string bytes(text.size(), '\0');
     const auto [written, read] = boost::beast::detail::base64::decode(bytes.data(), text.data(), text.size());

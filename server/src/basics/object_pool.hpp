@@ -6,11 +6,11 @@
 
 namespace sluice::detail {
 
-/// Keeps some objects, with the memory that they have grown, for their next user. For one thread.
+/// A free list of objects, which keep their allocated memory for the next user. For one thread.
 template <class T>
 class object_pool {
 public:
-    /// The one that was used last, or a new one made from `arguments`.
+    /// The most recently returned object, or a new one made from `arguments`.
     template <class... Arguments>
     [[nodiscard]] std::unique_ptr<T> take(Arguments&... arguments) {
         return count_ > 0 ? std::move(spare_[--count_]) : std::make_unique<T>(arguments...);

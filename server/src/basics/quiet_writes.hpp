@@ -6,9 +6,8 @@
 
 namespace sluice::detail {
 
-/// For the length of a scope, a write of this thread's to a broken pipe, or past the limit on a file's size,
-/// fails and does not end the process. What the process does with those signals otherwise is its host's
-/// business.
+/// Blocks SIGPIPE and SIGXFSZ on this thread for the length of a scope. A write to a broken pipe, or past the
+/// file size limit, then fails instead of killing the process. The host's own signal handling is not changed.
 class quiet_writes {
 public:
     quiet_writes() noexcept {

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <string_view>
 
-// Looks at short texts eight bytes at a step. For these, a call to memchr or memcmp costs more than its work.
+// Scans short strings eight bytes at a time. For these, a call to memchr or memcmp costs more than the scan.
 
 namespace sluice::detail {
 

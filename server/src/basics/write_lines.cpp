@@ -16,8 +16,8 @@ namespace sluice::detail {
 
 namespace {
 
-/// A terminal, or a pipe with a second writer, can block even though it had room. The caller's descriptor may
-/// be shared with other processes, so its own mode must stay.
+/// A terminal, or a pipe with a second writer, can block even after `poll` reported it writable. The caller's
+/// descriptor may be shared with other processes, so O_NONBLOCK must not be set on it.
 descriptor reopen_nonblocking(int file) {
     struct stat facts{};
     if (::fstat(file, &facts) != 0 || (!S_ISCHR(facts.st_mode) && !S_ISFIFO(facts.st_mode))) {
@@ -36,7 +36,7 @@ std::error_code write_lines(int file, std::string_view& lines, std::chrono::mill
     pollfd target{own ? own.get() : file, POLLOUT, 0};
     for (clock::time_point give_up = clock::now() + patience; !lines.empty();) {
         const int ready = ::poll(&target, 1, static_cast<int>(patience.count()));
-        // A pipe takes this much whole or not at all.
+        // A write to a pipe is atomic up to this size.
         const std::string_view most = lines.substr(0, PIPE_BUF);
         const std::size_t size = std::min(most.rfind('\n'), most.size() - 1) + 1;
         if (const ssize_t written = ready > 0 ? ::write(target.fd, most.data(), size) : 0; written > 0) {

@@ -8,7 +8,7 @@ namespace sluice::detail {
 
 namespace {
 
-/// A number that is too large counts as the largest.
+/// Saturates if the number is too large.
 std::optional<std::uint64_t> read_position(std::string_view digits) noexcept {
     std::uint64_t position = UINT64_MAX;
     const char* const end = digits.data() + digits.size();

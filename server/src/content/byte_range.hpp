@@ -11,8 +11,8 @@ struct byte_range {
     std::uint64_t length = 0;
 };
 
-/// What a `Range` field selects of `size` bytes; its length is zero if it lies beyond them. A field that is
-/// malformed or names several ranges gives nothing, as a server may answer any with the whole.
+/// The range that a `Range` field selects from `size` bytes. Its length is zero if it is unsatisfiable. A
+/// field that is malformed or names several ranges gives nothing, as a server may always send the whole body.
 std::optional<byte_range> select_range(std::string_view field_value, std::uint64_t size) noexcept;
 
 }  // namespace sluice::detail

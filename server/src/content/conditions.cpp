@@ -17,7 +17,7 @@ std::optional<std::time_t> date_in(const request& req, std::string_view name) {
     }
     for (const char* const form :
          {"%a, %d %b %Y %H:%M:%S GMT", "%a, %d-%b-%y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"}) {
-        // With a space after it, a date that is cut short fails rather than ends.
+        // The trailing space makes a truncated date fail to parse, instead of stopping at the end of input.
         std::istringstream input{std::string{*text} + ' '};
         input.imbue(std::locale::classic());
         if (std::tm parts{}; input >> std::get_time(&parts, form) && !input.eof()) {

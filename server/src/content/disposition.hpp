@@ -6,7 +6,7 @@
 
 namespace sluice::detail {
 
-/// The names in a `Content-Disposition`, with whichever encoding the client gave them undone.
+/// The decoded `name` and `filename` of a `Content-Disposition`, whichever encoding the client used.
 struct disposition {
     explicit disposition(std::string_view field_value);
 

@@ -12,8 +12,8 @@ namespace sluice {
 
 namespace {
 
-/// Dot segments are hidden with the dotfiles. An empty segment or an encoded slash would give a file a second
-/// URL, which a more specific route that guards it would not match.
+/// Refuses names that begin with a dot, which covers "." and "..". Also refuses empty segments and encoded
+/// slashes: they would give a file a second URL, and so bypass a more specific route that guards it.
 bool is_servable(std::string_view encoded_path) {
     while (!encoded_path.empty()) {
         const std::string name = detail::percent_decode(detail::cut(encoded_path, '/'));
@@ -25,7 +25,7 @@ bool is_servable(std::string_view encoded_path) {
 }
 
 response redirect_to_folder(const detail::request_data& req) {
-    // After two slashes, a client would read the name of a host.
+    // A location that began with two slashes would name another host.
     const std::string_view path = req.encoded_path.substr(req.encoded_path.find_first_not_of('/'));
     return redirect(fmt::format("/{}/{}{}", path, req.encoded_query.empty() ? "" : "?", req.encoded_query),
                     status::moved_permanently);

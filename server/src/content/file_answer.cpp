@@ -16,7 +16,7 @@ namespace sluice::detail {
 
 namespace {
 
-/// Up to here, a copy that leaves in one write with the head is cheaper than `sendfile`.
+/// Up to this size, copying a file into one write with the head is cheaper than `sendfile`.
 constexpr std::uint64_t max_copied_file_bytes = 32'768;
 constexpr std::uint64_t file_piece_bytes = 65'536;
 
@@ -99,7 +99,7 @@ response answer_with_file(const request& req, opened_file opened, std::string_vi
         return problem{status::not_found};
     }
     const validators current = validators_of(opened.facts);
-    // The conditions of any other method are about what its handler has already done.
+    // Other methods skip the preconditions, as their handler has already acted.
     const bool is_get = req.method() == "GET";
     if (const auto unmet = is_get || req.method() == "HEAD" ? unmet_condition(req, current) : std::nullopt) {
         return (unmet == status::not_modified ? response{*unmet} : problem{*unmet})

@@ -9,8 +9,8 @@
 
 namespace sluice::detail {
 
-/// The file, the part of it that the request asks for, or the reason for neither. `path` gives its media
-/// type. Throws `std::system_error` for a failure that the operator should hear of.
+/// Responds with the file, the requested range, a 304 or an error status. `path` gives the media type. Throws
+/// `std::system_error` for a failure that should be logged.
 response answer_with_file(const request& req, opened_file opened, std::string_view path);
 
 }  // namespace sluice::detail

@@ -17,7 +17,7 @@ namespace {
 constexpr const char* urlencoded_type = "application/x-www-form-urlencoded";
 constexpr const char* multipart_type = "multipart/form-data";
 
-/// Bounds what a form copies into memory, which a route's `max_body` for large files must not raise.
+/// Limits how much of a form is copied into memory, even if the route raises `max_body` for large files.
 class form_allowance {
 public:
     explicit form_allowance(const detail::limits& bounds) noexcept

@@ -12,7 +12,7 @@ namespace sluice::detail {
 namespace {
 
 constexpr std::size_t scan_window_bytes = 1'048'576;
-/// Touching one page can map a whole huge page, and so bring back what was evicted before it.
+/// Touching one page can map a whole huge page, which brings back neighbouring pages that were evicted.
 constexpr std::size_t huge_page_bytes = 2'097'152;
 constexpr std::size_t max_padding_bytes = 1024;
 
@@ -52,7 +52,7 @@ multipart_reader::multipart_reader(const request_body& body, std::string_view bo
     if (boundary.empty()) {
         refuse_multipart("its Content-Type names no boundary");
     }
-    skip_prefix(text_, "\xEF\xBB\xBF");  // A byte order mark would make a preamble of the first part.
+    skip_prefix(text_, "\xEF\xBB\xBF");  // With a byte order mark, the first part would count as preamble.
     const std::optional<delimiter> first = find_delimiter(0);
     if (!first) {
         refuse_multipart("the boundary that its Content-Type names is not in the body");

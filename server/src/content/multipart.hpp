@@ -9,7 +9,7 @@
 
 namespace sluice::detail {
 
-/// The value of a field that the part lacks is empty.
+/// A header that the part lacks is an empty string.
 struct multipart_part {
     std::string disposition;
     std::string content_type;
@@ -17,8 +17,8 @@ struct multipart_part {
     std::string_view content;
 };
 
-/// Divides a multipart body (RFC 2046, section 5.1) in one pass, and lets what it has passed leave memory.
-/// A malformed body throws a `problem`.
+/// Splits a multipart body (RFC 2046, section 5.1) in one pass, and evicts the pages that it has scanned from
+/// memory. A malformed body throws a `problem`.
 class multipart_reader {
 public:
     multipart_reader(const request_body& body, std::string_view boundary, std::size_t max_head_bytes);
@@ -34,7 +34,7 @@ private:
         bool ends_in_crlf = false;
     };
 
-    /// Gives the place where the content begins.
+    /// Returns the offset at which the content begins.
     std::size_t read_head(multipart_part& part) const;
     std::optional<delimiter> find_delimiter(std::size_t line);
     [[nodiscard]] std::optional<delimiter> delimiter_at(std::size_t line) const;
@@ -46,7 +46,7 @@ private:
     std::string marker_;  // A line feed, two dashes and the boundary.
     std::size_t max_head_bytes_;
     std::size_t evicted_ = 0;
-    delimiter opening_;  // Of the next part.
+    delimiter opening_;  // The delimiter that opens the next part.
 };
 
 }  // namespace sluice::detail

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int to_read = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
 #ifdef O_PATH
-constexpr int to_pass_through = O_PATH | O_DIRECTORY | O_CLOEXEC;  // Needs no right to list the folder.
+constexpr int to_pass_through = O_PATH | O_DIRECTORY | O_CLOEXEC;  // Needs no read permission.
 #else
 constexpr int to_pass_through = O_RDONLY | O_DIRECTORY | O_CLOEXEC;
 #endif
@@ -53,7 +53,7 @@ opened_file open_file(const std::string& path) {
     return open_in(AT_FDCWD, path, to_read);
 }
 
-// The kernel gets one name at a time, and follows neither a link nor "..".
+// Opens one path component at a time, so that the kernel never follows a link or "..".
 opened_file open_beneath(const std::string& root, std::string path) {
     std::vector<opened_file> trail;
     trail.push_back(open_in(AT_FDCWD, root, to_pass_through));

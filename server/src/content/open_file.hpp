@@ -8,7 +8,7 @@
 
 namespace sluice::detail {
 
-/// Whatever a path has led to, open for reading, or else why it is not. Opening never waits, even for a FIFO.
+/// A file opened for reading, of any type, or the error. Opening never blocks, even for a FIFO.
 struct opened_file {
     descriptor handle{};
     struct stat facts{};

@@ -6,8 +6,9 @@ namespace sluice::detail {
 
 namespace {
 
-/// Takes `\"` and `\\` for escapes, if the value then ends where a parameter can. `text` follows the opening
-/// quote, and is left after the closing one.
+/// Parses a quoted value with `\"` and `\\` as escapes. Gives nothing unless a semicolon or the end follows
+/// the closing quote. `text` starts after the opening quote and, on success, is advanced past the closing
+/// one.
 std::optional<std::string> cut_escaped_value(std::string_view& text) {
     std::string value;
     std::string_view rest = text;

@@ -12,14 +12,14 @@ struct body_totals {
 
     total in_memory{0};
     total in_files{0};
-    /// What has come sooner than its handler, or its middleware, is ready for.
+    /// Bytes that have arrived before their handler or middleware was ready to read them.
     total unread{0};
 };
 
-/// One holder's part of a total. For one thread at a time.
+/// One buffer's contribution to a total. For one thread at a time.
 class share_of_total {
 public:
-    /// So little is not counted, so that a flood of large bodies cannot shut out small requests.
+    /// Sizes up to this are not counted, so that a flood of large bodies cannot shut out small requests.
     static constexpr std::uint64_t negligible = 4096;
 
     share_of_total() = default;
@@ -27,7 +27,7 @@ public:
     share_of_total(const share_of_total&) = delete;
     share_of_total& operator=(const share_of_total&) = delete;
 
-    /// False if it has grown, and the total is beyond `most`. It is counted all the same.
+    /// False if the share has grown and the total now exceeds `most`. The new size is counted either way.
     bool resize(std::uint64_t size, body_totals::total& of, std::uint64_t most) noexcept {
         size = size > negligible ? size : 0;
         const std::uint64_t before = std::exchange(size_, size);

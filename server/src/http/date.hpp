@@ -15,7 +15,7 @@ public:
 
     [[nodiscard]] std::string_view text() const noexcept { return {text_.data(), length}; }
 
-    /// Moves to the present. It is formatted again only once a second.
+    /// Updates to the current time. Formats at most once a second.
     void refresh() noexcept {
         if (const std::time_t present = std::time(nullptr); present != time_) {
             *this = http_date{present};

@@ -9,12 +9,12 @@
 
 namespace sluice::detail {
 
-/// An IPv6 address, or an IPv4 one mapped into those. All zeros is none.
+/// An IPv6 address, or an IPv4-mapped one. All zeros means no address.
 struct ip_address {
     std::array<std::uint8_t, 16> bytes{};
 
     [[nodiscard]] static std::optional<ip_address> parse(std::string_view text);
-    /// That of a connected socket's other end.
+    /// The remote address of a connected socket.
     [[nodiscard]] static ip_address of_peer(int socket) noexcept;
 
     [[nodiscard]] bool is_v4() const noexcept;
@@ -22,7 +22,7 @@ struct ip_address {
     [[nodiscard]] std::string_view subscriber() const noexcept {
         return {reinterpret_cast<const char*>(bytes.data()), is_v4() ? bytes.size() : 8};
     }
-    /// As people write it. Empty for none.
+    /// The usual text form. Empty for no address.
     [[nodiscard]] std::string text() const;
 
     bool operator==(const ip_address&) const = default;
@@ -36,7 +36,7 @@ inline constexpr listener_set every_listener = ~listener_set{0};
 struct peer_info {
     ip_address address;
     listener_set listener = every_listener;
-    /// That of its verified TLS certificate, if it has shown one.
+    /// The subject of the peer's verified TLS certificate, if it sent one.
     std::shared_ptr<const std::string> subject{};
 };
 

@@ -11,8 +11,8 @@
 
 namespace sluice::detail {
 
-/// A request's whole body. A small one is kept in memory, as long as all of them together are within their
-/// bound. Any other goes to a temporary file without a name, which is then mapped.
+/// A request's whole body. A small body stays in memory, while the total for all requests is within its
+/// limit. Any other is spilled to an unlinked temporary file, which is then memory-mapped.
 class request_body {
 public:
     request_body() = default;
@@ -20,16 +20,16 @@ public:
     request_body(const request_body&) = delete;
     request_body& operator=(const request_body&) = delete;
 
-    /// Comes first. These three throw `std::system_error` if the file cannot be written, and a `problem` if
-    /// there is no room for it.
+    /// Call `expect` first. These three throw `std::system_error` if the file cannot be written, and a
+    /// `problem` if the body would exceed `limits.total_body_file_bytes`.
     void expect(std::uint64_t min_size, const limits& bounds, body_totals& totals);
     void append(std::string_view piece);
     void complete();
 
-    /// Once it is complete.
+    /// Valid after `complete`.
     [[nodiscard]] std::string_view view() const noexcept { return mapped_.empty() ? memory_ : mapped_; }
     [[nodiscard]] std::size_t bytes_in_memory() const noexcept { return memory_.size(); }
-    /// Lets a part of `view()` that has been read leave memory. It stays readable. Safe from any thread.
+    /// Drops the pages of a part of `view()` from memory. The part stays readable. Safe from any thread.
     void evict(std::string_view part) const noexcept;
 
     void clear() noexcept {
@@ -45,8 +45,8 @@ private:
 
     const limits* bounds_ = nullptr;
     body_totals* totals_ = nullptr;
-    share_of_total share_;  // Of the memory or, with a file, of the files.
-    std::string memory_;    // With a file, what is yet to be written.
+    share_of_total share_;  // Counts towards `in_memory`, or `in_files` once spilled.
+    std::string memory_;    // Once spilled, the bytes not yet written to the file.
     descriptor file_;
     std::size_t file_size_ = 0;
     std::string_view mapped_;

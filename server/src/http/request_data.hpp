@@ -17,8 +17,8 @@ namespace sluice::detail {
 
 class body_feed;
 
-/// What is behind every `request`. Its views point into `head`, which at first is the receive
-/// buffer itself: only a request that outlives one read is copied.
+/// The implementation of `request`. Its views point into `head`, which at first is the receive buffer itself:
+/// only a request that outlives one read is copied.
 struct request_data : request {
     std::string_view head;
     std::string_view method_name;
@@ -29,11 +29,11 @@ struct request_data : request {
     request_body content;
     /// Set while the body is streamed to the handler, and so is not in `content`.
     body_feed* feed = nullptr;
-    /// The connection's own, until `keep_peer`.
+    /// Points into the connection until `keep_peer` makes a copy.
     const peer_info* peer = &own_peer;
     peer_info own_peer;
     const limits* bounds = nullptr;
-    /// Whether it asks for an upgrade, and its protocol can carry a `tunnel`.
+    /// Whether the request asks for an upgrade, and its protocol can carry a `tunnel`.
     bool may_switch = false;
 
     const route_pattern* matched_pattern = nullptr;
@@ -44,28 +44,28 @@ struct request_data : request {
         const attachment_kind* kind;
         std::shared_ptr<const void> value;
     };
-    std::vector<attachment> attachments;  // The last of a type counts.
-    /// In a worker process, those that the front process had. Each is decoded when it is first asked for.
+    std::vector<attachment> attachments;  // The last one of each type wins.
+    /// In a Redis worker: an attachment that came serialized with the job. It is decoded on first use.
     struct travelled_attachment {
         std::string_view type_name;
         std::optional<std::string_view> bytes;
         mutable std::mutex decoding{};
         mutable std::shared_ptr<const void> value{};
     };
-    std::forward_list<travelled_attachment> travelled;  // The first of a type counts.
+    std::forward_list<travelled_attachment> travelled;  // The first one of each type wins.
 
     request_context context;
 
-    /// Copies the head to where the request owns it, if it is not there yet, and adds `more` to it.
+    /// Copies the head into the request's own storage, unless it is there already, and appends `more`.
     void keep_head(std::string_view more = {});
 
     void keep_peer() {
         own_peer = *peer;
         peer = &own_peer;
     }
-    /// Makes it ready for another request, keeping a modest amount of memory.
+    /// Resets the request for reuse, keeping a modest amount of memory.
     void clear() noexcept;
-    /// The same for what only a retained request can have.
+    /// Resets the members that are set only after `exchange::retain`.
     void clear_additions() noexcept;
 
     static const request_data& of(const request& req) noexcept {

@@ -80,7 +80,8 @@ response& response::set_header(std::string_view name, std::string_view value) & 
     if (!header(name)) {
         return add_header(name, value);
     }
-    // Either may view the old fields. Trying them first leaves the response as it was if they are refused.
+    // `name` and `value` may view the old fields, so copy them. Validate them first, so that an exception
+    // leaves the response unchanged.
     const std::string own_name{name};
     const std::string own_value{value};
     response trial;

@@ -18,13 +18,13 @@ struct response_access {
     static status& code(response& answer) noexcept { return answer.code_; }
     static std::string& body(response& answer) noexcept { return answer.body_; }
     static std::shared_ptr<body_source>& source(response& answer) noexcept { return answer.source_; }
-    /// The problem that it was made from, unless its page has been settled.
+    /// The problem that the response was made from. Null once the error page has been applied.
     static std::shared_ptr<const problem>& cause(response& answer) noexcept { return answer.problem_; }
     static bool closes(const response& answer) noexcept { return answer.closes_; }
     static bool names_server(const response& answer) noexcept { return answer.names_server_; }
 };
 
-/// Removes the first field from a response's `field_lines`.
+/// Removes and returns the first field of `lines`, which is a response's `field_lines`.
 std::optional<field> next_field(std::string_view& lines) noexcept;
 
 }  // namespace sluice::detail

@@ -21,8 +21,8 @@ std::optional<encoded_pair> next_pair(std::string_view& text) noexcept;
 
 struct request_data;
 
-/// Sets a fresh request's path and query from its target. False unless that is in origin form, absolute form
-/// or `*`.
+/// Sets a fresh request's path and query from its target. False unless the target is in origin form, in
+/// absolute form, or `*`.
 [[nodiscard]] bool split_target(request_data& req) noexcept;
 
 }  // namespace sluice::detail

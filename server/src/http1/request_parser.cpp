@@ -20,19 +20,19 @@ constexpr bool is_ascii(char letter) noexcept {
     return static_cast<unsigned char>(letter) < 0x80;
 }
 
-/// For a name that is known to be a token, and a `wanted` of small letters and hyphens.
+/// A fast case-insensitive comparison. `name` must be a token, and `wanted` lower-case letters and hyphens.
 constexpr bool is_named(std::string_view name, std::string_view wanted) noexcept {
     return std::ranges::equal(name, wanted, [](char letter, char small) { return (letter | 0x20) == small; });
 }
 
-/// Version 8 reports a value that begins on the next line as if it did not.
+/// llhttp 8 accepts a value that begins on the next line, and does not report the fold.
 bool is_folded_after_colon(const field& parsed) noexcept {
     const char* const colon = parsed.name.data() + parsed.name.size();
     return !parsed.value.empty() && parsed.value.data() - colon > 2 &&
            std::find(colon, parsed.value.data(), '\n') != parsed.value.data();
 }
 
-/// Adds to `view` the piece that llhttp reports next. False if the piece does not continue it.
+/// Extends `view` by the next piece that llhttp reports. False if the piece is not contiguous with `view`.
 bool extend(std::string_view& view, const char* at, std::size_t length) noexcept {
     if (!view.empty() && view.data() + view.size() != at) {
         return false;
@@ -105,7 +105,7 @@ struct request_parser::callbacks {
         return settings;
     }();
 
-    // Trailers come through the field callbacks; without those they are dropped.
+    // No field callbacks are set, so trailers are dropped.
     static constexpr llhttp_settings_t for_body = [] {
         llhttp_settings_t settings{};
         settings.on_body = on_data;
@@ -172,7 +172,7 @@ llhttp_errno_t request_parser::execute(std::string_view& input) noexcept {
     return result;
 }
 
-/// Keeps the head in one piece, so that a name or value which reads divide is still one view.
+/// Keeps the head contiguous, so that a name or value that is split across reads is still one view.
 llhttp_errno_t request_parser::feed_head(std::string_view& input) {
     std::string_view& head = request_->head;
     const std::size_t before = head.size();
@@ -199,14 +199,14 @@ llhttp_errno_t request_parser::feed_head_escaping(std::string_view& input) {
     return result == HPE_OK ? feed_head(input) : result;
 }
 
-/// Strict llhttp refuses raw UTF-8 in a target, which curl sends. Reads the head again, with that
-/// percent-encoded.
+/// Parses the head again, with non-ASCII bytes of the target percent-encoded. curl sends raw UTF-8 there,
+/// which strict llhttp refuses.
 llhttp_errno_t request_parser::restart_escaping(std::string_view& input) {
     const std::string so_far{request_->head};
     request_->clear();
     start(*request_);
     std::string_view unread = so_far;
-    const llhttp_errno_t result = feed_head(unread);  // The fault may have been the byte before.
+    const llhttp_errno_t result = feed_head(unread);  // The error may have been in the previous byte.
     request_->keep_head();
     return result == HPE_OK ? feed_head_escaping(input) : result;
 }
@@ -311,7 +311,7 @@ request_parser::progress request_parser::refuse(status code, const std::string& 
     return progress::failed;
 }
 
-/// llhttp puts no bound on what lies between the data of two chunks.
+/// llhttp does not limit the bytes between the data of two chunks.
 bool request_parser::count_framing_until(const char* end) noexcept {
     if (end > framing_start_) {
         framing_bytes_ += static_cast<std::size_t>(end - std::exchange(framing_start_, end));

@@ -32,11 +32,11 @@ protected:
     ~body_sink() = default;
 };
 
-/// Reads HTTP/1.x requests from bytes, however they are split: llhttp, and the checks that it leaves
-/// to a server. Each call removes from `input` what it has used.
+/// Parses HTTP/1.x requests from bytes, however they are split. It wraps llhttp, and adds the checks that
+/// llhttp leaves to a server. Each call removes from `input` what it has consumed.
 ///
-/// llhttp starts afresh for each request and is paused at its end. So it never sees what follows an
-/// `Upgrade` or a `Connection: close`, and what becomes of those bytes is the session's decision.
+/// llhttp is reset for each request and paused at the request's end. So it never sees the bytes after an
+/// `Upgrade` or a `Connection: close`, and the session decides what to do with them.
 class request_parser {
 public:
     enum class progress { incomplete, complete, failed };
@@ -72,7 +72,7 @@ private:
 
     llhttp_t parser_{};
     llhttp_t fresh_{};       // Copying this is quicker than llhttp_init.
-    std::string last_host_;  // Known to be valid, and nearly always the next request's too.
+    std::string last_host_;  // The last valid Host. The next request's is nearly always the same.
     const limits* limits_;
     request_data* request_ = nullptr;
     framing framing_;
@@ -81,7 +81,7 @@ private:
     bool escaping_ = false;  // The target has bytes from 0x80 up, and has not ended yet.
     body_sink* sink_ = nullptr;
     const char* framing_start_ = nullptr;
-    std::size_t framing_bytes_ = 0;  // Of chunk sizes, extensions and trailers since the last data.
+    std::size_t framing_bytes_ = 0;  // Chunk size, extension and trailer bytes since the last data.
 };
 
 }  // namespace sluice::detail

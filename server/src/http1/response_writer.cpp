@@ -8,10 +8,10 @@
 namespace sluice::detail {
 namespace {
 
-/// More than all of a head but its type and the handler's fields.
+/// An upper bound on a head, not counting its Content-Type and the handler's fields.
 constexpr std::size_t max_fixed_head_bytes = 256;
 
-/// Writes into room that is known to be enough.
+/// Writes without bounds checks, into a buffer that is known to be large enough.
 struct head_cursor {
     char* at;
 

@@ -9,7 +9,7 @@
 
 namespace sluice::detail {
 
-/// What a response's head owes to its request and its connection.
+/// What the response's head needs to know about the request and the connection.
 struct response_framing {
     const http_date* date;
     bool for_head = false;
@@ -20,7 +20,7 @@ struct response_framing {
 void write_response(output_queue& output, response&& answer, const response_framing& how);
 /// The head of a 101.
 void write_switch(output_queue& output, const response& answer, const http_date& date);
-/// An empty one ends the body.
+/// An empty `piece` ends the body.
 void write_chunk(output_queue& output, std::string&& piece);
 
 }  // namespace sluice::detail

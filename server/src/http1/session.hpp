@@ -18,8 +18,8 @@ struct http1_shared {
     object_pool<http1_codec> codecs;
 };
 
-/// HTTP/1.1 and 1.0 on one connection. Between requests it is only this; while there is something to
-/// read or answer it borrows a `http1_codec`, which does the work.
+/// HTTP/1.1 and 1.0 on one connection. An idle session holds no parser state. While there is something to
+/// read or answer, it borrows an `http1_codec`, which does the work.
 class http1_session final : public protocol {
 public:
     http1_session(channel& wire, http1_shared& shared) noexcept;

@@ -12,8 +12,8 @@
 
 namespace sluice::detail {
 
-/// nghttp2's memory on one thread. It takes and frees several small blocks for each stream, and a read brings
-/// more streams than malloc's own cache has room for.
+/// A per-thread allocator for nghttp2, which allocates and frees several small blocks for each stream. One
+/// read can bring more streams than malloc's thread cache has room for.
 class block_cache {
 public:
     block_cache() = default;

@@ -20,7 +20,7 @@ void header_block::start() noexcept {
     has_host_ = target_too_long_ = expects_continue_ = false;
 }
 
-// nghttp2 has checked the letters, the case and the order of the names, and that a length is a number.
+// nghttp2 has already validated the names' characters, case and order, and that Content-Length is a number.
 void header_block::add(std::string_view name, std::string_view value) {
     bytes_ += name.size() + value.size();
     if (bytes_ > limits_->header_bytes || fields_.size() > limits_->header_count) {

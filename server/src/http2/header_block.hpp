@@ -17,7 +17,7 @@ public:
 
     void start() noexcept;
     void add(std::string_view name, std::string_view value);
-    /// Fills in the request's head, which views this block until `start`. Gives what is wrong with it.
+    /// Fills in the request's head, which views this block until `start`. Returns the error, if there is one.
     [[nodiscard]] std::optional<problem> finish(request_data& into);
 
     [[nodiscard]] std::optional<std::uint64_t> content_length() const noexcept { return content_length_; }

@@ -4,7 +4,7 @@ namespace sluice::detail {
 
 namespace {
 
-/// No request of HTTP/1 begins like this.
+/// No HTTP/1 request begins like this.
 constexpr std::string_view preface = "PRI * HTTP/2";
 
 class preface_reader final : public protocol {
@@ -27,7 +27,7 @@ public:
     void on_server_stop() override { hand_over(choice_->http1, {}).on_server_stop(); }
 
 private:
-    /// Destroys this.
+    /// Destroys `*this`.
     protocol& hand_over(const protocol_factory& make, std::string_view bytes) {
         std::unique_ptr<protocol> made = make(*wire_);
         protocol& next = *made;

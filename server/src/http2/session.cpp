@@ -6,7 +6,7 @@ namespace sluice::detail {
 
 namespace {
 
-/// Streams have windows of their own, so this only has to be out of the way.
+/// Large enough not to matter, as each stream's own window does the flow control.
 constexpr std::int32_t connection_window = 1 << 24;
 constexpr std::size_t max_bytes_in_a_write = 262'144;
 constexpr std::size_t min_full_frame = 16'384;
@@ -89,10 +89,10 @@ struct http2_session::callbacks {
         return guarded(session, [frame](http2_session& self) {
             const std::uint8_t type = frame->hd.type;
             if (type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code != NGHTTP2_NO_ERROR) {
-                self.count_reset();  // A client can make the server reset a stream, as well as do it itself.
+                self.count_reset();  // A client can provoke resets as well as send them.
             } else if ((type == NGHTTP2_HEADERS || type == NGHTTP2_DATA) &&
                        (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) {
-                // A head of several frames is reported even if its stream was reset between them.
+                // nghttp2 reports a multi-frame header block as sent even if its stream was reset in between.
                 if (http2_stream* const stream = self.find(frame->hd.stream_id)) {
                     stream->on_answer_end();
                 }
@@ -148,7 +148,8 @@ http2_session::http2_session(channel& wire, http2_shared& shared)
                                                                              nghttp2_option_del};
     nghttp2_option_set_no_auto_window_update(options.get(), 1);
     nghttp2_option_set_no_closed_streams(options.get(), 1);
-    // Its own bounds come behind ours, which say why. They also cover the header blocks that it skips unseen.
+    // nghttp2's limits are looser than ours, so that ours trigger first, with an error code that says why.
+    // They are still needed for the header blocks that nghttp2 skips without a callback.
     nghttp2_option_set_max_continuations(options.get(), 2 * max_continuations(*limits_));
     const std::uint64_t beyond_our_resets = 2 * std::uint64_t{limits_->http2_resets} + 1000;
     nghttp2_option_set_stream_reset_rate_limit(options.get(), beyond_our_resets, beyond_our_resets);
@@ -179,11 +180,11 @@ void http2_session::on_input(std::string_view bytes) {
     const auto result =
         nghttp2_session_mem_recv(engine(), reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
     rethrow_failure();
-    if (result < 0) {  // It is not HTTP/2 at all, or a flood. After that, nghttp2 must not be called again.
+    if (result < 0) {  // Not HTTP/2 at all, or a flood. nghttp2 must not be called again.
         finished_ = true;
         wire_->close();
     }
-    catch_up();  // While its streams are still in the CPU's cache.
+    catch_up();  // Now, while the streams are still in the CPU's cache.
 }
 
 void http2_session::on_input_end() {
@@ -364,10 +365,10 @@ void http2_session::settle() {
         wire_->finish();
         return;
     }
-    // Reading goes on beside a long answer, but not for a client that lets frames pile up.
+    // Keep reading during a long response, but pause if the client lets outgoing frames pile up.
     wire_->set_reading(nghttp2_session_get_outbound_queue_size(engine()) <=
                        2 * std::size_t{limits_->http2_streams});
-    // Only a request restarts these, so that frames such as PING cannot keep a connection for ever.
+    // Only a request restarts these timeouts, so frames such as PING cannot keep a connection open for ever.
     const awaited between_heads = open_ > 0 ? awaited::nothing : awaited::request;
     const awaited what = heading_ ? awaited::head : between_heads;
     if (std::exchange(awaiting_, what) != what) {

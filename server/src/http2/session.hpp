@@ -8,7 +8,7 @@
 
 namespace sluice::detail {
 
-/// Throws if nghttp2 has run out of memory. Its other refusals mean that the stream is gone already.
+/// Throws if nghttp2 has run out of memory. Other errors only mean that the stream is already closed.
 inline void checked(int result) {
     if (nghttp2_is_fatal(result)) {
         throw std::runtime_error{nghttp2_strerror(result)};
@@ -17,7 +17,7 @@ inline void checked(int result) {
 
 class http2_shared;
 
-/// HTTP/2 on one connection: nghttp2, and the bounds that it leaves to a server.
+/// HTTP/2 on one connection. It wraps nghttp2, and enforces the limits that nghttp2 leaves to a server.
 class http2_session final : public protocol, public list_hook<due_tag> {
 public:
     http2_session(channel& wire, http2_shared& shared);
@@ -29,17 +29,17 @@ public:
     void on_timeout() override;
     void on_server_stop() override;
 
-    /// Has the session catch up later in this turn.
+    /// Schedules `catch_up` for later in this turn of the loop.
     void mark_due() noexcept;
     void mark_due(http2_stream& stream) noexcept;
-    /// Takes no more streams, and closes once the present ones have ended.
+    /// Sends GOAWAY: accepts no more streams, and closes once the open ones have ended.
     void go_away();
 
     [[nodiscard]] nghttp2_session* engine() const noexcept { return engine_.get(); }
     [[nodiscard]] dispatcher& dispatch() const noexcept;
     [[nodiscard]] const peer_info& peer() const noexcept { return wire_->peer; }
     [[nodiscard]] std::vector<nghttp2_nv>& scratch_fields() const noexcept;
-    /// Each share but the session's stands for a closed stream whose work has not ended.
+    /// A closed stream holds a copy until its work has ended, so it still counts towards the stream limit.
     [[nodiscard]] const std::shared_ptr<const void>& busy_token() const noexcept { return busy_token_; }
 
 private:
@@ -63,13 +63,14 @@ private:
     http2_shared* shared_;
     const limits* limits_;
     std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> engine_{nullptr, nghttp2_session_del};
-    std::exception_ptr failure_;               // On its way past nghttp2.
+    /// Thrown in a callback, and rethrown once nghttp2 has returned.
+    std::exception_ptr failure_;
     list_of<http2_stream, open_tag> streams_;  // Owned.
     list_of<http2_stream, due_tag> due_;
     std::size_t open_ = 0;
     std::shared_ptr<const void> busy_token_ = std::make_shared<char>();
     header_block block_;
-    http2_stream* heading_ = nullptr;  // The one that `block_` is for.
+    http2_stream* heading_ = nullptr;  // The stream whose headers `block_` is collecting.
 
     std::size_t continuations_ = 0;
     std::uint32_t resets_ = 0;
@@ -82,8 +83,8 @@ private:
     bool finished_ = false;
 };
 
-/// What the HTTP/2 sessions of one thread share. It has those that are due catch up once in a turn, so that
-/// all the answers of that turn leave in one write.
+/// What the HTTP/2 sessions of one thread share. It calls `catch_up` on the due sessions once in each turn of
+/// the loop, so that a session's responses from that turn go out in one write.
 class http2_shared {
 public:
     explicit http2_shared(dispatcher& target);

@@ -14,7 +14,7 @@ namespace sluice::detail {
 namespace {
 
 constexpr std::size_t max_unsent_bytes = 65'536;
-/// Until its body is wanted, a stream has only the 64 KiB that the protocol begins with.
+/// The window once the exchange asks for the body. Until then, a stream has HTTP/2's initial 64 KiB.
 constexpr std::int32_t wanted_body_window = 262'144;
 /// A reset straight after an early answer makes some clients, such as curl 7.88, drop that answer.
 constexpr std::size_t max_skipped_body_bytes = 262'144;

@@ -22,8 +22,8 @@ using list_of = boost::intrusive::list<T, boost::intrusive::base_hook<list_hook<
 struct open_tag;
 struct due_tag;
 
-/// One request of an HTTP/2 session, and its answer. A call from the exchange only tells nghttp2 and marks
-/// the session as due, so nothing is sent, and no stream ends, inside one.
+/// One HTTP/2 request and its response. Calls from the exchange only submit to nghttp2 and mark the session
+/// as due, so nothing is sent, and no stream closes, during such a call.
 class http2_stream final : public list_hook<open_tag>, public list_hook<due_tag>, private response_encoder {
 public:
     void open(http2_session& session, std::int32_t id);
@@ -33,10 +33,10 @@ public:
     void on_answer_end();
     void on_input_end();
     void on_server_stop() { exchange_->sender.on_server_stop(); }
-    /// Does what it was marked as due for.
+    /// Does the deferred work: delivers buffered body bytes, and tells the exchange if there is room to send.
     void catch_up();
-    /// Ends the stream if it has waited for the client since before `limit`. If it is waiting, but not for so
-    /// long, returns since when.
+    /// Ends the stream if it has been waiting for the client since before `limit`. If it began to wait later,
+    /// returns that time.
     std::optional<async::time_point> check_stall(async::time_point limit);
     /// Detaches from the exchange, which stops its work.
     void close() noexcept;
@@ -51,8 +51,7 @@ private:
         paused_at_end,   ///< `paused`, and the client has sent all of it.
         flowing_to_end,  ///< `flowing`, and the client has sent all of it.
         refused,         ///< The exchange has failed the request. What comes is dropped.
-        discarding,      ///< The whole response has gone out first. What comes is read and dropped, up to a
-                         ///< limit.
+        discarding,      ///< The response is already sent. The rest is read and dropped, up to a limit.
         closed,
     };
     /// The response.
@@ -88,9 +87,9 @@ private:
     http2_session* session_ = nullptr;
     std::int32_t id_ = 0;
     exchange_handle exchange_;
-    byte_buffer unread_;  // No more than the stream's window, which opens only as this is passed on.
+    byte_buffer unread_;  // Bounded by the stream's window, which reopens only as these bytes are consumed.
     share_of_total held_;
-    std::size_t dropped_ = 0;  // Of the body, while it is `refused` or `discarding`.
+    std::size_t dropped_ = 0;  // Body bytes dropped while `refused` or `discarding`.
     std::string output_;
     std::size_t sent_ = 0;
     async::time_point last_progress_;

@@ -11,7 +11,7 @@ allowance_table::allowance_table(async::duration interval, std::uint32_t burst, 
     : interval_{interval},
       max_debt_{interval * (burst - 1)},
       salt_{fmt::format("{:08x}{:08x}", std::random_device{}(), std::random_device{}())},
-      // Half empty on average, so that chance alone hardly ever fills one.
+      // Shards are half empty on average, so that one hardly ever fills by chance.
       shelves_(clients / (std::tuple_size_v<decltype(shelf::accounts)> / 2) + 1) {}
 
 async::duration allowance_table::try_spend(std::string_view key, async::time_point now) {

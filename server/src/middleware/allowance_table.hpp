@@ -12,16 +12,17 @@
 
 namespace sluice::detail {
 
-/// What each client may still ask for, in a fixed amount of memory. Safe from any thread.
+/// A token bucket for each client, in a fixed amount of memory. Safe from any thread.
 ///
-/// A key hashes to one shelf, which has a lock of its own. A newcomer takes the place of the client there
-/// that has used the least, but never of one that is being refused: if all are, the newcomer is too.
+/// A key hashes to one shard (`shelf`), which has its own lock. A new client evicts the one with the fullest
+/// bucket in that shard. A client that is being limited is never evicted: if all are, the new client is
+/// refused too.
 class allowance_table {
 public:
-    /// A client earns a request in each `interval`, and can save up `burst`.
+    /// A bucket gains one token in each `interval`, and holds up to `burst`.
     allowance_table(async::duration interval, std::uint32_t burst, std::size_t clients);
 
-    /// Spends one request and returns zero, or else returns how long it is until there is one.
+    /// Takes a token and returns zero, or else returns the time until the next token.
     [[nodiscard]] async::duration try_spend(std::string_view key, async::time_point now);
 
 private:
@@ -35,9 +36,9 @@ private:
     };
 
     async::duration interval_;
-    /// How far off `full_at` is when exactly one request is left.
+    /// How far in the future `full_at` is when exactly one token is left.
     async::duration max_debt_;
-    std::string salt_;  // Keeps clients from choosing their shelf.
+    std::string salt_;  // Keeps clients from choosing their shard.
     std::vector<shelf> shelves_;
 };
 

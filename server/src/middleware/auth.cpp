@@ -10,14 +10,14 @@
 namespace sluice::detail {
 namespace {
 
-/// What sets one way of authenticating apart from another.
+/// The parts that differ between authentication schemes.
 struct auth_scheme {
     /// In lower case, as OpenAPI has it.
     std::string_view name;
     /// `WWW-Authenticate` for a request without credentials, and for one with wrong ones.
     std::string challenge;
     std::string rejection;
-    /// Whose credentials these are, if anyone's.
+    /// Returns the name of the credentials' owner, or nothing if they are invalid.
     async::unique_function<task<std::optional<std::string>>(const std::string&)> identify;
 };
 

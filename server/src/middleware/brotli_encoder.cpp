@@ -18,7 +18,7 @@ public:
         if (!state_) {
             throw std::bad_alloc{};
         }
-        // With the default window and a high level, each slow reader would hold tens of megabytes.
+        // A small window: with the default and a high level, each slow reader would hold tens of megabytes.
         constexpr std::uint32_t window_bits = 16;
         BrotliEncoderSetParameter(state_, BROTLI_PARAM_LGWIN, window_bits);
         BrotliEncoderSetParameter(state_, BROTLI_PARAM_QUALITY, static_cast<std::uint32_t>(level));
@@ -30,7 +30,7 @@ public:
         std::size_t unread_size = slice.size();
         std::string encoded;
         for (;;) {
-            std::size_t size = 0;  // No room of ours: the output is taken from the encoder's own.
+            std::size_t size = 0;  // No output buffer: output is taken from the encoder's own.
             if (!BrotliEncoderCompressStream(state_,
                                              is_last ? BROTLI_OPERATION_FINISH : BROTLI_OPERATION_FLUSH,
                                              &unread_size, &unread, &size, nullptr, nullptr)) {

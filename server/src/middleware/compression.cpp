@@ -41,7 +41,7 @@ std::vector<const content_coding*> offered_codings(const std::vector<std::string
     return offered;
 }
 
-/// How much an Accept-Encoding list likes a coding (RFC 9110, section 12.5.3). An unreadable weight is 0.
+/// The q-value that an Accept-Encoding list gives a coding (RFC 9110, section 12.5.3). A malformed one is 0.
 double weight_of_coding(std::string_view coding, std::string_view accepted) {
     double of_any = 0;
     while (!accepted.empty()) {
@@ -68,13 +68,13 @@ bool type_compresses(std::string_view content_type) {
            (plus != std::string_view::npos && list_contains("+json, +xml, +yaml", type.substr(plus)));
 }
 
-/// The answer's ETag, for a body that is no longer the same byte for byte. Nothing if it needs no change.
+/// The response's ETag made weak, as compression changes the bytes. Nothing if it is absent or already weak.
 std::optional<std::string> weakened_etag(const response& answer) {
     const std::optional<std::string_view> tag = answer.header("ETag");
     return tag && !tag->starts_with("W/") ? std::optional{fmt::format("W/{}", *tag)} : std::nullopt;
 }
 
-/// A 304 renews the answer that the client has, so its fields must agree with that one's.
+/// A 304 refreshes the client's cached response, so its Vary and ETag must match that response's.
 void match_cached_answer(response& answer, const request& req) {
     add_vary(answer, "Accept-Encoding");
     if (const std::optional<std::string> weak = weakened_etag(answer);
@@ -97,7 +97,7 @@ public:
         if (answer.code() == status::not_modified) {
             match_cached_answer(answer, req);
         } else if (answer.code() == status::partial_content) {
-            add_vary(answer, "Accept-Encoding");  // As the whole would have.
+            add_vary(answer, "Accept-Encoding");  // As the full response would.
         } else if (is_worth_compressing(answer)) {
             add_vary(answer, "Accept-Encoding");
             compress(answer, req);

@@ -59,7 +59,7 @@ std::string list_of_names(const std::vector<std::string>& names, std::string_vie
     return fmt::to_string(fmt::join(names, ", "));
 }
 
-/// Why a preflight that asks for these names is refused, if it is.
+/// The error for a preflight that asks for these names, or nothing if they are all allowed.
 std::optional<problem> objection_to(std::string_view asked, std::string_view allowed, std::string_view kind) {
     while (!allowed.empty() && !asked.empty()) {
         if (const std::string_view name = trim(cut(asked, ','));
@@ -124,7 +124,7 @@ private:
     static constexpr std::string_view asked_method = "Access-Control-Request-Method";
     static constexpr std::string_view asked_headers = "Access-Control-Request-Headers";
 
-    /// "*" goes even to a request without an origin, as a cache may give that answer to one with.
+    /// "*" is sent even if the request has no Origin, as a cache may reuse the response for one that has.
     [[nodiscard]] std::optional<std::string_view> allowed_origin(const request& req) const {
         if (any_origin_) {
             return "*";

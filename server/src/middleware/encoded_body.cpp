@@ -28,7 +28,7 @@ public:
 private:
     void accept(body_source::piece more) {
         taken_ += more ? more->size() : 0;
-        // The length is no longer in the head, so nobody else can tell that a file has shrunk.
+        // The compressed response has no Content-Length, so only this check can detect a truncated file.
         if (!more && source_->length.value_or(taken_) != taken_) {
             throw std::runtime_error{"the body is not as long as it was said to be"};
         }
@@ -46,7 +46,7 @@ private:
         if (slice.empty() && !finished_) {
             return {};
         }
-        if (!encoder_) {  // Not sooner, as HEAD never needs one.
+        if (!encoder_) {  // Created lazily, as HEAD never needs one.
             encoder_ = coding_->make_encoder(level_);
         }
         return encoder_->encode(slice, finished_);

@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-/// Compresses a body of one slice at once, and turns any other into a stream that compresses a slice for each
-/// piece. False if it has left the body alone, as that would not have shrunk.
+/// Compresses a body of up to one slice at once. Turns any other into a stream that compresses one slice for
+/// each chunk. Returns false, with the body unchanged, if compression would not have shrunk it.
 [[nodiscard]] bool encode_body(response& answer, const content_coding& coding, int level);
 
 }  // namespace sluice::detail

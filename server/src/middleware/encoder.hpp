@@ -10,7 +10,7 @@ namespace sluice::detail {
 /// Compresses one body.
 class encoder {
 public:
-    /// The most to give it at once: at the default level, a few hundred microseconds of work.
+    /// The largest input for one `encode` call: at the default level, a few hundred microseconds of work.
     static constexpr std::size_t slice_bytes = 16'384;
 
     encoder() = default;
@@ -18,7 +18,7 @@ public:
     encoder& operator=(const encoder&) = delete;
     virtual ~encoder() = default;
 
-    /// Holds nothing back: a client can decode all of `slice`, and no work piles up for a later call.
+    /// Flushes: a client can decode all of `slice`, and no work piles up for a later call.
     [[nodiscard]] virtual std::string encode(std::string_view slice, bool is_last) = 0;
 };
 

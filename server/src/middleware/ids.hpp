@@ -10,7 +10,7 @@ namespace sluice::detail {
 /// 16 hexadecimal digits, not all zero. They are unlikely to repeat, but could be predicted.
 [[nodiscard]] std::string random_id();
 
-/// Adds `id` to what the log's records about the request begin with.
+/// Appends `id` to the prefix of the request's log records.
 void add_to_log_prefix(request& req, std::string_view id);
 
 }  // namespace sluice::detail

@@ -9,13 +9,13 @@
 
 namespace sluice::detail {
 
-/// Secrets and their owners. The time to look one up depends on the length of the guess and on how many
-/// there are, but not on what they hold or how long they are.
+/// Secrets and their owners. Lookup time depends on the length of the guess and the number of secrets, but
+/// not on the secrets' contents or lengths.
 class keyring {
 public:
     static constexpr std::size_t max_secret_bytes = 1024;
 
-    /// `secret` must fit.
+    /// `secret` must be at most `max_secret_bytes` long.
     void add(std::string owner, std::string_view secret);
     [[nodiscard]] std::optional<std::string> owner_of(std::string_view guess) const;
 

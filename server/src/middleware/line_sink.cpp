@@ -34,7 +34,7 @@ line_sink file_sink(const std::string& name) {
                         std::generic_category().message(errno))};
     }
     return [name, file = std::move(file)](std::string_view lines, lost_lines& lost) {
-        // A reader that has stalled is given up on, or the app could never end.
+        // Time out on a stalled reader, which would otherwise block the app's shutdown.
         if (const std::error_code failure = write_lines(file.get(), lines, std::chrono::seconds{1})) {
             lost.add(static_cast<std::size_t>(std::ranges::count(lines, '\n')),
                      fmt::format("cannot write to '{}': {}", name, failure.message()));

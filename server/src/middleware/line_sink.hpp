@@ -24,7 +24,7 @@ struct lost_lines {
 /// Writes whole lines, each with its line break, and adds to `lost` those that it could not. It may block.
 using line_sink = async::unique_function<void(std::string_view lines, lost_lines& lost)>;
 
-/// Appends to "stdout", "stderr" or a file. Throws `config_error` if that cannot be opened.
+/// Appends to "stdout", "stderr" or a file. Throws `config_error` if the file cannot be opened.
 [[nodiscard]] line_sink file_sink(const std::string& name);
 
 [[nodiscard]] line_sink function_sink(std::function<void(std::string_view line)> write);

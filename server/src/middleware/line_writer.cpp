@@ -12,7 +12,7 @@
 namespace sluice::detail {
 namespace {
 
-/// Under load, lines gather for this long, so that a request does not cost a wake-up.
+/// Under load, lines are batched for this long, so that a request does not cost a wake-up.
 constexpr std::chrono::milliseconds line_gathering_time{10};
 constexpr std::chrono::seconds time_between_loss_reports{10};
 

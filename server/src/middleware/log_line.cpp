@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t max_logged_value_bytes = 2048;
 constexpr alphanumeric_and bare_word_letters{"-_.:/"};
 
-/// Those that a terminal may obey, or a reader take for the end of a line.
+/// Code points that a terminal may interpret, or that a reader may treat as a line break.
 constexpr bool is_control_point(char32_t point) noexcept {
     return point < 0x20 || (point >= 0x7f && point < 0xa0) || point == 0x2028 || point == 0x2029;
 }

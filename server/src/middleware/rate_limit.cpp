@@ -26,7 +26,7 @@ std::unique_ptr<allowance_table> allowances_for(const rate_limit_options& option
                                              options.max_clients);
 }
 
-/// The first letter keeps a key that a client chooses from passing for another's address.
+/// The prefix keeps a client-chosen key from colliding with another client's address.
 std::string allowance_key(const request& req, const per_request<std::string>& own_key) {
     if (const std::string key = own_key ? own_key(req) : ""; !key.empty()) {
         return 'k' + key;

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 namespace {
 
-/// It goes into log records as it is, so it must be short and unable to pass for any other part of one.
+/// The id is logged unescaped, so it must be short and unable to forge another part of a log record.
 bool is_well_formed_id(std::string_view id) noexcept {
     static constexpr alphanumeric_and id_letters{"-_.:/+=@"};
     return !id.empty() && id.size() <= 128 && id_letters.has_all(id);

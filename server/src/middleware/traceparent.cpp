@@ -26,7 +26,7 @@ std::string known_trace_flags(std::string_view digits) {
     return fmt::format("{:02x}", flags & 0b11U);
 }
 
-/// Whole members, from the front, as far as the size that the standard asks everyone to pass on.
+/// Truncates to whole members within 512 bytes, the size that the standard asks everyone to pass on.
 std::string bounded_trace_state(std::string state) {
     constexpr std::size_t max_bytes = 512;
     if (state.size() > max_bytes) {

@@ -54,12 +54,13 @@ private:
     unsigned prefix_bits_ = 0;
 };
 
-/// Removes from `text` its back, from the last `separator` outside quotes, and returns that without it.
-/// Reading from the right, nothing that a client wrote can change the meaning of what a proxy added.
+/// Returns the part of `text` after the last `separator` outside quotes, and removes that part and the
+/// separator. Parsing from the right means that nothing a client wrote can change the meaning of what a proxy
+/// appended.
 std::string_view cut_last(std::string_view& text, char separator) noexcept {
     std::size_t start = text.size();
     for (bool quoted = false; start > 0 && (quoted || text[start - 1] != separator); --start) {
-        // Within quotes, one that follows a backslash is escaped: an opening one follows '='.
+        // Inside quotes, a quote after a backslash is escaped. An opening quote always follows '='.
         if (text[start - 1] == '"' && !(quoted && text.substr(0, start - 1).ends_with('\\'))) {
             quoted = !quoted;
         }
@@ -80,7 +81,7 @@ std::string_view forwarded_node(std::string_view element) noexcept {
     return {};
 }
 
-/// Reads "1.2.3.4", "::1" or "[::1]", and the first and last of those with a port.
+/// Parses "1.2.3.4", "1.2.3.4:80", "::1", "[::1]" or "[::1]:80".
 std::optional<ip_address> address_of_node(std::string_view node) {
     if (node.starts_with('[')) {
         node = node.substr(1, node.find(']') - 1);
@@ -111,7 +112,7 @@ public:
             if (const auto address = address_of_node(reads_forwarded_ ? forwarded_node(hop) : hop)) {
                 sender = *address;
             } else if (!hop.empty()) {
-                return;  // Nobody vouches for what is to the left of an unknown sender.
+                return;  // Hops to the left of an unknown one cannot be trusted.
             }
         }
     }

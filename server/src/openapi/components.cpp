@@ -26,7 +26,7 @@ std::string quoted_reference(std::string_view name) {
     return fmt::format("\"{}{}\"", schema_prefix, name);
 }
 
-/// The name of the first definition that `known` has with another meaning.
+/// The first name in `own` that `known` defines differently.
 std::optional<std::string> first_clash(const definitions& own, const boost::json::object& known) {
     for (const auto& [name, text] : own) {
         const boost::json::value* const other = known.if_contains(name);

@@ -11,8 +11,8 @@ class openapi_components {
 public:
     openapi_components();
 
-    /// Takes in what the route defines. Returns its description, in which names that already mean something
-    /// else have been changed.
+    /// Adds the route's schemas and security schemes. Returns its description, with any names that clash with
+    /// earlier definitions changed.
     [[nodiscard]] route_description adopt(const route_description& route);
 
     /// The body of an error.

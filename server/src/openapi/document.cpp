@@ -61,7 +61,7 @@ object responses_object(const route_description& route) {
     return responses;
 }
 
-/// Path values take the names that they have in `listed`.
+/// Path parameters are renamed to the names in `listed`.
 array parameter_objects(const route_description& route, const route_pattern& own,
                         const route_pattern& listed) {
     std::vector<route_description::parameter> all = route.parameters;
@@ -74,7 +74,7 @@ array parameter_objects(const route_description& route, const route_pattern& own
         if (each.place == "path") {
             const std::optional<std::size_t> index = own.index_of(each.name);
             if (!index) {
-                continue;  // Middleware describes all its routes alike.
+                continue;  // Middleware may describe a parameter that this route lacks.
             }
             each.name = listed.names()[*index];
         }
@@ -136,7 +136,7 @@ public:
     [[nodiscard]] const object& to_object() const noexcept { return paths_; }
 
 private:
-    /// OpenAPI takes paths that differ only in the names of their values for the same.
+    /// OpenAPI treats paths that differ only in their parameter names as the same path.
     static std::string outline(const route_pattern& pattern) {
         std::string text;
         for (const route_pattern::segment& each : pattern.segments()) {

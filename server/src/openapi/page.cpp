@@ -37,7 +37,7 @@ std::string escape_html(std::string_view text) {
     return escaped;
 }
 
-/// A relative link also holds behind a proxy that puts the app under a prefix.
+/// A relative link also works behind a proxy that puts the app under a prefix.
 std::string relative_link(std::string_view from, std::string_view to) {
     std::string link = ".";
     for (auto depth = std::ranges::count(from, '/'); depth > 1; --depth) {

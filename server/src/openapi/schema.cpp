@@ -47,7 +47,7 @@ object integer_schema(const shape& type) {
     return {{"type", "integer"}, {"minimum", type.least}, {"maximum", type.most}};
 }
 
-/// Adds what a member is when it is left out, unless that is nothing.
+/// Adds the member's default value to the schema, unless the member is required or the default is null.
 object with_default(object schema, const shape::member& member, slot initial) {
     if (!is_required(member, initial)) {
         std::string text;
@@ -78,7 +78,7 @@ object record_schema(const shape& record, route_description& route) {
 
 object reference_to(const shape& record, route_description& route) {
     const std::string name = schema_name(*record.identity);
-    // The name is taken first, for a record that contains itself.
+    // Register the name before building the schema, as a record may contain itself.
     if (const auto [entry, is_new] = route.schemas.try_emplace(name); is_new) {
         entry->second = to_json(record_schema(record, route));
     }

@@ -10,7 +10,7 @@
 namespace sluice {
 namespace {
 
-/// Written when it is first asked for, as routes and middleware can be added until the app starts.
+/// Built on first use, as routes and middleware can be added until the app starts.
 class lazy_document {
 public:
     lazy_document(const detail::router& routes, openapi_options about)

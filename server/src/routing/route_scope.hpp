@@ -8,7 +8,7 @@ namespace sluice::detail {
 
 class router;
 
-/// What is behind a `routes`: the app itself, or one of its groups.
+/// What a `routes` handle refers to: the app itself, or one of its groups.
 struct route_scope {
     router* owner;
     const route_scope* parent = nullptr;

@@ -47,7 +47,7 @@ route_description describe_against(const handler& function, const route_pattern&
     return description;
 }
 
-/// Takes eight bytes at a step. Only the application chooses the keys, so it need not resist collisions.
+/// Hashes eight bytes at a time. Only the application chooses the keys, so it need not resist collisions.
 struct segment_hash {
     std::size_t operator()(std::string_view text) const noexcept {
         std::uint64_t hash = text.size();
@@ -114,7 +114,7 @@ struct router::node {
         return found == literals.end() ? nullptr : found->second.get();
     }
 
-    /// Offers `accept` each node that `path` leads to, the most specific first, until it takes one.
+    /// Calls `accept` on each node that matches `path`, most specific first, until it returns true.
     template <class Accept>
     bool search(std::string_view path, std::vector<std::string_view>& params, const Accept& accept) const {
         const node* place = this;

@@ -10,8 +10,8 @@
 
 namespace sluice::detail {
 
-/// A tree of path segments with a hash table at each node, so that a look-up costs by the length of
-/// the path and not by the number of routes. Once frozen it is safe to read from any thread.
+/// A tree of path segments with a hash table at each node, so that the cost of a lookup depends on the length
+/// of the path, not on the number of routes. Once frozen it is safe to read from any thread.
 class router {
 public:
     router();
@@ -30,8 +30,8 @@ public:
     [[nodiscard]] const route* find(std::string_view method, std::string_view path,
                                     std::vector<std::string_view>& params,
                                     listener_set on = every_listener) const;
-    /// The middleware for a request that has no route: that of a route with the same path, by preference the
-    /// one for `method`, or else the app's own.
+    /// The middleware for a request that matches no route. It comes from a route with the same path,
+    /// preferably the one for `method`. If no route has the path, it is the app's own.
     [[nodiscard]] const layer_list& layers_near(std::string_view method, std::string_view path) const;
 
     /// The value of `Allow` for that path. Empty if no route has the path.

@@ -41,7 +41,7 @@ void http_frontend::accept() {
 void http_frontend::drain(async::unique_function<void()> on_done) {
     on_drained_ = std::move(on_done);
     undrained_ = threads_.size();
-    // By way of the accepting thread, so that it comes behind every connection that was dealt out.
+    // Posted through the accepting thread, so each thread adopts all its connections before it drains.
     threads_.front().context().post([this] {
         for (acceptor& each : acceptors_) {
             each.close();

@@ -10,15 +10,14 @@
 
 namespace sluice::detail {
 
-/// The side of a server that faces clients: its listeners and its I/O threads. The first thread accepts,
-/// and deals the connections out in turn.
+/// The server's listeners and I/O threads. The first thread accepts, and assigns connections round-robin.
 class http_frontend final : public request_source {
 public:
-    /// Listens, but accepts nothing yet. `main` does the I/O if there are to be no threads.
-    /// Throws `std::system_error`.
+    /// Binds and listens, but accepts nothing yet. With `io_threads = 0`, `main` does the I/O. Throws
+    /// `std::system_error`.
     http_frontend(const service& served, const server_config& config, const std::deque<listener>& listeners,
                   async::manual_clock* clock, async::io_context& main);
-    /// Nobody may be running `main`.
+    /// No thread may be running `main` during destruction.
     ~http_frontend() override { http_frontend::join(); }
 
     void accept() override;

@@ -52,7 +52,7 @@ void io_thread::check_drained() {
     if (!on_drained_ || !connections_.empty()) {
         return;
     }
-    // Before the handlers have ended: one that never does must not keep a host's context at work.
+    // Do not wait for the handlers first: a stuck one must not keep a host's Asio context running.
     lag_.reset();
     poller_->retire();
     if (dispatcher_.idle()) {

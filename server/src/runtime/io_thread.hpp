@@ -12,10 +12,11 @@
 
 namespace sluice::detail {
 
-/// One I/O thread with all that is its own. Unless a member says otherwise, it is for that thread.
+/// One I/O thread and its per-thread state. Call members on that thread, unless they say otherwise.
 class io_thread {
 public:
-    /// From any thread. With a `borrowed` context it has no thread: whoever runs that does its work.
+    /// From any thread. With a `borrowed` context, no thread is started: whoever runs that context does the
+    /// work.
     io_thread(const service& served, std::string_view transport, async::manual_clock* clock,
               async::io_context* borrowed);
     /// From another thread, once it has no connections and no exchanges.
@@ -30,7 +31,7 @@ public:
     [[nodiscard]] poller& sockets() noexcept { return *poller_; }
 
     void adopt(descriptor socket, const listener& source) noexcept;
-    /// Finishes what has begun, and then calls `on_done`.
+    /// Finishes the requests in flight, and then calls `on_done`.
     void drain(async::unique_function<void()> on_done);
     /// Closes every connection, which cancels its work.
     void abort();

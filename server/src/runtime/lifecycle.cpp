@@ -58,7 +58,7 @@ void lifecycle::launch(bool handles_signals) {
 }
 
 void lifecycle::stop() noexcept {
-    // It waits in the queue until the control thread runs, if that ever does.
+    // If the control thread has not started, the job stays queued until it does.
     if (!stop_asked_.exchange(true)) {
         app_->control_loop.post([this] { begin_stop(); });
     }

@@ -15,8 +15,8 @@
 namespace sluice::detail {
 
 /// The state machine that starts an app, drains it and stops it. While the app serves, a control thread does
-/// whatever may block. That thread shares the ownership, so a handler that never returns keeps the app's
-/// services alive without keeping its owner waiting.
+/// whatever may block. The control thread co-owns this object, so the app's destructor can return while a
+/// stuck handler still uses the app's services.
 class lifecycle : public std::enable_shared_from_this<lifecycle> {
 public:
     explicit lifecycle(std::shared_ptr<app_services> services) : app_{std::move(services)} {}
@@ -24,7 +24,7 @@ public:
     void start(bool handles_signals);
     void stop() noexcept;
     void wait();
-    /// Does the main context's work until the app has stopped.
+    /// Runs the main loop until the app has stopped.
     void run_main() noexcept;
     bool poll();
     /// Stops and waits, for the destructor of the `app`.
@@ -60,17 +60,17 @@ private:
     mutable std::mutex mutex_;
     std::condition_variable changed_;
     stage stage_ = stage::unstarted;
-    /// A stuck handler was left in a host's Asio context. That may have gone since, so this must never be
-    /// destroyed.
+    /// A stuck handler was left in a host's Asio context. That context may since have been destroyed, so this
+    /// object must be leaked.
     bool stranded_ = false;
     std::atomic<bool> stop_asked_{false};
     std::atomic<std::thread::id> main_thread_;
 
-    // The control thread's, once it runs.
+    // These belong to the control thread once it runs.
     std::optional<async::signal_set> signals_;
     std::stop_source stop_watching_;
     std::stop_source stop_repeating_;
-    std::size_t unfinished_parts_ = 0;  // The request_source, and each periodic job.
+    std::size_t unfinished_parts_ = 0;  // One for `source_`, and one for each periodic job.
     bool cancelled_stragglers_ = false;
     async::timer delay_{app_->control_loop, [this] { begin_drain(); }};
     async::timer grace_{app_->control_loop, [this] { cancel_stragglers(); }};

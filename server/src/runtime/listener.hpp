@@ -8,7 +8,7 @@
 
 namespace sluice::detail {
 
-/// One configured listener, with the certificates that it now has. Safe from any thread.
+/// One configured listener, with its current certificates. Safe from any thread.
 class listener {
 public:
     /// Throws `config_error`.
@@ -16,9 +16,9 @@ public:
 
     [[nodiscard]] const listener_config& config() const noexcept { return config_; }
     [[nodiscard]] listener_set bit() const noexcept { return bit_; }
-    /// What a new connection speaks. `choice` must outlive it.
+    /// Makes the protocol for a new connection. `choice` must outlive the result.
     [[nodiscard]] std::unique_ptr<protocol> admit(channel& wire, const protocol_choice& choice) const;
-    /// For connections from now on.
+    /// Replaces the certificates. Existing connections keep the old ones.
     void renew(std::shared_ptr<const tls_context> certificates);
 
 private:

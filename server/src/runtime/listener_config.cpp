@@ -12,7 +12,7 @@ constexpr std::size_t max_listeners = std::numeric_limits<listener_set>::digits;
 
 unsigned read_mode(const options& section) {
     const std::string text = section.get("unix_mode", "0660");
-    // Without the zero, it could be a TOML number such as 0o660 that has become decimal text.
+    // Require the leading zero, as a TOML number such as 0o660 arrives here as decimal text.
     if (text.size() == 4 && text[0] == '0' && text.find_first_not_of("01234567") == std::string::npos) {
         return static_cast<unsigned>(std::stoul(text, nullptr, 8));
     }

@@ -10,16 +10,16 @@
 namespace sluice::detail {
 
 struct listener_config {
-    /// Empty for that of `[server]`.
+    /// Empty for the listener of `[server]`.
     std::string name;
     listen_address address;
     bool http2 = true;
     std::optional<tls_settings> tls;
-    /// The patterns that it serves, and that no listener without a list does. Empty for all the others.
+    /// The route patterns that this listener serves. If empty, it serves the routes that no listener lists.
     std::vector<std::string> routes;
 };
 
-/// That of `[server]` and `[tls]` first, then each `[listeners.NAME]`. Leaves mistakes for `check()`.
+/// The listener of `[server]` and `[tls]` first, then each `[listeners.NAME]`. Leaves errors for `check()`.
 std::vector<listener_config> read_listeners(const options& settings);
 
 }  // namespace sluice::detail

@@ -11,7 +11,7 @@ struct periodic_job {
     executor* target;
     step_body body;
 
-    /// Runs it in each interval after `began`, until the task is asked to stop.
+    /// Runs `body` once in each interval after `began`, until the task is asked to stop.
     [[nodiscard]] task<> repeat(async::time_point began, const async::logger& log) const;
 };
 

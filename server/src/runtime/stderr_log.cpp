@@ -12,8 +12,8 @@ namespace sluice::detail {
 
 namespace {
 
-/// I/O threads write records too. So it waits for a reader only briefly, and then drops records until that
-/// reads again.
+/// Waits only briefly for a stalled stderr, as I/O threads log too. It then drops records until stderr is
+/// writable again.
 class stderr_sink final : public spdlog::sinks::base_sink<std::mutex> {
     void sink_it_(const spdlog::details::log_msg& record) override {
         const std::chrono::milliseconds patience{lost_ > 0 ? 0 : 100};

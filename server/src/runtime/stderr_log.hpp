@@ -7,7 +7,7 @@
 
 namespace sluice::detail {
 
-/// The log of an app whose host gave it none.
+/// The default logger, used if `app_options::log` is null.
 std::shared_ptr<spdlog::logger> make_stderr_log();
 /// `level` is a value of `log.level`.
 void set_level(spdlog::logger& log, const std::string& level);

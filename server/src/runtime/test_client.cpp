@@ -34,7 +34,8 @@ private:
     void begin() {
         exchange_ = target_->open();
         request_data& served = exchange_->request;
-        // Everything that the request views lies in its head, which it copies if it needs to.
+        // Put the target and headers in one buffer, as `keep_head` moves only the views that point into
+        // `head`.
         head_ = asked_->target;
         for (const auto& [name, value] : asked_->headers) {
             head_ += name + value;

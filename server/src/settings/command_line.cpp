@@ -43,9 +43,9 @@ struct given_flags {
     std::exit(status);  // NOLINT(concurrency-mt-unsafe): the command line is read before threads start
 }
 
-/// `main` adds its routes and middleware before it calls `run()`, so `run()` cannot catch what they throw.
-/// Only a terminate handler can turn that into an exit status, and still let a program catch the exception
-/// itself.
+/// Turns an uncaught set-up error into an exit status. `main` adds its routes and middleware before it calls
+/// `run()`, so `run()` cannot catch what they throw. A terminate handler can, and still lets the program
+/// catch the exception itself.
 void exit_on_uncaught_mistake(std::shared_ptr<const detail::setup_trail> latest) {
     static std::shared_ptr<const detail::setup_trail> trail;
     static std::terminate_handler previous = nullptr;
@@ -108,7 +108,7 @@ std::vector<option_entry> entries_from_environment() {
         const std::string_view variable = *next;
         const std::size_t equals = variable.find('=');
         const std::string_view name = variable.substr(0, equals);
-        // Kubernetes adds variables such as SLUICE_PORT for a service of that name.
+        // Require the separator, as Kubernetes adds variables such as SLUICE_PORT for a service named sluice.
         if (!name.starts_with(prefix) || name.find(separator) == std::string_view::npos) {
             continue;
         }

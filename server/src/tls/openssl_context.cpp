@@ -13,7 +13,7 @@ namespace sluice::detail {
 
 namespace {
 
-/// Of TLS 1.2, only those with forward secrecy and authenticated encryption.
+/// The TLS 1.2 ciphers that have forward secrecy and authenticated encryption.
 constexpr const char* tls_1_2_ciphers = "ECDHE+AESGCM:ECDHE+CHACHA20";
 
 std::string first_failure() {
@@ -28,7 +28,7 @@ std::string first_failure() {
     return "it must be in PEM format, without a passphrase";
 }
 
-/// The system's configuration may ask for more already.
+/// Never lowers the minimum version, which the system's configuration may have set higher.
 bool require_tls_1_2(SSL_CTX* context) noexcept {
     return SSL_CTX_get_min_proto_version(context) >= TLS1_2_VERSION ||
            SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1;
@@ -49,7 +49,8 @@ int choose_application_protocol(SSL*, const unsigned char** chosen, unsigned cha
 openssl_context::openssl_context(const tls_settings& settings)
     : context_{SSL_CTX_new(TLS_server_method()), SSL_CTX_free} {
     SSL_CTX* const context = context_.get();
-    const std::string_view name = "sluice";  // Without one, a client with a certificate cannot resume.
+    // Without a session ID context, a client with a certificate cannot resume its session.
+    const std::string_view name = "sluice";
     if (!context || !require_tls_1_2(context) || !SSL_CTX_set_cipher_list(context, tls_1_2_ciphers) ||
         !SSL_CTX_set_session_id_context(context, reinterpret_cast<const unsigned char*>(name.data()),
                                         static_cast<unsigned>(name.size()))) {
@@ -58,7 +59,7 @@ openssl_context::openssl_context(const tls_settings& settings)
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);  // Tickets need no lock and no memory.
-    SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });  // Or it would prompt.
+    SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });  // Never prompt.
     SSL_CTX_set_alpn_select_cb(
         context,
         settings.offers_http2 ? choose_application_protocol<true> : choose_application_protocol<false>,
@@ -71,7 +72,8 @@ openssl_context::openssl_context(const tls_settings& settings)
         }
     };
     ERR_clear_error();
-    // In this order, a key that does not match is dropped, and so is told from one that cannot be read.
+    // Load the key first: OpenSSL then drops a mismatched key, so a mismatch and an unreadable file give
+    // different errors.
     require(SSL_CTX_use_PrivateKey_file(context, settings.key.c_str(), SSL_FILETYPE_PEM), "key",
             settings.key);
     require(SSL_CTX_use_certificate_chain_file(context, settings.certificate.c_str()), "certificate",
@@ -87,7 +89,8 @@ openssl_context::openssl_context(const tls_settings& settings)
         auto* const names = SSL_load_client_CA_file(settings.client_ca.c_str());
         require(names ? 1 : 0, "client_ca", settings.client_ca);
         SSL_CTX_set_client_CA_list(context, names);
-        // An intermediate authority needs no root beside it, which would let in all that the root has signed.
+        // Lets `client_ca` be an intermediate CA alone. Adding its root would admit all that the root has
+        // signed.
         X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN);
         SSL_CTX_set_verify(
             context,

@@ -28,7 +28,7 @@ std::shared_ptr<const std::string> subject_of(const X509* certificate) {
 
 }  // namespace
 
-/// Reads from the bytes that have just come, and writes to the connection's output.
+/// A BIO that reads from `input_`, and writes to the connection's output.
 const BIO_METHOD* openssl_session::wire_method() {
     static const BIO_METHOD* const only = [] {
         BIO_METHOD* const method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "sluice");

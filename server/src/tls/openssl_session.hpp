@@ -6,8 +6,8 @@
 
 namespace sluice::detail {
 
-/// TLS between a connection, to which it is the protocol, and a protocol, to which it is the channel.
-/// It holds output that is not yet encrypted only while the connection is blocked.
+/// The TLS layer. It acts as the `protocol` of the connection, and as the `channel` of the inner protocol. It
+/// buffers plaintext output only while the connection is blocked.
 class openssl_session final : public protocol, private channel {
 public:
     openssl_session(channel& wire, SSL_CTX& context, const protocol_choice& choice);
@@ -46,8 +46,8 @@ private:
     std::unique_ptr<output_queue> plain_;
     bool input_ended_ = false;
     bool finishing_ = false;           // The inner protocol is not called again.
-    bool failed_ = false;              // Nor is OpenSSL.
-    std::unique_ptr<protocol> inner_;  // After the handshake.
+    bool failed_ = false;              // OpenSSL is not called again.
+    std::unique_ptr<protocol> inner_;  // Null until the handshake is done.
 };
 
 }  // namespace sluice::detail

@@ -8,9 +8,9 @@
 namespace sluice::detail {
 
 struct tls_settings {
-    /// Where they were read, for messages.
+    /// The settings section, for error messages.
     std::string section;
-    // Files.
+    // File paths.
     std::string certificate;
     std::string key;
     std::string client_ca;
@@ -22,8 +22,8 @@ struct tls_settings {
 class tls_context {
 public:
     virtual ~tls_context() = default;
-    /// Speaks TLS on `wire`, and within it the protocol that ALPN picks. `choice` must outlive the result,
-    /// but this context need not.
+    /// Runs TLS on `wire`, and inside it the protocol that ALPN picks. `choice` must outlive the result, but
+    /// this context need not.
     [[nodiscard]] virtual std::unique_ptr<protocol> accept(channel& wire,
                                                            const protocol_choice& choice) const = 0;
 };

@@ -19,7 +19,7 @@ public:
     acceptor(const acceptor&) = delete;
     acceptor& operator=(const acceptor&) = delete;
 
-    /// Takes the connections that are waiting, and refuses later ones.
+    /// Accepts the connections that are in the backlog, and then closes the socket.
     void close();
 
 private:

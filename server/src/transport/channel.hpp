@@ -10,36 +10,37 @@
 
 namespace sluice::detail {
 
-/// What a connection is waiting for, which decides how long it waits.
+/// What a connection is waiting for, which selects its timeout.
 enum class awaited : std::uint8_t { nothing, request, head, progress, close };
 
 class protocol;
 
-/// A connection as its protocol sees it. Once it has closed these do nothing, and the protocol is soon
-/// destroyed, but never from inside a call. They never call the protocol.
+/// A connection as its protocol sees it. No member calls back into the protocol. After the connection has
+/// closed, calls do nothing, and the protocol is destroyed soon afterwards, but never during a call.
 class channel {
 public:
     /// Valid until the next `flush`.
     [[nodiscard]] virtual output_queue& output() = 0;
-    /// Has the output sent by the end of the turn. False if it is blocked.
+    /// Schedules the output to be sent by the end of this turn of the loop. False if the channel is blocked.
     virtual bool flush() = 0;
-    /// The same at once, for a protocol that has much more to write.
+    /// As `flush`, but writes at once. For a protocol that has much more to write.
     virtual bool flush_now() = 0;
-    /// Leaves the output, which is not empty, for a later turn, and is blocked until then. That lets other
-    /// connections in between the parts of something long.
+    /// Defers the output, which must not be empty, to a later turn, and is `blocked` until then. This yields
+    /// to other connections during a long write.
     virtual void flush_later() = 0;
     [[nodiscard]] virtual bool sends_files() const noexcept { return false; }
-    /// Whether the socket has left some output unsent. `protocol::on_drained` says when that has gone.
+    /// Whether output is waiting for the socket to be writable. `protocol::on_drained` is called once it is
+    /// sent.
     [[nodiscard]] virtual bool blocked() const noexcept = 0;
     virtual void set_reading(bool reading) = 0;
-    /// Starts that timeout afresh. Ignored while blocked, when the write has a timeout of its own.
+    /// Restarts that timeout. Ignored while blocked, as the write then has its own timeout.
     virtual void await(awaited what) = 0;
-    /// Sends the rest and closes, in such a way that a client which is still sending can read it all.
-    /// The protocol is not called again.
+    /// Sends the remaining output and does a lingering close, so that a client that is still sending can read
+    /// it all. The protocol is not called again.
     virtual void finish() = 0;
     /// Closes at once.
     virtual void close() noexcept = 0;
-    /// Gives the connection to `next`, and the present protocol to the caller.
+    /// Replaces the connection's protocol with `next`, and returns the old one.
     [[nodiscard]] virtual std::unique_ptr<protocol> hand_to(std::unique_ptr<protocol> next) noexcept = 0;
 
     peer_info peer;
@@ -48,7 +49,8 @@ protected:
     ~channel() = default;
 };
 
-/// Takes bytes and gives bytes. Its destruction is what tells it that the connection has gone.
+/// The protocol of one connection. It does no I/O itself. It is destroyed when the connection closes, and
+/// gets no other notice.
 class protocol {
 public:
     virtual ~protocol() = default;
@@ -59,13 +61,13 @@ public:
     virtual void on_input_end() = 0;
     virtual void on_drained() = 0;
     virtual void on_timeout() = 0;
-    /// The server is stopping: finish what has begun, then close.
+    /// The server is stopping: finish the requests in flight, then close.
     virtual void on_server_stop() = 0;
 };
 
 using protocol_factory = std::function<std::unique_ptr<protocol>(channel&)>;
 
-/// What a listener speaks, on one I/O thread. `http2` may be empty.
+/// One I/O thread's protocol factories. `http2` may be empty.
 struct protocol_choice {
     protocol_factory http1;
     protocol_factory http2;

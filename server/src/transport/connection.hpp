@@ -35,7 +35,7 @@ private:
     void on_broken() override { close(); }
     void on_timeout() override;
 
-    /// Keeps a failure, such as running out of memory, to this connection.
+    /// Runs `action`. An exception, such as running out of memory, closes only this connection.
     template <class Action>
     void guarded(Action action) noexcept;
     void on_received(const char* bytes, std::ptrdiff_t result) noexcept;
@@ -48,12 +48,12 @@ private:
     void want(readiness wanted);
 
     connection_set* owner_;
-    std::unique_ptr<output_queue> output_;  // Only while there is some.
+    std::unique_ptr<output_queue> output_;  // Null while there is no output.
     descriptor socket_;
     readiness wanted_{.input = true};
     bool input_ended_ : 1 = false;
     bool finishing_ : 1 = false;
-    bool still_sending_ : 1 = false;  // The client, since the lingering began or was last extended.
+    bool still_sending_ : 1 = false;  // The client has sent data in this round of lingering.
     bool in_batch_ = false;
     std::uint8_t linger_rounds_ = 0;
     std::unique_ptr<protocol> protocol_;

@@ -16,7 +16,7 @@ connection_set::connection_set(async::io_context& context, poller& sockets, cons
 
 void connection_set::adopt(descriptor socket, const protocol_factory& make_protocol) noexcept {
     try {
-        // It owns itself until it closes; the timeouts' lists are how it is found.
+        // The connection owns itself until it closes. The set finds it through the timeout lists.
         new connection{*this, std::move(socket), make_protocol};
         ++count_;
         accepted_->add();
@@ -28,7 +28,7 @@ void connection_set::adopt(descriptor socket, const protocol_factory& make_proto
 }
 
 void connection_set::drain() {
-    // A request that has reached this machine is not turned away.
+    // Read every socket first, so that a request that has already arrived is served.
     batch_.complete();
     for (timeouts::entry* const each : timeouts_.all()) {
         static_cast<connection*>(each)->on_ready({.input = true});

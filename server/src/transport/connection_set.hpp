@@ -15,8 +15,8 @@ namespace sluice::detail {
 
 class connection;
 
-/// The connections of one I/O thread, and what they share so that an idle one holds no buffer.
-/// It must be empty when it is destroyed.
+/// The connections of one I/O thread, and the buffers that they share so that an idle connection holds none.
+/// The set must be empty when it is destroyed.
 class connection_set {
 public:
     /// `on_empty` is called each time that the last connection has gone.
@@ -25,7 +25,7 @@ public:
 
     /// Serves a connected, non-blocking socket.
     void adopt(descriptor socket, const protocol_factory& make_protocol) noexcept;
-    /// Has each connection finish what it has begun, and then close.
+    /// Has each connection finish its requests in flight, and then close.
     void drain();
     void close_all();
     [[nodiscard]] bool empty() const noexcept { return count_ == 0; }

@@ -10,33 +10,34 @@ namespace sluice::detail {
 
 class connection;
 
-/// Orders one turn of an I/O thread: all the reads, then all the protocols' work, then all the writes.
-/// A system call leaves the CPU's predictors and caches cold, so work between two of them can cost
-/// several times what it does beside more of the same.
+/// Batches one turn of an I/O thread: all the reads, then all the protocols' work, then all the writes. A
+/// system call leaves the CPU's predictors and caches cold, so work between two calls can cost several times
+/// as much as the same work in a batch.
 ///
-/// A connection that closes is destroyed by a later job than the batch's own, so it need not leave.
+/// A closed connection need not be removed from the batch: the job that destroys it runs after the batch's
+/// job.
 class io_batch {
 public:
     explicit io_batch(async::io_context& context) : context_{&context} {}
 
-    /// Comes before each `receive`, and may do what is waiting.
+    /// Call it before each `receive`. Completes the batch early if the read buffer is nearly full.
     void make_room();
     /// Reads now, and calls `on_received` later in the turn.
     void receive(connection& from, int socket);
     /// Sends the connection's output later in the turn, and calls `on_sent`.
     void send(connection& to);
-    /// Does now whatever is waiting.
+    /// Processes the pending reads and writes now.
     void complete();
 
 private:
     struct transfer {
         connection* peer;
         const char* bytes;
-        std::ptrdiff_t result;  // A count, or minus the error.
+        std::ptrdiff_t result;  // A byte count, or `-errno`.
     };
 
     static constexpr std::size_t max_read_bytes = 65'536;
-    /// Slow handlers hold back the answers of earlier ones no longer than this.
+    /// After this long, finished responses are written without waiting for the batch's remaining handlers.
     static constexpr std::chrono::microseconds longest_hold{250};
 
     void schedule() noexcept;

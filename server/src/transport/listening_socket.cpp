@@ -51,7 +51,8 @@ listening_socket describe(descriptor socket) {
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);  // Accepted sockets inherit it.
     std::array<char, NI_MAXHOST> host{};
     ::getnameinfo(address, size, host.data(), host.size(), nullptr, 0, NI_NUMERICHOST);
-    const std::uint16_t port = ntohs(reinterpret_cast<sockaddr_in*>(address)->sin_port);  // As for IPv6.
+    // `sin6_port` is at the same offset, so this works for IPv6 too.
+    const std::uint16_t port = ntohs(reinterpret_cast<sockaddr_in*>(address)->sin_port);
     return {std::move(socket), port, host_and_port(host.data(), port)};
 }
 
@@ -114,7 +115,7 @@ listening_socket listen_on_unix(const listen_address& address) {
     path.copy(&own.sun_path[0], path.size());
     const auto* const name = reinterpret_cast<const sockaddr*>(&own);
 
-    // A socket's file outlives a process that was killed. It is stale if nobody answers there.
+    // A killed process leaves its socket file behind. The file is stale if connecting is refused.
     if (struct stat status{}; ::lstat(path.c_str(), &status) == 0 && S_ISSOCK(status.st_mode)) {
         if (const descriptor probe = stream_socket(AF_UNIX);
             ::connect(probe.get(), name, sizeof own) != 0 && errno == ECONNREFUSED) {
@@ -156,7 +157,7 @@ std::vector<listening_socket> inherit_from_systemd(const listen_address& address
             throw config_error{address.section +
                                ".systemd_socket: the socket unit needs ListenStream= and Accept=no"};
         }
-        // A copy, so that closing it cannot free a number that the environment still speaks of.
+        // Use a duplicate, so that closing it cannot free a descriptor that LISTEN_FDS still refers to.
         descriptor socket{::fcntl(number, F_DUPFD_CLOEXEC, first + count)};
         if (!socket || ::fcntl(number, F_SETFD, FD_CLOEXEC) != 0 ||
             ::fcntl(number, F_SETFL, ::fcntl(number, F_GETFL) | O_NONBLOCK) != 0) {

@@ -11,7 +11,7 @@ namespace sluice::detail {
 
 /// Where to listen: on the sockets that systemd has passed, or else a Unix socket, or else a host and port.
 struct listen_address {
-    /// Of the settings, for messages.
+    /// The settings section, for error messages.
     std::string section;
     std::string systemd_socket;
     std::string unix_socket;
@@ -32,7 +32,7 @@ struct listening_socket {
     std::shared_ptr<const void> file{};
 };
 
-/// At least one. Throws `config_error`, or `std::system_error`, which names the address.
+/// Returns at least one socket. Throws `config_error`, or a `std::system_error` that names the address.
 std::vector<listening_socket> listen_on(const listen_address& address);
 
 }  // namespace sluice::detail

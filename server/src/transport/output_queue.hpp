@@ -11,11 +11,11 @@
 
 namespace sluice::detail {
 
-/// What a connection has yet to send. Small things are copied together, so that one write sends them
-/// all; one large body or file at a time, in the middle, is sent from where it is.
+/// A connection's unsent output. Small pieces are copied together, so that one write sends them all. One
+/// large body or file at a time is sent without copying: the "middle", between the front and back buffers.
 class output_queue {
 public:
-    /// The size from which a body is not worth copying, and a protocol should stop to flush.
+    /// From this size on, a body is not copied, and a protocol should flush before it writes more.
     static constexpr std::size_t large = 65'536;
 
     [[nodiscard]] byte_buffer& tail() noexcept { return middle_left_ == 0 ? front_ : back_; }
@@ -29,7 +29,7 @@ public:
         }
     }
 
-    /// False if the middle is taken.
+    /// False if a large body or a file is already queued, or if this file is empty.
     bool append_file(const std::shared_ptr<body_source>& source) noexcept {
         if (middle_left_ > 0 || *source->length == 0) {
             return false;
@@ -42,7 +42,7 @@ public:
     [[nodiscard]] std::size_t size() const noexcept { return front_.size() + middle_left_ + back_.size(); }
     [[nodiscard]] bool empty() const noexcept { return front_.empty() && middle_left_ == 0; }
 
-    /// All the bytes in order, but for a file's. Some of the pieces may be empty.
+    /// All the bytes in order, except a file's. Some of the pieces may be empty.
     [[nodiscard]] std::array<std::string_view, 3> pieces() const noexcept {
         const std::size_t in_body = file_ ? 0 : middle_left_;
         return {front_.view(), {body_.data() + body_.size() - in_body, in_body}, back_.view()};

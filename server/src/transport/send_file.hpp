@@ -12,7 +12,7 @@ inline constexpr bool can_send_files = true;
 inline constexpr bool can_send_files = false;
 #endif
 
-/// Sends some of an output that has a file. Gives a count of bytes, or minus the error.
+/// Sends part of an output that includes a file. Returns a byte count, or `-errno`.
 std::ptrdiff_t send_with_file(int socket, const output_queue& output) noexcept;
 
 }  // namespace sluice::detail

@@ -13,8 +13,8 @@
 
 namespace sluice::detail {
 
-/// The timeouts of all of a thread's connections, on one timer. Waits of a kind are equally long, so
-/// each kind is a list in order of expiry, and starting one afresh is a move to its back.
+/// The timeouts of all of a thread's connections, on one timer. Timeouts of a kind are equally long, so each
+/// kind is a list in order of expiry, and restarting a timeout moves it to the back.
 class timeouts {
 public:
     /// How long a closing connection waits for more of what the client is sending.

@@ -14,7 +14,7 @@
 namespace sluice::detail {
 namespace {
 
-/// As an editor counts them.
+/// The position at the end of `before`, counted as an editor does: from 1, and in characters.
 std::string line_and_column(std::string_view before) {
     const std::string_view line = before.substr(before.rfind('\n') + 1);
     const auto begins_character = [](unsigned char code) { return (code & 0xC0U) != 0x80U; };
@@ -74,8 +74,9 @@ bool is_json_type(std::string_view content_type) noexcept {
            equals_ignoring_case(subtype.substr(subtype.rfind('+') + 1), "json");
 }
 
-/// Any site can make a browser post a form or plain text, with its user's cookies. For a JSON type the
-/// browser first asks the server, so there the type matters. `curl -d` and its like need not bother.
+/// Guards against CSRF. Any site can make a browser post a form or plain text with the user's cookies, but a
+/// JSON type needs a preflight. So cross-site requests must have a JSON Content-Type; `curl -d` and the like
+/// need not.
 bool may_be_from_another_site(const request& req) noexcept {
     return req.header("Origin") && req.header("Sec-Fetch-Site") != "same-origin";
 }

@@ -19,7 +19,7 @@ namespace {
 
 constexpr alphanumeric_and unescaped_ascii{" !#$%&'()*+,-./:;<=>?@[]^_`{|}~\x7f"};
 
-/// How many bytes at the front can stand in a JSON string as they are.
+/// The length of the prefix of `text` that needs no escaping in a JSON string.
 std::size_t unescaped_length(std::string_view text) noexcept {
     std::size_t length = 0;
     while (length < text.size()) {
@@ -62,7 +62,7 @@ void write_float(std::string& out, Float value) {
     if (!std::isfinite(value)) {
         out += "null";
     } else if (write_digits(out, value).find_first_of(".e") == std::string_view::npos) {
-        out += ".0";  // Many readers choose a type by the spelling.
+        out += ".0";  // Many parsers would otherwise read an integer.
     }
 }
 

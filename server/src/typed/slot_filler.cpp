@@ -19,8 +19,8 @@ bool can_fill(value_kind found, value_kind wanted) noexcept {
            (found == value_kind::map && wanted == value_kind::record);
 }
 
-/// A second try for a number whose spelling did not fit: 2.0 and 1e3 are integers, and what is too small for
-/// a float is zero.
+/// The fallback for a number that did not parse as the target type: 2.0 and 1e3 are integers, and a value too
+/// small for a float is zero.
 bool parse_as_whole(slot target, double value) {
     constexpr double exact_below = 0x1p53;
     const bool is_whole = std::trunc(value) == value && std::abs(value) < exact_below;
@@ -29,7 +29,7 @@ bool parse_as_whole(slot target, double value) {
            target.type->parse(target.value, std::to_string(static_cast<std::int64_t>(value)));
 }
 
-/// The client chooses the keys of a map, so a message shows only so much of one.
+/// The client chooses the keys of a map, so error messages truncate them.
 std::string shown_key(std::string_view key) {
     constexpr std::size_t most = 64;
     std::string shown{key.substr(0, most)};

@@ -12,8 +12,8 @@
 
 namespace sluice::detail {
 
-/// The handler of a `boost::json::basic_parser`. It puts each value straight into its place, with no document
-/// in between, and throws a `problem` at the first that does not fit.
+/// The handler of a `boost::json::basic_parser`. It stores each value straight into the target, without
+/// building a DOM, and throws a `problem` at the first value that does not fit its type.
 class slot_filler {
 public:
     using text = boost::json::string_view;
@@ -54,13 +54,13 @@ private:
         slot container;  // Empty within a member that is skipped.
         std::size_t items = 0;
         std::string key{};
-        std::vector<bool> given{};  // For each member of a record.
+        std::vector<bool> given{};  // Which of a record's members were present.
     };
 
     bool open(value_kind found);
     bool close();
     bool keep(std::string_view part);
-    /// The token that `last` ends. Valid until the next call.
+    /// Joins the buffered parts of a token with its `last` part. Valid until the next call.
     std::string_view whole(std::string_view last);
 
     /// Where the value that begins now belongs. Empty if it is skipped.

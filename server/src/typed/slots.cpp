@@ -9,7 +9,7 @@
 namespace sluice::detail {
 namespace {
 
-/// To follow "must be".
+/// Describes the type, to follow "must be" in an error message.
 std::string expectation(const shape& type) {
     switch (type.kind) {
         case value_kind::boolean:

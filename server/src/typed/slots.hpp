@@ -5,7 +5,7 @@
 
 #include <sluice/server/detail/shape.hpp>
 
-// What JSON, text input and schemas agree on.
+// Helpers shared by JSON, text input and schemas.
 
 namespace sluice::detail {
 
@@ -19,10 +19,10 @@ namespace sluice::detail {
 }
 
 [[nodiscard]] const shape& without_optional(const shape& type);
-/// Gives an optional a value, and returns the place of that. Any other slot is returned as it is.
+/// Emplaces a value in an optional, and returns the value's slot. Any other slot is returned unchanged.
 [[nodiscard]] slot engage(slot target);
 
-/// `initial` is the member's value in a record that has been given none.
+/// `initial` is the member's value before any input is read.
 [[nodiscard]] bool is_required(const shape::member& member, slot initial);
 
 /// Each throws a `problem` with status 400. `subject` is as in "the field 'size'".

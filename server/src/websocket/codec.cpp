@@ -12,7 +12,7 @@ namespace sluice::detail {
 
 namespace beast = boost::beast;
 
-// Beast finds these two by their names, in the namespace of the stream.
+// Beast finds these two by argument-dependent lookup.
 // NOLINTBEGIN(misc-use-internal-linkage)
 template <class Handler>
 void async_teardown(beast::role_type, memory_stream& stream, Handler&& handler) {
@@ -42,7 +42,7 @@ std::string_view without_partial_character(std::string_view text) noexcept {
     return text.empty() || utf8_length(text.substr(last)) > 0 ? text : text.substr(0, last);
 }
 
-/// Beast would agree to it, and then use a larger one.
+/// Beast would agree to a window of 8 bits, and then use a larger one.
 bool asks_for_smallest_window(std::string_view offers) {
     for (const auto& offer : beast::http::ext_list{offers}) {
         for (const auto& [name, value] : offer.second) {
@@ -65,11 +65,12 @@ websocket_close close_for_fault(const beast::error_code& fault) {
 
 }  // namespace
 
-/// Only reading is asynchronous to Beast. Writing to memory ends at once, so it never overlaps a read's step.
+/// Only reads use Beast's asynchronous API. A write to memory completes at once, so it never overlaps a read.
 class websocket_codec::impl {
 public:
     impl(boost::asio::io_context& context, const websocket_options& options) : stream{context} {
-        const std::size_t max_message = std::max<std::size_t>(options.max_message, 1);  // To Beast, 0 is any.
+        // Beast takes 0 as no limit.
+        const std::size_t max_message = std::max<std::size_t>(options.max_message, 1);
         stream.read_message_max(max_message);
         stream.auto_fragment(false);
         beast::websocket::permessage_deflate deflate;
@@ -86,8 +87,8 @@ public:
     std::optional<websocket_message> read(std::string_view& input) {
         while (!ending) {
             if (wire().is_idle()) {
-                // Between messages there is no window, and the read ends with the next one's header.
-                // Beast cannot take a null pointer, even for no bytes.
+                // Between messages no buffer is allocated, so the read is empty and completes at the next
+                // message's header. Beast cannot take a null pointer, even for zero bytes.
                 stream.async_read_some(
                     window_ ? boost::asio::buffer(window_.get(), window_bytes_)
                             : boost::asio::buffer(message_.data(), 0),
@@ -107,7 +108,8 @@ public:
         return std::nullopt;
     }
 
-    /// Beast's own close is a second reader, which drops messages and has to be waited for.
+    /// Writes the close frame by hand. Beast's own close starts a second read, which drops messages and must
+    /// be awaited.
     void close(const websocket_close& why) {
         constexpr std::size_t max_reason_bytes = 123;
         const std::string_view reason =
@@ -145,7 +147,8 @@ private:
         if (stream.got_binary()) {
             return websocket_message::binary(std::move(data));
         }
-        if (without_partial_character(data).size() < data.size()) {  // Beast misses it before an empty frame.
+        // Beast misses a truncated UTF-8 character if the final frame is empty.
+        if (without_partial_character(data).size() < data.size()) {
             end({.code = websocket_close::bad_data});
             return std::nullopt;
         }
@@ -183,7 +186,7 @@ void websocket_codec::accept(const request& handshake, response& answer) {
         asked.set(field::sec_websocket_extensions, offers);
     }
 
-    // It is called during `accept` only.
+    // The decorator is called only during `accept`.
     impl_->stream.set_option(decorator{[this, &answer](beast::websocket::response_type& given) {
         answer.set_header("Sec-WebSocket-Accept", given[field::sec_websocket_accept]);
         if (const std::string_view agreed = given[field::sec_websocket_extensions]; !agreed.empty()) {

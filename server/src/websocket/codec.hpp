@@ -13,18 +13,20 @@ class io_context;
 
 namespace sluice::detail {
 
-/// The server's side of RFC 6455 and 7692: Beast, made to take bytes and give bytes. No call waits.
+/// The server's side of RFC 6455 and 7692: Beast, run on memory buffers instead of a socket. No call blocks.
 class websocket_codec {
 public:
     /// Beast needs `context` to exist, but nothing is ever run on it.
     websocket_codec(boost::asio::io_context& context, const websocket_options& options);
     ~websocket_codec();
 
-    /// Comes first, for a valid handshake. Adds the proof and the agreed extension to `answer`.
+    /// Call it first, with a valid handshake. Adds `Sec-WebSocket-Accept` and the agreed extension to
+    /// `answer`.
     void accept(const request& handshake, response& answer);
 
-    /// The next whole message, removing from `input` what it uses. Some may be left in the codec when
-    /// `input` is empty, so call it until it gives nothing. It answers pings, closes and faults itself.
+    /// Returns the next whole message, and removes from `input` what it consumes. Messages may remain
+    /// buffered when `input` is empty, so call it until it returns nothing. It replies to pings, close frames
+    /// and protocol errors itself.
     [[nodiscard]] std::optional<websocket_message> read(std::string_view& input);
     /// Set once the client has closed, or has broken the protocol.
     [[nodiscard]] const std::optional<websocket_close>& ending() const noexcept;

@@ -2,7 +2,7 @@
 
 namespace sluice::detail {
 
-/// While it lives, `change` is notified whenever a send may have become possible, or pointless.
+/// Registers a waiting sender. `change` is notified when the queue has room again or the link closes.
 class websocket_link::place_in_line {
 public:
     explicit place_in_line(websocket_link& link) : link_{&link} {
@@ -140,11 +140,11 @@ void websocket_link::detach() noexcept {
     }
     close({.code = websocket_close::lost});
     std::ignore = take_unsent();
-    std::ignore = take_tasks();  // They hold this.
+    std::ignore = take_tasks();  // The tasks hold references to this link.
 }
 
 void websocket_link::ask_for_turn() {
-    // Under the lock, since the context may go once this is detached.
+    // Post under the lock, as the context may be destroyed once the link is detached.
     if (encoder_ && !std::exchange(turn_is_due_, true)) {
         origin_->post([self = shared_from_this()] { self->take_turn(); });
     }

@@ -15,14 +15,15 @@
 
 namespace sluice::detail {
 
-/// The two bounded queues between a WebSocket's connection and the application, which may be on any thread
-/// and may hold this for longer. What the application does here gets the connection a turn.
+/// The two bounded queues between a WebSocket's connection and the application. The application may be on any
+/// thread, and may keep this after the connection has closed. Its calls wake the connection on the I/O
+/// thread.
 class websocket_link : public std::enable_shared_from_this<websocket_link> {
 public:
-    /// No more is read from a client while the messages that wait to be received weigh this much.
+    /// Reading from the client pauses while the total `weight` of the unreceived messages is at least this.
     static constexpr std::size_t max_unreceived = 65'536;
 
-    /// What a message counts for in a queue, so that empty ones fill it too.
+    /// A message's cost against a queue's limit, with overhead so that empty messages count too.
     [[nodiscard]] static std::size_t weight(const websocket_message& message) noexcept {
         return message.data().size() + sizeof(message);
     }
@@ -37,22 +38,20 @@ public:
     bool try_send(websocket_message& message);
     static task<std::optional<websocket_message>> receive(std::shared_ptr<websocket_link> self);
     void add_task(task<> work);
-    /// The handler has ended.
+    /// Called when the handler has ended.
     void leave(std::uint16_t code);
     [[nodiscard]] const std::string& subprotocol() const noexcept { return subprotocol_; }
 
-    // For both sides.
-    /// Only the first counts. Neither queue takes anything afterwards.
+    // For both sides. Only the first call has an effect. Neither queue accepts messages afterwards.
     void close(websocket_close why);
     [[nodiscard]] std::optional<websocket_close> closed() const;
 
-    // For the connection, on its thread.
-    /// False if it has closed.
+    // For the connection, on its thread. False if the link has closed.
     bool deliver(websocket_message message);
     [[nodiscard]] bool is_backed_up() const;
     [[nodiscard]] std::vector<websocket_message> take_unsent();
     [[nodiscard]] std::vector<task<>> take_tasks();
-    /// Whether there is a message that the handler has not received, or has not come back from.
+    /// Whether the handler has a message waiting, or is still processing the last one that it received.
     [[nodiscard]] bool handler_is_busy() const;
     [[nodiscard]] bool handler_has_left() const;
     void detach() noexcept;

@@ -12,8 +12,8 @@
 
 namespace sluice::detail {
 
-/// An Asio stream that reads from a view and writes to a string. It is its own event loop, for one
-/// asynchronous operation at a time, which goes on only inside `feed`.
+/// An Asio stream that reads from a view and writes to a string. It is its own executor, for one asynchronous
+/// operation at a time, which makes progress only inside `feed`.
 class memory_stream {
 public:
     using error_code = boost::system::error_code;
@@ -37,7 +37,7 @@ public:
 
     explicit memory_stream(boost::asio::io_context& context) noexcept : context_{&context} {}
 
-    /// Lets the operation go on until it ends or has used up `input`.
+    /// Runs the pending operation until it completes or has consumed all of `input`.
     void feed(std::string_view& input) {
         input_ = input;
         while (next_step_ && !(wants_input_ && input_.empty())) {

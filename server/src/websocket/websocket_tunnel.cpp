@@ -8,11 +8,11 @@ namespace sluice::detail {
 
 namespace {
 
-/// For the client to answer a close, and for the handler to deal with its last messages.
+/// How long the client has to answer a close frame, and the handler to process its last messages.
 constexpr std::chrono::seconds closing_time{5};
 constexpr std::size_t max_unread_pongs = 4096;
 
-/// A period of zero never passes.
+/// A period of zero never ends.
 async::time_point end_of_period(async::time_point start, std::chrono::milliseconds period) {
     constexpr async::time_point never = async::time_point::max();
     const auto most =
@@ -165,7 +165,7 @@ void websocket_tunnel::on_timer() {
     const bool ping_is_due =
         now >= end_of_period(std::max(last_received_, last_ping_), options_.ping_interval);
     if (link_->is_backed_up()) {
-        last_received_ = now;  // It is the server that is not listening.
+        last_received_ = now;  // The server has paused reading, so the client is not idle.
     }
     if (counting_down_) {
         out_of_time_ = true;
@@ -179,7 +179,7 @@ void websocket_tunnel::on_timer() {
         }
         watch_silence();
     }
-    encoder_->wake_tunnel();  // This may be destroyed in it.
+    encoder_->wake_tunnel();  // May destroy `*this`.
 }
 
 void websocket_tunnel::on_server_stop() noexcept {

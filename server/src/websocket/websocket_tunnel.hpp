@@ -12,8 +12,8 @@
 
 namespace sluice::detail {
 
-/// One WebSocket, from its 101 to its end: it moves messages between the codec and the link, watches for
-/// silence, and sees the closing through.
+/// One WebSocket, from its 101 to its end. It moves messages between the codec and the link, sends pings,
+/// enforces the idle timeout, and runs the closing handshake.
 class websocket_tunnel final : public tunnel {
 public:
     websocket_tunnel(const websocket_options& options, std::string subprotocol, websocket::handler talk);
@@ -37,7 +37,7 @@ private:
     void start_countdown();
     void on_timer();
 
-    websocket_options options_;  // Without its lists.
+    websocket_options options_;  // Without `subprotocols` and `origins`.
     std::string subprotocol_;
     websocket::handler talk_;
 
@@ -50,7 +50,7 @@ private:
 
     async::time_point last_received_;
     async::time_point last_ping_;
-    std::size_t unread_pongs_ = 0;  // In bytes, since the client last took all of its output.
+    std::size_t unread_pongs_ = 0;  // Bytes of pongs written since the encoder last had room.
     std::size_t discarded_ = 0;     // The weight of the messages that came after the close.
     bool listening_ = true;
     bool closing_ = false;

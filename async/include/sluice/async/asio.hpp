@@ -48,8 +48,8 @@ concept asio_status = std::same_as<T, boost::system::error_code> || std::same_as
     std::rethrow_exception(error);
 }
 
-/// Turns the arguments of a completion handler into the result of a task. The types are spelt out,
-/// not deduced, as Asio also asks about the signatures of overloads that it then rejects.
+/// Turns the arguments of a completion handler into the result of a task. The types are spelt out, not
+/// deduced, as Asio also instantiates this for overloads that it then rejects.
 template <class... Values>
 struct asio_result {
     using type = std::conditional_t<sizeof...(Values) == 0, void, std::tuple<Values...>>;

@@ -22,8 +22,9 @@ struct io_context_options {
     logger log{};
     /// Replaces the steady clock for the context's timers.
     manual_clock* clock = nullptr;
-    /// An Asio context to live in, in place of one of its own. Whoever runs that, from one thread, then
-    /// runs the jobs too, and has work until `stop()`. It must outlive this context.
+    /// An existing Asio context to use, instead of making one. The one thread that runs the host also runs
+    /// this context's jobs, and the host does not run out of work until `stop()`. The host must outlive this
+    /// context.
     boost::asio::io_context* host = nullptr;
 };
 
@@ -46,16 +47,16 @@ public:
     [[nodiscard]] scheduler& get_scheduler() noexcept { return scheduler_; }
     /// The reactor, for Asio-based libraries; see <sluice/async/asio.hpp>. Never run or stop it yourself.
     [[nodiscard]] boost::asio::io_context& asio() noexcept;
-    /// Null unless it was given one.
+    /// The manual clock from the options, or null.
     [[nodiscard]] manual_clock* clock() const noexcept { return clock_; }
     [[nodiscard]] time_point now() const noexcept { return async::now(clock_); }
-    /// For a job to ask, without the cost of `now()`: the time at which the loop's present turn began,
-    /// or that of a later `refresh_now()`.
+    /// A cached `now()`, for use inside a job: the time at which the loop's current turn began, or of a later
+    /// `refresh_now()`.
     [[nodiscard]] time_point recent_now() const noexcept {
         return clock_ ? clock_->now() : scheduler_.recent_now_;
     }
 
-    /// `now()` for a job, to within a few microseconds.
+    /// Updates `recent_now()` to within a few microseconds of `now()`, and returns it. For use inside a job.
     time_point refresh_now() noexcept {
 #ifdef __x86_64__
         // The cycle counter is far cheaper than the clock, which waits for all earlier instructions.

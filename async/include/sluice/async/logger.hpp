@@ -31,7 +31,7 @@ private:
 
 namespace detail {
 
-/// For the length of a scope, has this thread's records begin with a text, unless that is null or empty.
+/// For the length of a scope, prefixes this thread's log records with `tag`, unless it is null or empty.
 class log_tag_scope {
 public:
     explicit log_tag_scope(const std::string* tag) noexcept : outer_{std::exchange(innermost, tag)} {}
@@ -45,7 +45,7 @@ private:
     const std::string* outer_;
 };
 
-/// What an exception of any type says, for a log record.
+/// The message of an exception of any type, for a log record.
 [[nodiscard]] std::string describe(const std::exception_ptr& error);
 
 }  // namespace detail

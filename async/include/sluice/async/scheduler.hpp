@@ -39,11 +39,12 @@ public:
     /// Queues one resumption. A null handle is ignored.
     void post(std::coroutine_handle<> handle);
 
-    /// Awaiting it goes to the back of the queue, and resumes inside `run()`.
+    /// Awaiting it puts the coroutine at the back of the queue, to resume inside `run()`.
     [[nodiscard]] auto schedule() noexcept { return hop{this}; }
 
-    /// Runs jobs, sleeping when there are none, until `stop()` was called and the queue is empty.
-    /// An exception from a job leaves it. Throws `std::logic_error` if it is already active.
+    /// Runs jobs, sleeping when there are none, until `stop()` was called and the queue is empty. An
+    /// exception from a job propagates to the caller. Throws `std::logic_error` if the scheduler is already
+    /// running.
     void run();
     /// As `run()`, but takes only what is ready now and never sleeps. Returns how many jobs ran.
     std::size_t poll();
@@ -78,9 +79,9 @@ private:
 
     logger log_;
     std::unique_ptr<detail::reactor> reactor_;
-    std::atomic<detail::queued_job*> posted_{nullptr};  // Newest first, or the mark of a sleeper.
-    detail::queued_job* collected_ = nullptr;           // Oldest first; the running thread's own.
-    std::chrono::steady_clock::time_point recent_now_;  // The running thread's own.
+    std::atomic<detail::queued_job*> posted_{nullptr};  // Newest first, or `sleeper_mark()`.
+    detail::queued_job* collected_ = nullptr;           // Oldest first. Running thread only.
+    std::chrono::steady_clock::time_point recent_now_;  // Running thread only.
     std::atomic<std::size_t> pending_{0};
     std::atomic<int> wakers_{0};  // Threads that may still touch the reactor.
     std::atomic<bool> stopped_{false};

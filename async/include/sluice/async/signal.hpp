@@ -9,9 +9,9 @@
 
 namespace sluice::async {
 
-/// Catches signals for as long as it lives. Every set that has a signal receives it; once none has,
-/// the signal gets its default action back. For its context's thread only. It must outlive its waits,
-/// and not the context.
+/// Catches signals for as long as it lives. A signal goes to every set that contains it, and gets its default
+/// action back when the last such set is destroyed. For its context's thread only. It must outlive its waits,
+/// and must not outlive the context.
 class signal_set {
 public:
     /// Throws `std::system_error` for a signal that cannot be caught.

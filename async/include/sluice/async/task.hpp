@@ -15,10 +15,9 @@ struct cancelled : std::runtime_error {
     cancelled() : std::runtime_error{"the operation was cancelled"} {}
 };
 
-/// A lazy coroutine: its body begins when it is awaited or started, once.
-/// An awaited task inherits its awaiter's stop token, and resumes it on the thread where it finished.
-/// What it takes by reference must outlive it. Once begun it must run to its end: to be rid of it
-/// sooner, ask it to stop.
+/// A lazy coroutine: its body begins when it is awaited or started, once. An awaited task inherits its
+/// awaiter's stop token, and resumes the awaiter on the thread where the task finished. Its reference
+/// arguments must outlive it. A task that has begun must run to its end: to end it sooner, request a stop.
 template <class T = void>
 class [[nodiscard]] task {
 public:
@@ -87,7 +86,7 @@ inline constexpr bool is_task = false;
 template <class T>
 inline constexpr bool is_task<task<T>> = true;
 
-/// Awaiting it gives the running task's inherited_state, to be changed for what the task awaits next.
+/// Awaiting it gives the running task's `inherited_state`. Changes apply to whatever the task awaits next.
 class own_inherited_state : public std::suspend_always {
 public:
     template <class Promise>

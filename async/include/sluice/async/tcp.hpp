@@ -10,9 +10,9 @@
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/task.hpp>
 
-// Streams and listeners are for their context's thread only, and must not outlive it. They, and the
-// buffers given to them, must stay where they are until their waits have ended. A failure throws
-// `std::system_error`, and a stop request makes any wait throw `cancelled`.
+// Streams and listeners are for their context's thread only, and must not outlive the context. Do not move or
+// destroy one, or a buffer given to it, until its waits have ended. A failure throws `std::system_error`, and
+// a stop request makes any wait throw `cancelled`.
 
 namespace sluice::async {
 
@@ -20,9 +20,9 @@ namespace sluice::async {
 /// Writes go out at once (`TCP_NODELAY`).
 class tcp_stream {
 public:
-    /// Connects on the awaiter's context. `host` is an IPv4 or IPv6 address, or a name, which is looked up
-    /// on a helper thread and whose addresses are tried in turn. A context looks up one name at a time, and
-    /// its destructor waits for that.
+    /// Connects on the awaiter's context. `host` is an IPv4 or IPv6 address, or a name. A name is resolved on
+    /// a helper thread, and its addresses are tried in turn. A context resolves one name at a time, and its
+    /// destructor waits for a lookup in progress.
     static task<tcp_stream> connect(std::string host, std::uint16_t port);
 
     tcp_stream(tcp_stream&& other) noexcept;
@@ -56,7 +56,7 @@ public:
     ~tcp_listener();
 
     [[nodiscard]] std::uint16_t port() const;
-    /// A cancelled wait leaves the next connection for the next one.
+    /// Cancelling loses no connection: the next `accept()` gets it.
     task<tcp_stream> accept();
 
 private:

@@ -18,10 +18,10 @@ namespace detail {
 task<> run_within(task<> work, duration limit);
 }
 
-/// Runs `work`, and asks it to stop once `limit` has passed since it began. It is always awaited to
-/// its end, so it may borrow from the awaiter. If the limit makes it throw `cancelled`, this throws
-/// `timed_out`; any other result is passed on, so bytes that were read at the last moment are not lost.
-/// Await it inside an `io_context`, on whose thread it also resumes.
+/// Runs `work`, and asks it to stop after `limit`. `work` is always awaited to its end, so it may borrow from
+/// the awaiter. If the limit makes `work` throw `cancelled`, this throws `timed_out`. Any other result is
+/// passed on, so bytes that were read at the last moment are not lost. Await it inside an `io_context`; it
+/// resumes on that context's thread.
 template <class T>
 task<T> with_timeout(task<T> work, duration limit) {
     detail::outcome_of<T> outcome;

@@ -12,9 +12,9 @@ namespace sluice::async {
 
 class io_context;
 
-/// Calls a function inside a context's `run()` when a time has come. For that context's thread only.
-/// Once it is cancelled or destroyed the function is not called, even if it was due. The function
-/// may set the timer again, or destroy it as the last thing that it does.
+/// Calls a function inside a context's `run()` at a given time. For that context's thread only. Once the
+/// timer is cancelled or destroyed, the function is not called, even if it was due. The function may set the
+/// timer again, or destroy the timer as its last action.
 class timer {
 public:
     timer(io_context& context, unique_function<void()> on_expiry) noexcept;

@@ -10,14 +10,14 @@
 
 namespace sluice::async {
 
-/// What one reader has yet to read of a `topic`. For one task at a time; it may outlive the topic.
+/// One subscriber's unread messages from a `topic`. For one task at a time; it may outlive the topic.
 template <class T>
 class subscription {
 public:
     explicit subscription(detail::mailbox_handle box) noexcept : box_{std::move(box)} {}
 
-    /// Waits for the next message, inside an `io_context`. Gives nothing once it has read all that it was
-    /// sent before the topic was destroyed, or before it lagged.
+    /// Waits for the next message, inside an `io_context`. After the topic is destroyed or the subscription
+    /// has lagged, it gives the messages that are still queued, and then nothing.
     task<std::optional<T>> next() {
         const std::shared_ptr<const void> message = co_await detail::receive(*box_);
         co_return message ? std::optional{*static_cast<const T*>(message.get())} : std::nullopt;
@@ -30,15 +30,15 @@ private:
     detail::mailbox_handle box_;
 };
 
-/// Gives each message to every subscriber, on whichever threads they wait, all in the same order.
-/// Safe from any thread. Publishing never waits for a subscriber: one that has `capacity` messages unread
-/// is dropped, and so never sees a gap.
+/// Broadcasts each message to every subscriber, on any thread, in the same order for all. Safe from any
+/// thread. Publishing never waits: a subscriber that has `capacity` unread messages is dropped instead of
+/// missing one.
 template <class T>
 class topic {
 public:
     void publish(T message) { core_.publish(std::make_shared<const T>(std::move(message))); }
 
-    /// It gets the messages from now on.
+    /// The subscription gets the messages that are published from now on.
     [[nodiscard]] subscription<T> subscribe(std::size_t capacity = 256) {
         return subscription<T>{core_.subscribe(capacity)};
     }

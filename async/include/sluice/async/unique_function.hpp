@@ -14,9 +14,9 @@ namespace sluice::async {
 template <class Signature>
 class unique_function;
 
-/// A `std::function` for move-only callables. One of up to five words is stored without allocating.
-/// Calling an empty one throws `std::bad_function_call`. It owns the callable, and is as safe
-/// from several threads as that is.
+/// A `std::function` for move-only callables. A callable of up to five words is stored without allocating.
+/// Calling an empty function throws `std::bad_function_call`. It owns the callable, and is as thread-safe as
+/// the callable is.
 template <class Result, class... Args>
 class unique_function<Result(Args...)> {
 public:

@@ -38,10 +38,10 @@ private:
     std::atomic<double> value_{0};
 };
 
-/// How often values fell into each of some ranges. Safe from any thread, without a lock.
+/// Counts values in buckets. Safe from any thread, without a lock.
 class histogram {
 public:
-    /// Throws `std::invalid_argument` unless the ranges' upper bounds are finite and ascending.
+    /// Throws `std::invalid_argument` unless the buckets' upper bounds are finite and ascending.
     explicit histogram(std::vector<double> bounds);
 
     void observe(double value) noexcept {
@@ -62,19 +62,19 @@ private:
     }
 
     std::vector<double> bounds_;
-    std::vector<std::atomic<std::uint64_t>> counts_;  // The last is for what lies beyond every bound.
+    std::vector<std::atomic<std::uint64_t>> counts_;  // The last is the +Inf bucket.
     std::atomic<double> sum_{0};
 };
 
-/// Names and values, as in `{{"kind", "refund"}}`. Take no value from a client: each makes a series that
-/// is never freed.
+/// Names and values, as in `{{"kind", "refund"}}`. Never use a value that a client chose: each distinct value
+/// makes a series that is never freed.
 using metric_labels = std::vector<std::pair<std::string, std::string>>;
 
-/// A program's metrics. Safe from any thread.
+/// A program's metrics registry. Safe from any thread.
 ///
-/// Asking again for a name and labels gives the same object, which lives as long as this does. Asking
-/// takes a lock, so keep the reference. A name that Prometheus forbids, or that was used for another
-/// type of metric, throws `std::invalid_argument`.
+/// The same name and labels always give the same object, which lives as long as the registry. A lookup takes
+/// a lock, so keep the reference. A name that Prometheus forbids, or that was used for another type of
+/// metric, throws `std::invalid_argument`.
 class metrics {
 public:
     metrics();
@@ -88,7 +88,7 @@ public:
     [[nodiscard]] sluice::histogram& histogram(std::string_view name, std::string_view help,
                                                const metric_labels& labels = {},
                                                const std::vector<double>& bounds = time_bounds());
-    /// A gauge whose level is asked for each time that the metrics are read, perhaps by several threads.
+    /// Adds a gauge that calls `level` whenever the metrics are read, perhaps on several threads at once.
     void watch(std::string_view name, std::string_view help, const metric_labels& labels,
                async::unique_function<double()> level);
 

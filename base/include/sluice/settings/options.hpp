@@ -22,7 +22,7 @@ class options;
 namespace detail {
 class option_store;
 option_store& store_of(const options& section) noexcept;
-/// With stars for the user and password of each Redis URL.
+/// Replaces the user and password of each Redis URL with asterisks.
 [[nodiscard]] std::string without_passwords(std::string text);
 }  // namespace detail
 
@@ -31,11 +31,11 @@ struct config_error : std::runtime_error {
     explicit config_error(const std::string& text) : std::runtime_error{detail::without_passwords(text)} {}
 };
 
-/// A handle on one section of a store of values by dotted key. Copies and sections share the store and
-/// keep it alive. Safe from any thread, but not fast: read at start-up and keep the result.
+/// A handle on one section of a store of values by dotted key. Copies and sections share the store and keep
+/// it alive. Safe from any thread, but not fast: read at start-up and keep the result.
 ///
-/// Reading a key is what declares it. A read that fails returns its fallback and leaves the mistake for
-/// `check()`, so that the user sees all of them at once. Once `check()` has passed, it throws instead.
+/// Reading a key declares it. A failed read returns its fallback and leaves the error for `check()`, so that
+/// the user sees all errors at once. After `check()` has passed, a failed read throws instead.
 class options {
 public:
     /// A key and its value: a bool, a number, text or a `std::vector<std::string>`.
@@ -95,7 +95,7 @@ public:
 
     /// Declares a key, or a whole section, that has no effect now, such as another backend's option.
     void allow(std::string_view key) const;
-    /// Reports the reader's own objection to `key`, as a failed read would.
+    /// Reports your own validation error for `key`, as a failed read would.
     void reject(std::string_view key, std::string_view why) const;
 
     /// Throws `config_error` if, anywhere in the store, a read has failed or a key was never declared.

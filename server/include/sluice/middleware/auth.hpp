@@ -10,7 +10,7 @@
 
 namespace sluice {
 
-/// Whom `bearer_auth` or `basic_auth` has let in. A handler takes it as `attached<principal>`.
+/// The user that `bearer_auth` or `basic_auth` authenticated. A handler takes it as `attached<principal>`.
 struct principal {
     std::string name;
 
@@ -19,19 +19,19 @@ struct principal {
 };
 
 struct bearer_auth_options {
-    /// Each a name and its token. They are compared in constant time.
+    /// Pairs of name and token. Tokens are compared in constant time.
     text_pairs tokens{};
-    /// Asked about any other token: gives its owner's name, or nothing. It starts on the I/O threads, on many
-    /// at once, and its argument lasts until it ends.
+    /// Called for a token that is not in `tokens`. Returns the owner's name, or nothing to reject the token.
+    /// It starts on the I/O threads, on many at once. `token` is valid until the task ends.
     std::function<task<std::optional<std::string>>(const std::string& token)> verify{};
     std::string realm = "api";
 };
 
 struct basic_auth_options {
-    /// Each a name and its password. They are compared in constant time.
+    /// Pairs of name and password. They are compared in constant time.
     text_pairs users{};
-    /// Asked about any other pair. It starts on the I/O threads, on many at once, and its arguments last
-    /// until it ends.
+    /// Called for credentials that are not in `users`. It starts on the I/O threads, on many at once. The
+    /// arguments are valid until the task ends.
     std::function<task<bool>(const std::string& name, const std::string& password)> verify{};
     std::string realm = "api";
 };

@@ -11,7 +11,8 @@
 namespace sluice {
 
 struct compression_options {
-    /// Of "br" and "gzip"; the first wins if a client likes both as much. Empty is all that were built.
+    /// "br", "gzip" or both. The first wins if a client gives both the same weight. Empty means every coding
+    /// that sluice was built with.
     std::vector<std::string> codings{};
     /// From 1, the fastest, to 9, the smallest.
     int level = 4;

@@ -14,19 +14,19 @@
 namespace sluice {
 
 struct rate_limit_options {
-    /// A client's allowance refills evenly, by this many in each `per`.
+    /// A client's token bucket refills evenly, by this many requests in each `per`.
     std::uint32_t requests = 0;
     std::chrono::milliseconds per = std::chrono::seconds{1};
-    /// How many a client can save up. By default, `requests`.
+    /// The size of the bucket. By default, `requests`.
     std::optional<std::uint32_t> burst{};
-    /// Who counts as one client. Without it, or for empty text: an IPv4 address, or an IPv6 /64.
+    /// Identifies the client. If unset or empty, the key is the IPv4 address or the IPv6 /64.
     per_request<std::string> key{};
-    /// How many clients it has room to remember, at about 35 bytes each, all allocated at once.
+    /// How many clients are tracked. Each takes about 35 bytes, all allocated up front.
     std::size_t max_clients = 65'536;
 };
 
-/// Answers 429, with `Retry-After`, to a client that has used up its allowance. All the routes behind it,
-/// on all I/O threads, draw on the same one. Throws `config_error`.
+/// Answers 429, with `Retry-After`, to a client whose token bucket is empty. A client has one bucket for all
+/// the routes behind this middleware, on all I/O threads. Throws `config_error`.
 [[nodiscard]] middleware rate_limit(rate_limit_options options);
 
 }  // namespace sluice

@@ -22,8 +22,8 @@ struct request_id_options {
     bool accept_incoming = true;
 };
 
-/// Gives each request an id, sends that back with the answer, and puts it before each record that the app's
-/// log gets during work on the request, on any thread. Ids are not secrets. Throws `config_error`.
+/// Gives each request an id, and returns the id in a response header. The id also prefixes each record that
+/// the app logs while working on the request, on any thread. Ids are not secrets. Throws `config_error`.
 [[nodiscard]] middleware request_id(request_id_options options = {});
 
 }  // namespace sluice

@@ -13,7 +13,7 @@ struct trace_context {
     std::string trace_id;
     /// The caller's span. Empty if the trace begins here.
     std::string parent_id;
-    /// This request's own.
+    /// This request's span.
     std::string span_id;
     /// Two hexadecimal digits. The lowest bit says that the caller may be recording the trace.
     std::string flags;
@@ -32,8 +32,8 @@ struct traceparent_options {
     bool accept_incoming = true;
 };
 
-/// Makes each request a span of its caller's trace or of a new one, sends its `traceparent` back with the
-/// answer, and puts the trace's id before log records as `request_id` does.
+/// Makes each request a span of its caller's trace, or of a new trace. Returns the span's `traceparent` in
+/// the response, and prefixes log records with the trace id, as `request_id` does.
 [[nodiscard]] middleware traceparent(traceparent_options options = {});
 
 }  // namespace sluice

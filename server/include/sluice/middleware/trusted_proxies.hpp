@@ -16,12 +16,12 @@ struct trusted_proxies_options {
     std::vector<std::string> networks{};
     /// Also trusts a peer that has no IP address, as on a Unix socket.
     bool unix_socket = false;
-    /// The one that the proxies write. The other is ignored, as a client could have written it.
+    /// The header that the proxies write. The other one is ignored, as a client could have forged it.
     proxy_header header = proxy_header::x_forwarded_for;
 };
 
-/// Makes `request::client_address()` that of the nearest sender that is not a trusted proxy. Add it before
-/// middleware that goes by the address. Throws `config_error`.
+/// Sets `request::client_address()` to the nearest hop that is not a trusted proxy. Add it before any
+/// middleware that uses the address. Throws `config_error`.
 [[nodiscard]] middleware trusted_proxies(const trusted_proxies_options& options);
 
 }  // namespace sluice

@@ -30,12 +30,13 @@ class lifecycle;
 }  // namespace detail
 
 struct app_options {
-    /// Takes every record, in place of a logger of the app's own that writes to stderr.
+    /// Receives every log record. By default, the app makes a logger that writes to stderr.
     std::shared_ptr<spdlog::logger> log{};
     /// Drives every timeout, for tests. It must outlive the app.
     async::manual_clock* clock = nullptr;
-    /// An Asio context to serve on, in place of I/O threads. One thread runs it, and it has work until the
-    /// app has stopped. Start and destroy the app on that thread or while nobody runs it, and before it goes.
+    /// An Asio context to serve on, instead of I/O threads. One thread must run it, and it does not run out
+    /// of work until the app has stopped. Start and destroy the app on that thread, or while nobody runs the
+    /// context. The context must outlive the app.
     boost::asio::io_context* asio = nullptr;
 };
 
@@ -49,8 +50,8 @@ public:
     app(const app&) = delete;
     app& operator=(const app&) = delete;
 
-    /// As it started with. Read your own section before starting: a key that nobody has read by then is a
-    /// mistake.
+    /// The settings that the app started with. Read your own section before starting: a key that is still
+    /// unread then is a configuration error.
     [[nodiscard]] const sluice::settings& settings() const noexcept;
     /// Add your own backends here, before starting.
     [[nodiscard]] backend_registry& backends() noexcept;
@@ -58,11 +59,11 @@ public:
     /// Add your own metrics here, at any time.
     [[nodiscard]] sluice::metrics& metrics() noexcept;
 
-    /// For awaiting steps. An executor that the settings lack is a mistake in them.
+    /// For awaiting steps. Naming an executor that the settings do not define is a configuration error.
     [[nodiscard]] sluice::executor& executor(const std::string& name = "default");
 
-    /// Has `answer(exception)` give the response when a handler or middleware throws an `Exception`. The
-    /// first that was added and fits is used. Call this before starting.
+    /// When a handler or middleware throws an `Exception`, `answer(exception)` makes the response. If several
+    /// match, the first one added is used. Call this before starting.
     template <class Exception, class Answer>
     void on_exception(Answer answer) {
         add_catcher([answer = std::move(answer)](const request& req) -> response {
@@ -74,21 +75,21 @@ public:
         });
     }
 
-    /// Has `page` make the body of every `problem`, the framework's too. Its fields are kept, and so is its
-    /// status unless the page has another than 200. For a malformed request, `request` may be partly empty.
-    /// It runs on the I/O threads. Call this before starting.
+    /// Sets the error page: `page` makes the response for every `problem`, the framework's too. The original
+    /// header fields are kept, and so is the original status if the page's is 200. For a malformed request,
+    /// `request` may be partly empty. `page` runs on the I/O threads. Call this before starting.
     void on_problem(async::unique_function<response(const problem&, const request&)> page);
 
     /// Adds `GET /healthz`, and `GET /readyz`, which answers 503 once the app is stopping.
     void serve_health(const route_options& options = {});
     /// Adds `GET /metrics`, in the Prometheus text format.
     void serve_metrics(const route_options& options = {});
-    /// Adds `GET /openapi.json`, which describes every route that is not hidden, whenever that was added.
+    /// Adds `GET /openapi.json`, which describes every route that is not hidden, including those added later.
     void serve_openapi(const openapi_options& about = {}, route_options options = {});
 
-    /// Has `job` run on that executor once in each interval, from the start until the app is stopping.
-    /// It may take a `std::stop_token`. Runs never overlap: a turn that comes during one is left out.
-    /// What it throws is logged. Call this before starting.
+    /// Runs `job` on that executor once in each interval, from the app's start until it begins to stop. `job`
+    /// may take a `std::stop_token`, and its exceptions are logged. Runs never overlap: one that falls due
+    /// during another is skipped. Call this before starting.
     template <class Job>
     void every(std::chrono::milliseconds interval, const std::string& executor, Job job) {
         add_periodic(interval, executor, [job = std::move(job)](const std::stop_token& stop) mutable {
@@ -96,33 +97,34 @@ public:
         });
     }
 
-    /// Has `hook` called once the app accepts connections, on the thread that starts it. A worker process
-    /// calls none. Call this before starting.
+    /// Calls `hook` once the app accepts connections, on the thread that starts the app. A worker process
+    /// calls no hooks. Call this before starting.
     void on_start(async::unique_function<void()> hook);
 
-    /// Does what the command line asked, by default to serve until SIGINT, SIGTERM or `stop()`. SIGHUP
-    /// reloads. Returns the exit status: 0, or with the reason on stderr, 2 for a mistake in the settings and
-    /// 1 for a failure to start.
+    /// Does what the command line asked: by default, serves until SIGINT, SIGTERM or `stop()`. SIGHUP
+    /// reloads. Returns the exit status: 0 on success, 2 for an error in the settings, or 1 for a failure to
+    /// start. The reason for a failure goes to stderr.
     int run();
 
     /// Serves on the app's own threads, and returns once it accepts connections. Handles no signals.
     /// Throws `config_error` or, for a port in use and the like, `std::system_error`. Safe from any thread.
     void start();
-    /// Begins an orderly stop, and returns at once. Safe from any thread and at any time.
+    /// Begins a graceful shutdown, and returns at once. Safe from any thread and at any time.
     void stop() noexcept;
     /// Blocks until a started app has stopped. Safe from any thread but the app's own. On the thread that
-    /// started the app or last polled it, it does the work of `poll()` meanwhile, unless `asio` was given.
+    /// started or last polled the app, it also does the work of `poll()` while it waits, unless `asio` was
+    /// given.
     void wait();
 
-    /// For a frame loop: runs what is waiting for the executor `main` and, with `server.io_threads = 0`, all
-    /// I/O. It never waits. False unless the app is serving or finishing. For one thread at a time.
+    /// For a frame loop: runs the jobs queued for the executor `main` and, with `server.io_threads = 0`, all
+    /// I/O. Never blocks. Returns true while the app is serving or draining. For one thread at a time.
     bool poll();
 
     /// Applies the executors' settings, the certificates and `log.level` while serving, and loses no request.
     /// Changes to other keys are logged as needing a restart. Throws as `start` does, having changed nothing.
     /// Safe from any thread, but it reads files and starts threads, so a route that calls it should be heavy.
     void reload(const sluice::settings& changed);
-    /// The same from the sources of the present settings, with their file read again.
+    /// The same, with settings from the same sources as the current ones. The settings file is read again.
     void reload();
 
     /// The port of `[server]` or of `[listeners.NAME]`, once started; the way to learn what port 0 became.

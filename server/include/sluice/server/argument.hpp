@@ -8,10 +8,10 @@
 
 namespace sluice {
 
-/// How a handler's argument of type `T` is made. To add a kind, give the type a static member
-/// `T from_request(const request&)`, or specialise this. It is called on the thread that runs the handler,
-/// and may throw a `problem`. What it makes lives until the handler ends, so it may view the request.
-/// A static `describe(route_description&)` beside it is optional.
+/// Makes a handler's argument of type `T`. To support a new type, give it a static member
+/// `T from_request(const request&)`, or specialise this template. `from_request` is called on the thread that
+/// runs the handler, and may throw a `problem`. Its result lives until the handler ends, so it may hold views
+/// into the request. A static `describe(route_description&)` is optional.
 template <class T>
 struct argument {
     static T from_request(const request& req)
@@ -43,8 +43,8 @@ namespace detail {
 [[nodiscard]] std::string cannot_travel(const std::type_info& attached);
 }  // namespace detail
 
-/// An argument: the value of type `T` that middleware has attached to the request. If none has, that is the
-/// program's fault, and gives a 500. It is valid as long as the request is.
+/// An argument: the value of type `T` that middleware has attached to the request. A missing value is a
+/// programming error, and gives a 500. The value is valid as long as the request is.
 template <class T>
 class attached {
 public:

@@ -9,10 +9,10 @@
 
 namespace sluice {
 
-/// An argument: the request's body, piece by piece, for one of any size. A light handler is called before
-/// the body has come, and the client can send only as fast as it reads. A worker never waits for a client,
-/// so a heavy handler is called afterwards, and reads from a temporary file.
-/// For one task at a time, on any thread. It must not outlive the request.
+/// An argument: the request's body, chunk by chunk, for a body of any size. A light handler is called before
+/// the body has arrived, and the client can send only as fast as the handler reads. A heavy handler is called
+/// after the body has arrived, and reads it from a temporary file, so a worker never waits for a client. For
+/// one task at a time, on any thread. It must not outlive the request.
 class body_stream {
 public:
     static body_stream from_request(const request& req) noexcept { return body_stream{req}; }

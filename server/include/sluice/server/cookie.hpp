@@ -16,7 +16,7 @@ struct cookie {
     std::string name;
     /// Printable ASCII without `"`, `;` and `\`. Encode any other text first.
     std::string value{};
-    /// Empty leaves it to the client, which takes the folder of the request's path.
+    /// If empty, the client uses the folder of the request's path.
     std::string path = "/";
     std::string domain{};
     /// Zero deletes the cookie that has the same name, path and domain.

@@ -9,14 +9,14 @@
 
 namespace sluice {
 
-/// A result: the file at `path`, with a media type from its name. It answers ranges and conditional requests,
-/// and gives a 404 for anything but a regular file. The path is trusted: for a client's, use `static_files`.
-/// It owns its path.
+/// A result: the file at `path`, with a media type from its name. It answers range and conditional requests,
+/// and gives a 404 for anything but a regular file. The path is trusted: for one that comes from a client,
+/// use `static_files`. It owns its path.
 class file {
 public:
     explicit file(std::string path) noexcept : path_{std::move(path)} {}
 
-    /// Opens the file on the calling thread. The response keeps it open, so it can then be removed.
+    /// Opens the file on the calling thread. The response keeps it open, so you may then delete the file.
     [[nodiscard]] response to_response(const request& req) const;
     static void describe(route_description& route);
 

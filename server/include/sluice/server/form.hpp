@@ -7,7 +7,7 @@
 namespace sluice {
 
 /// An argument: the fields of a urlencoded or multipart form, as a described struct that `*` and `->` give.
-/// They are read as those of a `query` are, on the thread that runs the handler.
+/// The fields are parsed like those of a `query`, on the thread that runs the handler.
 template <class T>
 class form : public detail::holder<T> {
 public:

@@ -27,9 +27,9 @@ public:
 
     /// Its name in the form. Empty for a whole body.
     [[nodiscard]] const std::string& field() const noexcept { return field_; }
-    /// The client's word, which may be empty or have `/` and `..` in it: never use it as a path.
+    /// As the client sent it. It may be empty or contain `/` and `..`: never use it as a path.
     [[nodiscard]] const std::string& filename() const noexcept { return filename_; }
-    /// The client's word too. Empty if it gave none.
+    /// As the client sent it, unchecked. Empty if the client sent none.
     [[nodiscard]] const std::string& content_type() const noexcept { return content_type_; }
     /// A view into the request's body, valid as long as `request::body()` is.
     [[nodiscard]] std::string_view bytes() const noexcept { return bytes_; }

@@ -22,7 +22,7 @@ void read_json_body(const request& req, slot target);
 void describe_json_body(route_description& route, const shape& type);
 void describe_json_answer(route_description& route, status code, const shape& type);
 
-/// What becomes JSON when a handler returns it as it is.
+/// The types that a handler can return directly to send JSON.
 template <class T>
 concept json_document =
     (kind_of<T> == value_kind::list || kind_of<T> == value_kind::map || kind_of<T> == value_kind::record ||
@@ -31,21 +31,21 @@ concept json_document =
 
 }  // namespace detail
 
-/// Always valid UTF-8: a byte that is not becomes U+FFFD. NaN and infinity become `null`. An enum value that
-/// has no name throws `std::invalid_argument`.
+/// The result is valid UTF-8: an invalid byte becomes U+FFFD. NaN and infinity become `null`. An enum value
+/// that has no name throws `std::invalid_argument`.
 template <class T>
 [[nodiscard]] std::string to_json(const T& value) {
     std::string text;
-    text.reserve(120);  // Spares a small document every step of growth.
+    text.reserve(120);  // Saves a small document from repeated reallocation.
     detail::write_json(text, value);
     return text;
 }
 
-/// Throws a `problem` with status 400 that says what does not fit, and where. Unknown members are skipped.
+/// Throws a `problem` with status 400 that says what is invalid, and where. Unknown members are skipped.
 ///
-/// A member that is left out keeps its default. A number or enum without one is required, as is a string that
-/// starts empty, and so is a struct with such a member. In a struct that holds a map, g++ takes a default of
-/// zero for none.
+/// A missing member keeps its default. These members are required: a number or enum without a default, a
+/// string that starts empty, and a struct that has a required member. With g++, `int offset = 0` is also
+/// required if its struct holds a map.
 template <class T>
 [[nodiscard]] T from_json(std::string_view text) {
     T value = T();

@@ -18,11 +18,11 @@ namespace detail {
 class middleware_chain;
 }
 
-/// The rest of a request's way: the middleware behind this one, and then the handler.
-/// It must not outlive the task that it was given to.
+/// Calls the rest of the chain: the middleware after this one, and then the handler. It must not outlive the
+/// task that it was given to.
 class next {
 public:
-    /// At most once. What goes wrong further in arrives as a response, not as an exception.
+    /// Call it at most once. An error further down the chain arrives as a response, not as an exception.
     task<response> operator()() const;
 
 private:
@@ -63,7 +63,7 @@ public:
                      },
                      std::move(describe)} {}
 
-    /// Adds what it asks of requests, such as a security scheme.
+    /// Adds the middleware's requirements, such as a security scheme, to a route's description.
     void describe(route_description& route) const {
         if (describe_) {
             describe_(route);

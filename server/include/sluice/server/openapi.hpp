@@ -8,7 +8,7 @@ namespace sluice {
 /// For `app::serve_openapi`, which copies it. Like any plain struct, it is for one thread at a time.
 struct openapi_options {
     std::string title = "API";
-    /// That of your API.
+    /// The version of your API.
     std::string version = "0";
     /// In Markdown.
     std::string description{};
@@ -19,9 +19,9 @@ struct openapi_options {
     std::string path = "/openapi.json";
     /// Where a page shows the document with Swagger UI, such as "/docs". Empty for no page.
     std::string page{};
-    /// The URL under which browsers find the files of npm's `swagger-ui-dist`.
+    /// The base URL from which browsers load the files of npm's `swagger-ui-dist`.
     std::string page_assets = "https://cdn.jsdelivr.net/npm/swagger-ui-dist@5.36.0";
-    /// A folder with those files, which the app then serves itself, in place of `page_assets`.
+    /// A folder with the files of `swagger-ui-dist`. If set, the app serves them and ignores `page_assets`.
     std::string page_folder{};
 };
 

@@ -12,8 +12,8 @@
 #include <sluice/server/route_description.hpp>
 
 // Arguments from the head of a request. Each owns its value and gives it by `*` and `->`, so it may outlive
-// the request. Input that does not fit gives a 400 that names it, and the handler is not called.
-// They are made on the thread that runs the handler.
+// the request. Invalid input gives a 400 that names the parameter, and the handler is not called. They are
+// made on the thread that runs the handler.
 
 namespace sluice {
 

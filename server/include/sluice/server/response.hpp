@@ -21,7 +21,8 @@ struct body_source;
 struct response_access;
 }  // namespace detail
 
-/// A Content-Type that is known, and checked, when compiling. For any other, use `response::set_header`.
+/// A Content-Type that is checked at compile time. For one known only at run time, use
+/// `response::set_header`.
 class media_type {
 public:
     consteval media_type(const char* text) : text_{text} {
@@ -44,8 +45,9 @@ inline constexpr media_type json{"application/json"};
 inline constexpr media_type binary{"application/octet-stream"};
 }  // namespace media
 
-/// An answer. It owns all that it holds, so it can be made on one thread and sent by another.
-/// The server adds `Date` and `Server`, and frames the body itself. Copies share a stream, so send only one.
+/// An HTTP response. It owns all that it holds, so it can be made on one thread and sent by another. The
+/// server adds `Date` and `Server`, and frames the body itself. Copies share a streamed body, so send only
+/// one.
 class response {
 public:
     /// No body.
@@ -67,15 +69,15 @@ public:
 
     /// Throws `std::invalid_argument` unless it is from 200 to 599.
     response& set_status(status code) &;
-    /// Replaces the fields of that name. Throws `std::invalid_argument` if the name or the value cannot
-    /// stand in a header. `Content-Length`, `Transfer-Encoding` and `Date` are the server's, and ignored.
+    /// Replaces the fields of that name. Throws `std::invalid_argument` if the name or the value is not valid
+    /// in a header. `Content-Length`, `Transfer-Encoding` and `Date` are ignored, as the server sets them.
     response& set_header(std::string_view name, std::string_view value) &;
     /// As `set_header`, but keeps the other fields of that name.
     response& add_header(std::string_view name, std::string_view value) &;
     response& remove_header(std::string_view name) &;
-    /// Adds a `Set-Cookie` field. Throws `std::invalid_argument` if any of its text cannot stand in one.
+    /// Adds a `Set-Cookie` field. Throws `std::invalid_argument` for an invalid name, value, path or domain.
     response& set_cookie(const cookie& given) &;
-    /// In place of the body or stream that it had. The Content-Type stays.
+    /// Replaces the body or stream. The Content-Type stays.
     response& set_body(std::string body) &;
 
     response&& set_status(status code) && { return std::move(set_status(code)); }
@@ -99,7 +101,7 @@ private:
     std::string fields_;  // As HTTP/1.1 sends them: "Name: value\r\n" for each.
     std::string body_;
     std::shared_ptr<detail::body_source> source_;
-    std::shared_ptr<const problem> problem_;  // Until the application has had its say on the page.
+    std::shared_ptr<const problem> problem_;  // Kept until the app's `on_problem` page is applied.
 };
 
 /// Sends the client to `location`, in which any byte that a URL cannot have is percent-encoded.

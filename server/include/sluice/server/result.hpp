@@ -12,9 +12,10 @@
 
 namespace sluice {
 
-/// How a handler's result of type `T` becomes a response. To add a kind, give the type a member
-/// `response to_response(const request&)`, or specialise this. It is called on the thread that ran the
-/// handler, while its arguments still live. A static `describe(route_description&)` beside it is optional.
+/// Turns a handler's result of type `T` into a response. To support a new type, give it a member
+/// `response to_response(const request&)`, or specialise this template. `to_response` is called on the thread
+/// that ran the handler, while the handler's arguments are still alive. A static
+/// `describe(route_description&)` is optional.
 template <class T>
 struct result {
     static response to_response(T&& value, const request& req)
@@ -64,7 +65,7 @@ void describe_if_able([[maybe_unused]] route_description& route) {
 
 }  // namespace detail
 
-/// An empty one is a 404.
+/// An empty optional gives a 404.
 template <detail::known_result T>
 struct result<std::optional<T>> {
     static response to_response(std::optional<T> value, const request& req) {
@@ -77,7 +78,7 @@ struct result<std::optional<T>> {
     }
 };
 
-/// The answer for whichever it holds, as in `std::variant<item, problem>`.
+/// The response for whichever alternative the variant holds, as in `std::variant<item, problem>`.
 template <detail::known_result... T>
 struct result<std::variant<T...>> {
     static response to_response(std::variant<T...> value, const request& req) {
@@ -88,13 +89,14 @@ struct result<std::variant<T...>> {
     static void describe(route_description& route) { (detail::describe_if_able<result<T>>(route), ...); }
 };
 
-/// A result: any other, with these header fields in place of those of the same names. It owns both.
+/// A result: wraps another result, and sets these header fields on its response, replacing any of the same
+/// names. It owns the result and the fields.
 template <detail::known_result T>
 class with_headers {
 public:
     with_headers(T value, text_pairs fields) : value_(std::move(value)), fields_{std::move(fields)} {}
 
-    /// Uses it up. Throws as `response::add_header` does.
+    /// Moves from the wrapped result. Throws as `response::add_header` does.
     [[nodiscard]] response to_response(const request& req) {
         response answer = result<T>::to_response(std::move(value_), req);
         for (const auto& [name, value] : fields_) {

@@ -10,11 +10,11 @@ namespace sluice {
 
 namespace detail {
 
-/// What the types of a handler ask of the server.
+/// What a handler's argument and result types require of the server.
 struct handler_needs {
-    /// Whether it is called before the body has come.
+    /// Whether the handler is called before the body has arrived.
     bool streams_body = false;
-    /// If it cannot run in a worker process: why, and the cure.
+    /// Why the handler cannot run in a worker process, and how to fix that. Empty if it can.
     std::string bound_to_process;
 };
 
@@ -24,9 +24,9 @@ inline constexpr bool streams_body = false;
 
 }  // namespace detail
 
-/// What a route takes and gives, for its OpenAPI document. Arguments, results and middleware each add
-/// what they know, through an optional `describe(route_description&)`. Every schema is JSON text.
-/// That is called on the thread that sets the app up, and the reference lasts only for the call.
+/// A route's inputs and outputs, for the OpenAPI document. Every schema is JSON text. Arguments, results and
+/// middleware each add what they know, through an optional `describe(route_description&)`. `describe` is
+/// called on the thread that sets the app up, and the reference is valid only during the call.
 struct route_description {
     struct parameter {
         std::string name;
@@ -41,13 +41,13 @@ struct route_description {
     };
 
     std::vector<parameter> parameters;
-    /// The alternatives that it takes.
+    /// The request bodies that the route accepts.
     std::vector<content> bodies;
-    /// The statuses that it is known to answer, each with the alternatives for its body.
+    /// The statuses that the route is known to return, each with its possible bodies.
     std::map<status, std::vector<content>> answers;
-    /// By name: those that other schemas refer to as "#/components/schemas/NAME".
+    /// The schemas that others refer to as "#/components/schemas/NAME", by name.
     std::map<std::string, std::string> schemas;
-    /// By name: a Security Scheme Object for each one that a request must satisfy.
+    /// The Security Scheme Objects that a request must satisfy, by name.
     std::map<std::string, std::string> security;
 
     /// For sluice's own use.

@@ -14,15 +14,15 @@ namespace detail {
 struct route_scope;
 }
 
-/// Where routes are added: an app, or a group within one. A copy is a handle on the same place, valid as
-/// long as the app. Add to it before the app starts, from one thread at a time.
+/// Where routes are added: an app, or a group within one. A copy is a handle on the same app or group, valid
+/// as long as the app. Add routes before the app starts, from one thread at a time.
 ///
-/// A pattern is a path whose segments may be `{name}` or, at the end, `{name...}` for all the rest.
-/// A literal segment wins over `{name}`, and that over `{name...}`. A pattern that is malformed or
-/// conflicts with another throws `config_error`. A GET route answers HEAD too.
+/// A pattern is a path whose segments may be `{name}` or, at the end, `{name...}` for all the rest. A literal
+/// segment wins over `{name}`, which wins over `{name...}`. A pattern that is malformed or conflicts with
+/// another throws `config_error`. A GET route answers HEAD too.
 ///
-/// A handler returns its answer, or a `task` of it, and may be called from many threads at once. The app
-/// keeps it until it is destroyed, so what it captures by reference must outlive the app.
+/// A handler returns a result, or a `task` of one, and may be called from many threads at once. The app keeps
+/// the handler until the app is destroyed, so what it captures by reference must outlive the app.
 class routes {
 public:
     /// `methods` is one method or several, as in "POST, PUT".
@@ -80,12 +80,12 @@ public:
         route("DELETE", pattern, std::move(handler));
     }
 
-    /// Puts `layer` around every route of this place, whenever that was added. Of all the middleware that a
-    /// route has, the first added is outermost. That of the app itself also sees requests without a route.
+    /// Wraps every route of this app or group in `layer`, including routes added later. Of a route's
+    /// middleware, the first added is outermost. The app's own middleware also sees requests that match no
+    /// route.
     void use(middleware layer);
 
-    /// A place whose patterns begin with `prefix`, and whose routes have these options unless they give
-    /// their own.
+    /// A group whose patterns begin with `prefix`, and whose routes have these options by default.
     template <std::convertible_to<middleware>... Layers>
     routes group(std::string_view prefix, route_options defaults, Layers... layers) {
         routes inner = make_group(prefix, std::move(defaults));

@@ -43,9 +43,10 @@ public:
     [[nodiscard]] command requested() const noexcept { return requested_; }
     /// Whether `--worker` was given.
     [[nodiscard]] bool is_worker() const noexcept { return worker_; }
-    /// Every key read so far, with the value that its reader got, but for the login in a Redis URL.
+    /// Every key read so far, with its effective value. The credentials in a Redis URL are masked.
     [[nodiscard]] std::string to_toml() const;
-    /// Unread settings from the same sources, with the file read again. Throws as `from_file` does.
+    /// Fresh settings from the same sources, with the file read again and no key yet marked as read. Throws
+    /// as `from_file` does.
     [[nodiscard]] settings reloaded() const;
 
 private:

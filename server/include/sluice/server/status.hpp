@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-// Plain values and everlasting texts, for any thread.
+// Plain values and static strings, safe from any thread.
 
 namespace sluice {
 

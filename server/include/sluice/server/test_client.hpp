@@ -16,7 +16,7 @@ struct test_request {
     text_pairs headers{};
     std::string body{};
     std::string client_address = "127.0.0.1";
-    /// Hangs up after this many pieces of a streamed answer, for one that never ends.
+    /// Disconnects after this many chunks of a streamed response. Use it for a stream that never ends.
     std::size_t most_pieces = std::numeric_limits<std::size_t>::max();
 };
 
@@ -29,8 +29,7 @@ public:
     /// Waits for handlers that are still running.
     ~test_client();
 
-    /// A streamed answer comes with all its pieces as its body. One that is cut off throws
-    /// `std::runtime_error`.
+    /// A streamed response is collected into the body. A stream that is cut off throws `std::runtime_error`.
     response send(const test_request& asked);
 
     response get(std::string target, text_pairs headers = {}) {

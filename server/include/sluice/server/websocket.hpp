@@ -17,7 +17,7 @@ namespace sluice {
 struct websocket_options {
     /// In order of preference. A client that offers none of them is accepted without one.
     std::vector<std::string> subprotocols{};
-    /// Whose pages may connect besides this host's own, as in "https://example.org". "*" is everybody's.
+    /// Origins that may connect besides this host, as in "https://example.org". "*" allows any.
     std::vector<std::string> origins{};
     /// A longer message from the client, once inflated, closes the connection with 1009.
     std::size_t max_message = 1'048'576;
@@ -25,7 +25,7 @@ struct websocket_options {
     std::size_t max_queue = 65'536;
     /// A client that has been silent this long is pinged. Zero is never.
     std::chrono::milliseconds ping_interval{30'000};
-    /// One that has been silent this long is closed with 1001. Zero is never.
+    /// A client that has been silent this long is closed with 1001. Zero is never.
     std::chrono::milliseconds idle_timeout{75'000};
     /// Whether to accept permessage-deflate.
     bool compress = false;
@@ -48,7 +48,7 @@ public:
     websocket(websocket_options options, handler talk) noexcept
         : options_{std::move(options)}, talk_{std::move(talk)} {}
 
-    /// Uses it up.
+    /// Moves from this object, so call it once.
     [[nodiscard]] response to_response(const request& req);
     static void describe(route_description& route);
 

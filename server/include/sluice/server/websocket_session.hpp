@@ -18,7 +18,7 @@ class websocket_link;
 class websocket_tunnel;
 }  // namespace detail
 
-/// Text, which must be UTF-8, or binary data. It is no aggregate, so g++ 12 can make one inside `co_await`.
+/// Text, which must be UTF-8, or binary data. Not an aggregate, so safe to build inside `co_await` in g++ 12.
 class websocket_message {
 public:
     websocket_message(std::string text) noexcept : data_{std::move(text)} {}
@@ -45,7 +45,7 @@ struct websocket_close {
     static constexpr std::uint16_t going_away = 1001;
     static constexpr std::uint16_t protocol_error = 1002;
     static constexpr std::uint16_t no_code = 1005;  ///< The client gave none. Never sent.
-    static constexpr std::uint16_t lost = 1006;     ///< The connection ended unannounced. Never sent.
+    static constexpr std::uint16_t lost = 1006;     ///< Ended without a close frame. Never sent.
     static constexpr std::uint16_t bad_data = 1007;
     static constexpr std::uint16_t against_policy = 1008;
     static constexpr std::uint16_t too_big = 1009;
@@ -66,10 +66,10 @@ public:
     /// Never waits. False if the queue is full or the connection has closed.
     [[nodiscard]] bool try_send(websocket_message message) const;
 
-    /// Closes behind what is queued, unless it has closed already. `reason` is cut to 123 bytes.
-    /// Throws `std::invalid_argument` for a code that cannot be sent.
+    /// Closes after the queued messages, unless the connection has closed already. `reason` is cut to 123
+    /// bytes. Throws `std::invalid_argument` for a code that cannot be sent.
     void close(std::uint16_t code = websocket_close::normal, std::string reason = {}) const;
-    /// Nothing while it is open; then what the side that closed first said.
+    /// Nothing while the connection is open. Afterwards, the code and reason of the side that closed first.
     [[nodiscard]] std::optional<websocket_close> closed() const;
 
 protected:
@@ -82,17 +82,18 @@ private:
     std::shared_ptr<detail::websocket_link> link_;
 };
 
-/// Both sides of a WebSocket, under the same rules, except that only one task at a time may receive.
+/// Both directions of a WebSocket. The rules of `websocket_sender` apply, but only one task at a time may
+/// receive.
 ///
-/// Once it has closed, the handler's steps on executors are cancelled. So are its other waits, as soon as it
-/// has dealt with the messages that came before, and at the latest after five seconds.
+/// When the connection closes, the handler's steps on executors are cancelled. Its other waits are cancelled
+/// once it has handled the messages that arrived before the close, or at the latest after five seconds.
 class websocket_session : public websocket_sender {
 public:
-    /// The next whole message. Nothing once the connection has closed and all that came before has been read.
+    /// The next whole message. Nothing once the connection has closed and no message is left to read.
     task<std::optional<websocket_message>> receive() const;
 
-    /// From now on sends whatever `source` gets, while the handler goes on. A client so slow that the
-    /// subscription lags is closed with 1013.
+    /// Sends each message from `source` in the background, while the handler continues. A client so slow that
+    /// the subscription lags is closed with 1013.
     template <std::convertible_to<websocket_message> T>
     void forward(subscription<T> source) const {
         run_beside(relay(sender(), std::move(source)));

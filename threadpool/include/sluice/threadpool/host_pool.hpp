@@ -18,18 +18,20 @@ struct host_pool_options {
     /// Asks the system not to slow the workers to save power. A refusal is ignored.
     bool fast_threads = false;
     async::logger log{};
-    /// Runs on each worker before its first task, perhaps on several at once. An exception is a warning.
+    /// Runs on each worker before its first task, perhaps on several at once. Exceptions are logged.
     std::function<void(std::size_t index)> on_worker_start{};
 };
 
-/// A fixed set of workers for a program with a loop of its own. They share one unbounded queue and each has
-/// another; a further one, of posted tasks, is run by the program when it chooses.
+/// A fixed set of workers for a program with its own main loop. The workers share one unbounded queue, and
+/// each also has a private one. Posted tasks go to a separate queue, which the program runs with
+/// `run_posted()`.
 ///
 /// Every member but the destructor is safe from any thread, and inside tasks. What a task borrows must live
-/// until the task is destroyed: for one that may never run, that is until the pool's destructor returns.
+/// until the task is destroyed. For a task that may never run, that means until the pool's destructor
+/// returns.
 class host_pool {
 public:
-    /// An empty one is a task that throws `std::bad_function_call`, but as `then` it means no continuation.
+    /// An empty task throws `std::bad_function_call` when it runs. An empty `then` means no continuation.
     using task_type = async::unique_function<void()>;
     /// Where a continuation runs: next on the worker that finished, or in `run_posted()`.
     enum class then_on { pool, posted };
@@ -45,8 +47,8 @@ public:
     explicit host_pool(host_pool_options options);
     host_pool(const host_pool&) = delete;
     host_pool& operator=(const host_pool&) = delete;
-    /// Destroys every task that has not started, posted ones too, then waits for the running ones and their
-    /// `pool` continuations. What those add meanwhile is destroyed at once. Must not be called from a task.
+    /// Destroys every task that has not started, posted ones too, then waits for the running tasks and their
+    /// `pool` continuations. Tasks submitted meanwhile are destroyed at once. Must not be called from a task.
     ~host_pool();
 
     [[nodiscard]] std::size_t worker_count() const noexcept;
@@ -68,18 +70,18 @@ public:
 
     /// Queues a task for `run_posted()`.
     void post(task_type task);
-    /// Runs posted tasks on the calling thread, oldest first, until none is left, and returns how many.
-    /// For one thread at a time; calls may nest. A `std::exception` goes to the handler. Any other leaves
-    /// this call, and the remaining tasks keep their places.
+    /// Runs posted tasks on the calling thread, oldest first, until none is left, and returns how many. For
+    /// one thread at a time; calls may nest. A `std::exception` goes to the handler. Any other exception
+    /// propagates to the caller, and the remaining tasks stay queued.
     std::size_t run_posted();
 
     /// `handler` gets what tasks and continuations throw, on the thread that threw, so perhaps on several at
-    /// once. Without one the exception is dropped, as is any that it throws itself. A call in progress keeps
-    /// the handler that it began with.
+    /// once. Without a handler, exceptions are dropped, as are those that the handler throws. Replacing the
+    /// handler does not affect a call in progress.
     void on_exception(std::function<void(std::exception_ptr)> handler);
 
-    /// How long an idle worker, or `wait_idle()`, may spin before it sleeps: 1 ms at first. They spin only if
-    /// the last two submissions were less than this apart. 0 or less means never.
+    /// How long an idle worker, or `wait_idle()`, may spin before it sleeps: 1 ms by default. They spin only
+    /// if the last two submissions were less than this apart. 0 or less means never.
     void spin_budget_ns(std::int64_t nanoseconds) noexcept;
     [[nodiscard]] std::int64_t spin_budget_ns() const noexcept;
 

@@ -25,7 +25,7 @@ struct priority_pool_options {
     /// Binds each worker to one of the usable CPUs, taken in turn.
     bool pin_workers = true;
     async::logger log{};
-    /// Runs on each worker before its first task, perhaps on several at once. An exception is a warning.
+    /// Runs on each worker before its first task, perhaps on several at once. Exceptions are logged.
     std::function<void(std::size_t index)> on_worker_start{};
 };
 
@@ -76,7 +76,7 @@ public:
         return enqueue(default_priority(), no_timeout, std::forward<F>(f), std::forward<A>(args)...);
     }
 
-    /// Enqueues without a future, and so without allocating once the queue is warm. An exception is a
+    /// Enqueues without a future, so it does not allocate once the queue is warm. An exception is logged as a
     /// warning.
     void post(int priority, async::unique_function<void()> task) {
         push(priority, no_timeout, std::move(task));

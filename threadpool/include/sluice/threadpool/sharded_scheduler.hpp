@@ -16,7 +16,8 @@ namespace sluice::threadpool {
 using worker_id = std::uint32_t;
 inline constexpr worker_id invalid_worker_id = 0;
 
-/// How a task's worker is chosen. None looks at limits: a full queue refuses although another has room.
+/// How a task's worker is chosen. No policy considers queue limits, so a task can be refused by a full queue
+/// while another queue has room.
 enum class scheduling_policy : std::uint8_t {
     round_robin,                 ///< Each worker in turn.
     least_loaded,                ///< The shortest queue, not counting running tasks; the lowest id in a tie.
@@ -56,7 +57,7 @@ const char* to_string(scheduling_policy policy) noexcept;
 const char* to_string(rejection_policy policy) noexcept;
 const char* to_string(task_priority priority) noexcept;
 
-/// The sharded worker that is calling. Any other thread gets false, `invalid_worker_id` and 0.
+/// These identify the calling sharded worker. Any other thread gets false, `invalid_worker_id` and 0.
 namespace this_worker {
 [[nodiscard]] bool inside() noexcept;
 [[nodiscard]] worker_id id() noexcept;
@@ -96,7 +97,7 @@ struct sharded_scheduler_config {
     bool drain_on_stop = true;
     std::string worker_name_prefix = "sluice-tp";
     async::logger log{};
-    /// Runs on each worker before its first task, perhaps on several at once. An exception is a warning.
+    /// Runs on each worker before its first task, perhaps on several at once. Exceptions are logged.
     std::function<void(std::size_t index)> on_worker_start{};
 };
 
@@ -112,7 +113,8 @@ public:
     /// Stops and joins.
     ~sharded_scheduler();
 
-    /// False if started or stopped before, or if a thread cannot be started, which warns and stops for good.
+    /// False if the scheduler was started or stopped before. Also false if a thread cannot be started, which
+    /// logs a warning and stops the scheduler for good.
     bool start();
     /// Refuses tasks from now on, and returns at once.
     void stop() noexcept;

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <system_error>
 
-/// Settings of the calling thread alone, which the threads that it starts afterwards inherit.
-/// Off Linux nothing changes, and the error is `std::errc::not_supported`.
+/// These affect only the calling thread, and threads that it starts afterwards. On systems other than Linux
+/// they do nothing, and the error is `std::errc::not_supported`.
 namespace sluice::threadpool::this_thread {
 
 inline constexpr std::size_t max_name_size = 15;
@@ -13,7 +13,7 @@ inline constexpr std::size_t max_name_size = 15;
 /// From -20 (favoured) to 19 (yields to all). Lowering the value, even back again, takes privilege.
 [[nodiscard]] std::error_code set_nice(int nice);
 
-/// From now on the thread, when it wakes, waits for its turn instead of preempting the one that is running.
+/// Sets `SCHED_BATCH`: when the thread wakes, it waits for its turn instead of preempting the running thread.
 [[nodiscard]] std::error_code wake_without_preempting();
 
 /// Lets the thread run on that CPU only. After an error the thread keeps the CPUs that it had.

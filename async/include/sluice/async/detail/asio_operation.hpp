@@ -40,7 +40,7 @@ public:
     [[nodiscard]] bool interrupted() const noexcept { return interrupted_; }
 
 private:
-    /// Ends the wait when it is called or, if it never is, when it is destroyed.
+    /// Completes the wait when it is called, or when it is destroyed without being called.
     class handler {
     public:
         using executor_type = boost::asio::io_context::executor_type;

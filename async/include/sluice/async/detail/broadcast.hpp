@@ -13,14 +13,14 @@ struct mailbox_release {
     void operator()(mailbox* box) const noexcept;
 };
 
-/// Letting go of it unsubscribes.
+/// Destroying the handle unsubscribes.
 using mailbox_handle = std::unique_ptr<mailbox, mailbox_release>;
 
 /// Null once no more will come.
 task<std::shared_ptr<const void>> receive(mailbox& box);
 bool has_lagged(mailbox& box);
 
-/// A `topic` without its type.
+/// A type-erased `topic`.
 class broadcast {
 public:
     struct subscribers;

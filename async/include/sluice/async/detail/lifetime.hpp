@@ -5,8 +5,8 @@
 
 namespace sluice::async::detail {
 
-/// Lets an object that waits in a borrowed Asio context die first: cancelling does not recall a handler
-/// that is already queued there. For one thread.
+/// Lets an object be destroyed while it still waits on a borrowed Asio context. Cancelling is not enough, as
+/// it does not remove a handler that is already queued. For one thread.
 class lifetime {
 public:
     /// An Asio handler that calls `action` if the wait succeeded and this is still alive.

@@ -35,9 +35,9 @@ protected:
     virtual void begin(io_context& context) = 0;
     /// Asks the wait to end soon, on the awaiter's thread. It may have completed already.
     virtual void cancel() noexcept = 0;
-    /// Queues the awaiter. Safe from any thread, after which that thread must leave `this` alone.
+    /// Queues the awaiter's resumption. Safe from any thread, but the caller must not use `this` again.
     void complete() noexcept;
-    /// The awaiter's, from `begin` on. May be null.
+    /// The awaiter's task context, valid from `begin` on. May be null.
     [[nodiscard]] task_context* awaiter_context() const noexcept { return context_; }
 
 private:

@@ -34,7 +34,7 @@ struct inherited_state {
     task_context* context = nullptr;
 };
 
-/// A value, nothing or an exception, on its way from where it arose to whoever awaits it.
+/// The result of a task, held until it is awaited: a value, nothing or an exception.
 template <class T>
 class outcome_of {
 public:
@@ -72,7 +72,7 @@ public:
 /// The part of a task's promise that does not depend on its result.
 class promise_base : private queued_job {
 public:
-    /// Runs the body. Returns false if it has ended already; otherwise its end resumes `awaiter`.
+    /// Runs the body. False if it finished synchronously; otherwise it resumes `awaiter` when it ends.
     bool run_for(std::coroutine_handle<> awaiter);
     /// Queues the body, which will free itself.
     void detach_on(scheduler& on) noexcept;
@@ -84,7 +84,7 @@ public:
 protected:
     ~promise_base() = default;
 
-    /// Passes control on once the body has ended, which may destroy the frame.
+    /// Called when the body ends. Continues the awaiter, or frees a detached task. May destroy the frame.
     void hand_over(const std::exception_ptr& error) noexcept;
 
     std::coroutine_handle<> self;

@@ -5,15 +5,15 @@
 
 namespace sluice::async::detail {
 
-/// A link of a scheduler's queue. Embedding one lets its owner post without allocating.
-/// It can be in one queue at a time, and may be posted again from the moment `run` is called.
+/// An intrusive node of a scheduler's queue. Embedding one lets its owner post without allocating. It can be
+/// in one queue at a time, and may be posted again from the moment `run` is called.
 class queued_job {
 public:
     queued_job(const queued_job&) = delete;
     queued_job& operator=(const queued_job&) = delete;
 
     virtual void run() = 0;
-    /// Called in place of `run` when the scheduler is destroyed first.
+    /// Called instead of `run` when the scheduler is destroyed first.
     virtual void discard() noexcept {}
 
     queued_job* next = nullptr;

@@ -6,8 +6,8 @@
 
 namespace sluice::async::detail {
 
-/// Lets one task wait for a condition that another party changes. A notice that comes while nobody waits
-/// is kept for the next wait, so check the condition in a loop.
+/// Lets one task wait for a condition that another party changes. A notification that comes while nobody
+/// waits is kept for the next wait, so check the condition in a loop.
 class wakeup {
 public:
     class [[nodiscard]] waiter final : public operation {
@@ -31,7 +31,7 @@ public:
     void notify() noexcept;
 
 private:
-    std::atomic<void*> state_{nullptr};  // Null, the waiter, or `this` for a kept notice.
+    std::atomic<void*> state_{nullptr};  // Null, the waiter, or `this` for a pending notification.
 };
 
 }  // namespace sluice::async::detail

@@ -7,8 +7,8 @@
 
 namespace sluice::detail {
 
-/// Bytes that are added at the back and taken from the front. Unlike a string's, its room can be
-/// written without being cleared first. Adding may move the bytes; taking never does.
+/// Bytes that are appended at the back and consumed from the front. Unlike with a string, spare capacity can
+/// be written without being zeroed first. Appending may move the bytes; consuming never does.
 class byte_buffer {
 public:
     [[nodiscard]] std::string_view view() const noexcept { return {storage_.get() + begin_, size()}; }

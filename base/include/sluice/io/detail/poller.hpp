@@ -18,17 +18,17 @@ struct readiness {
 
 class poll_target {
 public:
-    /// Called again and again for as long as the socket stays ready. It may turn out not to be.
+    /// Level-triggered: called repeatedly while the socket stays ready. A call may be spurious.
     virtual void on_ready(readiness ready) = 0;
-    /// The socket was reset, whatever it was watched for.
+    /// The connection was reset. Reported whichever events were wanted.
     virtual void on_broken() = 0;
 
 protected:
     ~poll_target() = default;
 };
 
-/// Tells one I/O thread which of its sockets are ready: the seam between the transports.
-/// A target may still be called after `remove`, until the job that is running has ended.
+/// Tells one I/O thread which of its sockets are ready. Each transport implements it. A target may still be
+/// called after `remove`, until the current job ends.
 class poller {
 public:
     virtual ~poller() = default;
@@ -36,10 +36,11 @@ public:
     /// Throws `std::system_error`.
     virtual void add(int socket, poll_target& target, readiness wanted) = 0;
     virtual void change(int socket, poll_target& target, readiness wanted) = 0;
-    /// Comes before the socket is closed.
+    /// Call it before closing the socket.
     virtual void remove(int socket) noexcept = 0;
 
-    /// Once it has no sockets left: gives up its own waits, which would keep a host's Asio context running.
+    /// Cancels the poller's own waits, which would keep a host's Asio context running. Call it once no
+    /// sockets are left.
     virtual void retire() {}
 };
 

@@ -12,7 +12,7 @@
 #include <unistd.h>
 #endif
 
-// Each gives a count of bytes, or minus the error.
+// The functions below return a byte count, or `-errno`.
 
 namespace sluice::detail {
 

@@ -4,8 +4,8 @@
 
 namespace sluice::detail {
 
-/// One thread's part of a histogram of times, which is cheaper to write than a shared one. Parts with the
-/// same name and labels are summed when they are read. Adding one takes no lock.
+/// One thread's shard of a latency histogram, which is cheaper to write than a shared one. Shards with the
+/// same name and labels are summed when they are read. Creating one takes no lock.
 class local_histogram {
 public:
     local_histogram(metrics& registry, std::string_view name, std::string_view help,

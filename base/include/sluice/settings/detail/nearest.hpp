@@ -11,7 +11,8 @@ namespace sluice::detail {
 [[nodiscard]] std::optional<std::string> nearest(std::string_view name,
                                                  const std::vector<std::string>& candidates);
 
-/// `name` in lower case and with `_` for `-`: all that the name of an environment variable can keep of it.
+/// `name` in lower case and with `_` for `-`, as an environment variable's name cannot keep those
+/// differences.
 [[nodiscard]] std::string fold_name(std::string_view name);
 
 }  // namespace sluice::detail

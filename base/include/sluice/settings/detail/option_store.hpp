@@ -21,10 +21,10 @@ struct option_entry {
     std::optional<option_value> value;  ///< None for the heading of a section.
     std::string origin;                 ///< For messages: `sluice.toml:3`, a variable's name or a flag.
     std::string file{};                 ///< The absolute path of the file that it is in, if any.
-    bool folded = false;                ///< `key` stands for every key that `fold_name` turns into it.
+    bool folded = false;                ///< `key` matches any key that `fold_name` turns into it.
 };
 
-/// What a reader got.
+/// A key that was read, and the value that the read returned.
 struct effective_option {
     using typed_value =
         std::variant<bool, std::int64_t, std::uint64_t, double, std::string, std::vector<std::string>>;
@@ -50,11 +50,11 @@ public:
     [[nodiscard]] std::vector<std::string> sections(std::string_view parent) const;
 
     void record(effective_option read);
-    /// Those inside `section`, in the order in which the keys were first read.
+    /// The keys in `section` that were read, in the order of their first read.
     [[nodiscard]] std::vector<effective_option> effective(std::string_view section = {}) const;
 
-    /// The keys read from `earlier` that have another value here. It declares them all, as the program
-    /// that read them is still running.
+    /// The keys that were read from `earlier` and have another value here. Also declares every key that
+    /// `earlier` declared, as the program that read them is still running.
     [[nodiscard]] std::vector<std::string> changes_from(const option_store& earlier);
     void allow(std::string key);
     void reject(std::string_view key, std::string_view why);

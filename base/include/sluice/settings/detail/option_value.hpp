@@ -29,7 +29,7 @@ public:
     option_value(double number);
     option_value(std::vector<std::string> items) : content_{std::move(items)} {}
 
-    /// Each gives nothing if the value cannot mean that.
+    /// Each returns nothing if the value does not convert to that type.
     [[nodiscard]] std::optional<std::string> as_text() const;
     [[nodiscard]] std::optional<bool> as_flag() const;
     /// For `std::int64_t`, `std::uint64_t` and `double`.

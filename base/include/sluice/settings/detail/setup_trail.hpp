@@ -9,14 +9,14 @@
 
 namespace sluice::detail {
 
-/// What a program has read from its settings, and from all copies of them, before they were checked. A read
-/// that fails returns a fallback, and code that is given the fallback may throw. The trail lets the report of
-/// that exception name the key. Safe from any thread.
+/// Records the keys that a program read, and the errors that it met, before its settings were checked. All
+/// copies of the settings share it. A failed read returns a fallback, which may make later code throw; the
+/// trail lets the report of that exception name the key. Safe from any thread.
 class setup_trail {
 public:
     void note_read(const std::string& key);
     void note_mistake(const std::string& mistake);
-    /// The settings have passed their check.
+    /// Called once the settings have passed `check()`.
     void close();
 
     /// The report for an exception that nothing has caught. Empty if the set-up is not to blame.

@@ -63,7 +63,7 @@ constexpr std::string_view trim(std::string_view text) noexcept {
     return text;
 }
 
-/// Removes from `text` its front, up to and with the first `separator`, and returns that without it.
+/// Returns the part of `text` before the first `separator`, and removes that part and the separator.
 constexpr std::string_view cut(std::string_view& text, char separator) noexcept {
     const std::string_view front = text.substr(0, text.find(separator));
     text.remove_prefix(std::min(front.size() + 1, text.size()));

@@ -7,8 +7,7 @@
 // What all URLs have in common (RFC 3986).
 namespace sluice::detail {
 
-/// Undoes percent-encoding, once. A `%` that two hex digits do not follow stands for itself, and `+` for
-/// `plus`.
+/// Undoes percent-encoding, once. A `%` without two hex digits after it is kept, and `+` becomes `plus`.
 [[nodiscard]] std::string percent_decode(std::string_view text, char plus = '+');
 
 /// Encodes the bytes that are not `kept`.

@@ -35,7 +35,7 @@ std::optional<T> from_text(std::string&& text) {
     }
 }
 
-/// What `from_text<T>` accepts, to follow "must be".
+/// Describes what `from_text<T>` accepts, to follow "must be" in an error message.
 template <text_convertible T>
 std::string expected_text() {
     if constexpr (std::same_as<T, bool>) {

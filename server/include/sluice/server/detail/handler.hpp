@@ -13,7 +13,7 @@
 
 namespace sluice::detail {
 
-/// A handler without its type. Exactly one of the first two members is set.
+/// A type-erased handler. Exactly one of the first two members is set.
 struct handler {
     async::unique_function<response(const request&)> plain{};
     async::unique_function<task<response>(const request&)> coroutine{};
@@ -88,7 +88,7 @@ void describe_handler(route_description& route) {
     }
 }
 
-// Each mistake ends at its own assertion, so that the compiler says one thing.
+// Each mistake fails a single assertion, so that the compiler prints one error.
 template <class Function, class... Parameters>
 handler make_handler([[maybe_unused]] Function function, type_list<Parameters...>) {
     using returned = std::decay_t<std::invoke_result_t<const Function&, Parameters...>>;

@@ -5,14 +5,14 @@
 #include <type_traits>
 #include <utility>
 
-// Tells `int offset = 0;` from `int offset;`. The language has no way to ask, and neither of these two works
-// with both compilers.
+// Distinguishes `int offset = 0;` from `int offset;`. C++ has no way to ask, and no one technique works with
+// both compilers.
 namespace sluice::detail {
 
 #ifdef __clang__
 
-/// Clang cannot construct libstdc++ 12's strings while compiling, but its constructors leave such a member
-/// alone.
+/// Checks at run time, as Clang cannot construct libstdc++ 12's strings at compile time. Its constructors do
+/// not write a member that has no initialiser.
 template <class T, auto Pointer>
 bool is_written_by_construction() {
     static const bool written = [] {
@@ -38,8 +38,9 @@ constexpr bool read_after_construction() {
     return value == value;
 }
 
-/// g++ may merge the stores around such a member, and so write it too. But reading it is no constant
-/// expression. Nor is anything with a `T` that is not a literal type, for which this cannot tell.
+/// Checks at compile time, as g++ may merge neighbouring stores and so write a member that has no
+/// initialiser. Reading such a member is not a constant expression. Always false if `T` is not a literal
+/// type.
 template <class T, auto Pointer>
 bool is_written_by_construction() {
     return requires { typename std::bool_constant<read_after_construction<T, Pointer>()>; };

@@ -18,7 +18,7 @@ namespace sluice::detail {
 void write_json_string(std::string& out, std::string_view text);
 void write_json_number(std::string& out, std::int64_t value);
 void write_json_number(std::string& out, std::uint64_t value);
-/// These two write `null` for what is not finite.
+/// These two write `null` for NaN and infinity.
 void write_json_number(std::string& out, float value);
 void write_json_number(std::string& out, double value);
 /// `value` is a `boost::json::value`.
@@ -35,7 +35,7 @@ std::string_view name_of(Enum value) {
     return name;
 }
 
-/// Every item is followed by a comma, and the bracket takes the place of the last one.
+/// Every item is followed by a comma, so the closing bracket replaces the last comma.
 inline void close_json(std::string& out, char bracket) {
     if (out.back() == ',') {
         out.back() = bracket;

@@ -16,14 +16,14 @@
 
 namespace sluice::detail {
 
-/// A type as a table, so that reading values and writing schemas is compiled once, in the library.
-/// Shapes refer to each other through functions, which lets a type contain itself.
+/// A run-time description of a type, so that the code that reads values and writes schemas is compiled once,
+/// in the library. Shapes refer to each other through functions, which lets a type contain itself.
 struct shape {
     struct member {
         std::string_view name;
         const shape& (*type)();
         void* (*locate)(void* record);
-        /// Whether the type is known to give it a value of its own, even if that is zero.
+        /// Whether the member is known to have a default member initialiser, even one of zero.
         bool (*has_initialiser)();
     };
 
@@ -31,24 +31,24 @@ struct shape {
     void (*reset)(void* value) = nullptr;
     void (*write)(std::string& out, const void* value) = nullptr;
 
-    // Of a scalar.
+    // For scalars.
     bool (*parse)(void* value, std::string_view text) = nullptr;
     bool (*is_zero)(const void* value) = nullptr;
     std::int64_t least = 0;
     std::uint64_t most = 0;
     std::span<const std::string_view> enumerators{};
 
-    // Of an optional, a list or a map. `add` gives the place for one more item; only a map uses the key.
+    // For optionals, lists and maps. `add` appends an item and returns its address; only a map uses the key.
     const shape& (*item)() = nullptr;
     void* (*add)(void* container, std::string_view key) = nullptr;
 
-    // Of a record. Nobody may change the `sample`, which is value-initialised.
+    // For records. `sample` returns a value-initialised instance, which must not be changed.
     std::span<const member> members{};
     const std::type_info* identity = nullptr;
     void* (*sample)() = nullptr;
 };
 
-/// A place for a value.
+/// A type-erased pointer to a value.
 struct slot {
     void* value = nullptr;
     const shape* type = nullptr;
@@ -57,7 +57,7 @@ struct slot {
 template <class T>
 const shape& shape_of();
 
-/// The items of a `std::vector<bool>` have no address, so the vector stands for its last one.
+/// The items of a `std::vector<bool>` have no address, so this shape takes the vector and sets its last item.
 const shape& last_bit_shape();
 
 template <class T, class Descriptors = boost::describe::describe_enumerators<T>>
@@ -156,7 +156,7 @@ const shape& shape_of() {
     return made;
 }
 
-/// `Outer` are the records that `T` is within, at which the search stops.
+/// `Outer` are the records that enclose `T`. The search stops at them, as a type may contain itself.
 template <class T, class... Outer>
 constexpr bool holds_view() {
     if constexpr (kind_of<T> == value_kind::optional || kind_of<T> == value_kind::list) {

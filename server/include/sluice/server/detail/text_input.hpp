@@ -6,12 +6,12 @@
 #include <sluice/server/detail/shape.hpp>
 #include <sluice/server/request.hpp>
 
-// Reads typed values from the plain text of paths, queries, headers and forms. What does not fit throws a
-// `problem` with status 400, whose message calls the value a `kind`, such as "query value".
+// Reads typed values from the plain text of paths, queries, headers and forms. Invalid text throws a
+// `problem` with status 400. `kind` is what its message calls the value, such as "query value".
 
 namespace sluice::detail {
 
-/// No text is a mistake unless the target is optional. Empty text counts as none, except for a string.
+/// Missing text is an error unless the target is optional. Empty text counts as missing, except for a string.
 void read_text(std::optional<std::string_view> text, slot target, std::string_view kind,
                std::string_view name);
 void read_pairs(const text_pairs& pairs, slot record, std::string_view kind);

@@ -8,8 +8,8 @@
 
 namespace sluice::threadpool::detail {
 
-/// Hands `promise` the outcome of the call, and returns the exception if that is what it was.
-/// A `std::packaged_task` would hide the failure, and keep the callable alive for as long as the future.
+/// Calls `f`, and stores its result or exception in `promise`. Returns the exception, or null. A
+/// `std::packaged_task` would hide the failure, and keep the callable alive for as long as the future.
 template <class Result, class F, class... Args>
 std::exception_ptr fulfil(std::promise<Result>& promise, F&& f, Args&&... args) {
     try {
