@@ -5,9 +5,9 @@
 
 #include <sluice/async/io_context.hpp>
 
-#include "doorbell.hpp"
 #include "reactor.hpp"
 #include "timer_queue.hpp"
+#include "waker.hpp"
 
 namespace sluice::async {
 namespace net = boost::asio;
@@ -21,24 +21,24 @@ public:
           context_{&context},
           own_{options.host ? nullptr : std::make_unique<closable_context>(1)},
           io_{options.host ? options.host : own_.get()},
-          doorbell_{*io_, [this] { on_wake(); }} {}
+          waker_{*io_, [this] { on_wake(); }} {}
 
     void poll() override {
         // Bounded, as handlers that post each other would keep `io_.poll()` from ever returning.
         constexpr int max_handlers = 64;
         if (!in_hosts_handler_) {
-            const host_loan loan{*this};
+            const host_restart_guard loan{*this};
             for (int count = 0; count < max_handlers && io_->poll_one() != 0; ++count) {
             }
         }
     }
 
     void wait() override {
-        const host_loan loan{*this};
+        const host_restart_guard loan{*this};
         io_->run_one();
     }
 
-    void wake() noexcept override { doorbell_.ring(); }
+    void wake() noexcept override { waker_.ring(); }
     io_context* context() noexcept override { return context_; }
 
     net::io_context& io() noexcept { return *io_; }
@@ -53,7 +53,7 @@ public:
     /// Cancels our pending waits, so that the host can run out of work.
     void release_host() {
         alarm_.cancel();
-        doorbell_.stop_listening();
+        waker_.stop_listening();
     }
 
     void drop_handlers() noexcept {
@@ -69,21 +69,21 @@ private:
     };
 
     /// Restarts a stopped host context for the length of a scope, as a host may stop its context before ours.
-    class host_loan {
+    class host_restart_guard {
     public:
-        explicit host_loan(asio_reactor& borrower)
+        explicit host_restart_guard(asio_reactor& borrower)
             : stopped_{!borrower.own_ && borrower.io_->stopped() ? borrower.io_ : nullptr} {
             if (stopped_) {
                 stopped_->restart();
             }
         }
-        ~host_loan() {
+        ~host_restart_guard() {
             if (stopped_) {
                 stopped_->stop();
             }
         }
-        host_loan(const host_loan&) = delete;
-        host_loan& operator=(const host_loan&) = delete;
+        host_restart_guard(const host_restart_guard&) = delete;
+        host_restart_guard& operator=(const host_restart_guard&) = delete;
 
     private:
         net::io_context* stopped_;
@@ -105,7 +105,7 @@ private:
     io_context* context_;
     std::unique_ptr<closable_context> own_;
     net::io_context* io_;
-    doorbell doorbell_;
+    waker waker_;
     net::steady_timer alarm_{*io_};
     bool in_hosts_handler_ = false;
     lifetime alive_;

@@ -40,7 +40,7 @@ void promise_base::detach_here() {
     self.resume();
 }
 
-void promise_base::hand_over(const std::exception_ptr& error) noexcept {
+void promise_base::on_final_suspend(const std::exception_ptr& error) noexcept {
     if (!awaiter_) {
         if (error) {
             log_.warn("a started task ended with an exception: " + describe(error));

@@ -1,7 +1,7 @@
 #include <atomic>
 
 #include "layered_app.hpp"
-#include "middleware/allowance_table.hpp"
+#include "middleware/token_bucket_table.hpp"
 
 namespace sluice::testing {
 namespace {
@@ -66,7 +66,7 @@ TEST_CASE("rate_limit goes by a key of the user's, and by the address where that
 TEST_CASE("a flood of new keys does not free a client that is limited") {
     for (const std::uint32_t burst : {1U, 2U, 5U}) {
         CAPTURE(burst);
-        detail::allowance_table table{1min, burst, 64};
+        detail::token_bucket_table table{1min, burst, 64};
         const async::time_point start{1h};
         for (std::uint32_t spent = 0; spent < burst; ++spent) {
             REQUIRE(table.try_spend("greedy", start) == 0s);
@@ -83,7 +83,7 @@ TEST_CASE("a flood of new keys does not free a client that is limited") {
 }
 
 TEST_CASE("threads draw on one allowance") {
-    detail::allowance_table table{1min, 1000, 64};
+    detail::token_bucket_table table{1min, 1000, 64};
     std::atomic<int> admitted{0};
     from_threads(4, [&] {
         for (int attempt = 0; attempt < 1000; ++attempt) {

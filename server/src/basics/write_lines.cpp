@@ -10,7 +10,7 @@
 
 #include <sluice/io/detail/descriptor.hpp>
 
-#include "basics/quiet_writes.hpp"
+#include "basics/sigpipe_guard.hpp"
 
 namespace sluice::detail {
 
@@ -31,7 +31,7 @@ descriptor reopen_nonblocking(int file) {
 
 std::error_code write_lines(int file, std::string_view& lines, std::chrono::milliseconds patience) {
     using clock = std::chrono::steady_clock;
-    const quiet_writes quietly;
+    const sigpipe_guard guard;
     const descriptor own = reopen_nonblocking(file);
     pollfd target{own ? own.get() : file, POLLOUT, 0};
     for (clock::time_point give_up = clock::now() + patience; !lines.empty();) {

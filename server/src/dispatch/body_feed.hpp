@@ -28,7 +28,7 @@ private:
     exchange* exchange_;
     std::string arrived_;
     std::string lent_;  // The piece that the handler is viewing.
-    share_of_total held_;
+    byte_reservation held_;
     bool wanted_ = false;
     bool ended_ = false;
     async::detail::wakeup change_;

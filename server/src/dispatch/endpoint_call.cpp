@@ -68,10 +68,10 @@ void endpoint_call::leave_flight() noexcept {
 void endpoint_call::start() {
     assert(exchange_->phase() == request_phase::running);
     const route& matched = *exchange_->matched();
-    matched.executor || matched.handler.coroutine ? start_async() : run_inline();
+    matched.executor || matched.handler.coroutine ? start_async() : run_plain();
 }
 
-void endpoint_call::run_inline() {
+void endpoint_call::run_plain() {
     async::io_context& loop = exchange_->loop();
     const async::time_point began = loop.recent_now();
     response answer = call_plain();

@@ -43,7 +43,7 @@ public:
 private:
     [[gnu::cold, gnu::noinline]] void answer_unrouted();
     [[gnu::noinline]] bool enter_flight();
-    void run_inline();
+    void run_plain();
     [[gnu::noinline]] void start_async();
     task<> run_coroutine(exchange_ref);
 

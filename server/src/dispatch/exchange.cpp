@@ -200,7 +200,7 @@ void exchange::clear() noexcept {
     sender.clear();
     request.context.cancel.reset();
     request.clear();
-    request.may_switch = false;
+    request.may_upgrade = false;
     matched_ = nullptr;
     phase_ = request_phase::reading_head;
 }

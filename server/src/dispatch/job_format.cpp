@@ -116,7 +116,7 @@ std::string_view unpack_request(std::string_view bytes, request_data& into) {
         into.fields.push_back({in.text(), in.text()});
     }
     for (std::size_t left = in.number(); left > 0; --left) {
-        auto& added = into.travelled.emplace_front();
+        auto& added = into.serialized_attachments.emplace_front();
         added.type_name = in.text();
         const bool travels = in.number() != 0;
         if (const std::string_view value = in.text(); travels) {

@@ -10,7 +10,7 @@ namespace {
 std::uint64_t client_of(const request_data& request) {
     const auto* const user = request.find<principal>();
     return user ? std::hash<std::string>{}("principal:" + user->name)
-                : std::hash<std::string_view>{}(request.peer->address.subscriber());
+                : std::hash<std::string_view>{}(request.peer->address.client_prefix());
 }
 
 }  // namespace

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 
 /// Where a listener can be reached.
-struct endpoint {
+struct bound_address {
     std::string listener;
     std::uint16_t port = 0;
     std::string url{};
@@ -28,7 +28,7 @@ public:
     virtual void abort() = 0;
     /// Ends the threads, once it has drained.
     virtual void join() noexcept = 0;
-    [[nodiscard]] virtual std::vector<endpoint> endpoints() const { return {}; }
+    [[nodiscard]] virtual std::vector<bound_address> addresses() const { return {}; }
 };
 
 }  // namespace sluice::detail

@@ -18,7 +18,7 @@ public:
     virtual void pause_body() = 0;
 
     /// Called once, perhaps before the body has been read. If the answer is streamed, this sends its head,
-    /// and the calls below follow. A 101 comes only for a request that the protocol has marked `may_switch`.
+    /// and the calls below follow. A 101 comes only for a request that the protocol has marked `may_upgrade`.
     virtual void send(response&& answer) = 0;
 
     /// `piece` is not empty.

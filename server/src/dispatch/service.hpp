@@ -21,7 +21,7 @@ struct service {
     std::atomic<bool> metrics_are_read{false};
 
     /// Says how much of a body its holder has waiting. False if there is no room for that.
-    bool count_unread(share_of_total& held, std::size_t size) const noexcept {
+    bool count_unread(byte_reservation& held, std::size_t size) const noexcept {
         return held.resize(size, bodies.unread, bounds.total_unread_bytes);
     }
 };

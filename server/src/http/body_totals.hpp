@@ -17,15 +17,15 @@ struct body_totals {
 };
 
 /// One buffer's contribution to a total. For one thread at a time.
-class share_of_total {
+class byte_reservation {
 public:
     /// Sizes up to this are not counted, so that a flood of large bodies cannot shut out small requests.
     static constexpr std::uint64_t negligible = 4096;
 
-    share_of_total() = default;
-    ~share_of_total() { clear(); }
-    share_of_total(const share_of_total&) = delete;
-    share_of_total& operator=(const share_of_total&) = delete;
+    byte_reservation() = default;
+    ~byte_reservation() { clear(); }
+    byte_reservation(const byte_reservation&) = delete;
+    byte_reservation& operator=(const byte_reservation&) = delete;
 
     /// False if the share has grown and the total now exceeds `most`. The new size is counted either way.
     bool resize(std::uint64_t size, body_totals::total& of, std::uint64_t most) noexcept {

@@ -19,7 +19,7 @@ struct ip_address {
 
     [[nodiscard]] bool is_v4() const noexcept;
     /// The bytes that one subscriber cannot choose: all of an IPv4 address, or the /64 of an IPv6 one.
-    [[nodiscard]] std::string_view subscriber() const noexcept {
+    [[nodiscard]] std::string_view client_prefix() const noexcept {
         return {reinterpret_cast<const char*>(bytes.data()), is_v4() ? bytes.size() : 8};
     }
     /// The usual text form. Empty for no address.

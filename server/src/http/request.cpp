@@ -94,11 +94,11 @@ const void* request::find_erased(const detail::attachment_kind& kind) const {
     if (found != data.attachments.rend()) {
         return found->value.get();
     }
-    for (const auto& each : data.travelled) {
+    for (const auto& each : data.serialized_attachments) {
         if (each.type_name == kind.type->name() ||
             (!kind.stable_name.empty() && each.type_name == kind.stable_name)) {
             if (!each.bytes || !kind.from_bytes) {
-                throw std::logic_error{detail::cannot_travel(*kind.type)};
+                throw std::logic_error{detail::not_serializable_reason(*kind.type)};
             }
             const std::scoped_lock lock{each.decoding};
             each.value = each.value ? each.value : kind.from_bytes(*each.bytes);
@@ -108,7 +108,7 @@ const void* request::find_erased(const detail::attachment_kind& kind) const {
     return nullptr;
 }
 
-std::string detail::cannot_travel(const std::type_info& attached) {
+std::string detail::not_serializable_reason(const std::type_info& attached) {
     return fmt::format(
         "it uses the attached {0}, which cannot travel to a worker process. Give it the members "
         "`std::string to_bytes() const` and `static {0} from_bytes(std::string_view)`",

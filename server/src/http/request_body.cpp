@@ -9,7 +9,7 @@
 
 #include <sluice/server/problem.hpp>
 
-#include "basics/quiet_writes.hpp"
+#include "basics/sigpipe_guard.hpp"
 
 namespace sluice::detail {
 
@@ -35,7 +35,7 @@ constexpr std::size_t min_write = 4096;
 void request_body::expect(std::uint64_t min_size, const limits& bounds, body_totals& totals) {
     bounds_ = &bounds;
     totals_ = &totals;
-    if (min_size > std::max(bounds.body_memory_bytes, share_of_total::negligible)) {
+    if (min_size > std::max(bounds.body_memory_bytes, byte_reservation::negligible)) {
         if (min_size > bounds.total_body_file_bytes) {
             refuse_for_lack_of_files(bounds);
         }
@@ -44,7 +44,8 @@ void request_body::expect(std::uint64_t min_size, const limits& bounds, body_tot
 }
 
 void request_body::append(std::string_view piece) {
-    if (const std::size_t size = memory_.size() + piece.size(); !file_ && size > share_of_total::negligible) {
+    if (const std::size_t size = memory_.size() + piece.size();
+        !file_ && size > byte_reservation::negligible) {
         if (size > bounds_->body_memory_bytes ||
             !share_.resize(size, totals_->in_memory, bounds_->total_body_memory_bytes)) {
             move_to_file();
@@ -91,7 +92,7 @@ void request_body::write_out() {
     if (!share_.resize(file_size_ + memory_.size(), totals_->in_files, bounds_->total_body_file_bytes)) {
         refuse_for_lack_of_files(*bounds_);
     }
-    const quiet_writes quietly;
+    const sigpipe_guard guard;
     for (std::string_view rest = memory_; !rest.empty();) {
         const ssize_t written = ::write(file_.get(), rest.data(), rest.size());
         if (written < 0) {

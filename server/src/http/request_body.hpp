@@ -45,8 +45,8 @@ private:
 
     const limits* bounds_ = nullptr;
     body_totals* totals_ = nullptr;
-    share_of_total share_;  // Counts towards `in_memory`, or `in_files` once spilled.
-    std::string memory_;    // Once spilled, the bytes not yet written to the file.
+    byte_reservation share_;  // Counts towards `in_memory`, or `in_files` once spilled.
+    std::string memory_;      // Once spilled, the bytes not yet written to the file.
     descriptor file_;
     std::size_t file_size_ = 0;
     std::string_view mapped_;

@@ -52,7 +52,7 @@ void clear_keeping_little(Container& items) noexcept {
 void request_data::clear_additions() noexcept {
     feed = nullptr;
     attachments.clear();
-    travelled.clear();
+    serialized_attachments.clear();
     context.trace_tag.clear();
     context.deadline.store(no_deadline, std::memory_order_relaxed);
 }

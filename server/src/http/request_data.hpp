@@ -34,7 +34,7 @@ struct request_data : request {
     peer_info own_peer;
     const limits* bounds = nullptr;
     /// Whether the request asks for an upgrade, and its protocol can carry a `tunnel`.
-    bool may_switch = false;
+    bool may_upgrade = false;
 
     const route_pattern* matched_pattern = nullptr;
     std::vector<std::string_view> encoded_params;  // In the order of the pattern.
@@ -46,13 +46,13 @@ struct request_data : request {
     };
     std::vector<attachment> attachments;  // The last one of each type wins.
     /// In a Redis worker: an attachment that came serialized with the job. It is decoded on first use.
-    struct travelled_attachment {
+    struct serialized_attachment {
         std::string_view type_name;
         std::optional<std::string_view> bytes;
         mutable std::mutex decoding{};
         mutable std::shared_ptr<const void> value{};
     };
-    std::forward_list<travelled_attachment> travelled;  // The first one of each type wins.
+    std::forward_list<serialized_attachment> serialized_attachments;  // The first one of each type wins.
 
     request_context context;
 

@@ -267,7 +267,7 @@ void http1_codec::settle() {
     const bool flushed = wire_->flush();
     wire_->set_reading(unread_.size() < max_unread_bytes);
     if (phase_ != phase::head || !head_is_timed_) {
-        wire_->await(awaiting());
+        wire_->set_timeout(awaiting());
     }
     head_is_timed_ = phase_ == phase::head && flushed;
     if (phase_ == phase::between && unread_.empty()) {
@@ -275,17 +275,17 @@ void http1_codec::settle() {
     }
 }
 
-awaited http1_codec::awaiting() const noexcept {
+timeout_kind http1_codec::awaiting() const noexcept {
     switch (phase_) {
         case phase::between:
-            return awaited::request;
+            return timeout_kind::request;
         case phase::head:
-            return awaited::head;
+            return timeout_kind::head;
         case phase::body:
         case phase::body_skipped:
-            return awaited::progress;
+            return timeout_kind::progress;
         default:
-            return awaited::nothing;
+            return timeout_kind::nothing;
     }
 }
 

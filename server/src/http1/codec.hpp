@@ -55,7 +55,7 @@ private:
     [[gnu::cold, gnu::noinline]] void fail(const problem& why);
     [[nodiscard]] bool can_skip_body() const noexcept;
     void settle();
-    [[nodiscard]] awaited awaiting() const noexcept;
+    [[nodiscard]] timeout_kind awaiting() const noexcept;
 
     dispatcher* dispatch_;
     http1_session* session_ = nullptr;
@@ -63,7 +63,7 @@ private:
     request_parser parser_;
     exchange_handle exchange_;
     byte_buffer unread_;
-    share_of_total held_;
+    byte_reservation held_;
     std::uint64_t body_left_ = 0;  // Unless it is chunked.
     phase phase_ = phase::between;
     bool advancing_ = false;

@@ -267,7 +267,7 @@ request_parser::progress request_parser::check_fields() {
     if (!has_host && !is_1_0) {
         return refuse(status::bad_request, "the request must have one valid Host field");
     }
-    request_->may_switch = parser_.upgrade != 0 && !is_1_0 && !framing_.has_body();
+    request_->may_upgrade = parser_.upgrade != 0 && !is_1_0 && !framing_.has_body();
     framing_.keep_alive = !asks_close && (!is_1_0 || asks_keep_alive);
     return progress::complete;
 }

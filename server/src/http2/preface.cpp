@@ -18,7 +18,7 @@ public:
         } else if (!missing.starts_with(bytes)) {
             hand_over(choice_->http1, bytes);
         } else if (std::exchange(seen_, seen_ + bytes.size()) == 0) {
-            wire_->await(awaited::head);
+            wire_->set_timeout(timeout_kind::head);
         }
     }
     void on_input_end() override { hand_over(choice_->http1, {}).on_input_end(); }
@@ -31,7 +31,7 @@ private:
     protocol& hand_over(const protocol_factory& make, std::string_view bytes) {
         std::unique_ptr<protocol> made = make(*wire_);
         protocol& next = *made;
-        const std::unique_ptr<protocol> self = wire_->hand_to(std::move(made));
+        const std::unique_ptr<protocol> self = wire_->replace_protocol(std::move(made));
         if (seen_ > 0) {
             next.on_input(std::string{preface.substr(0, seen_)}.append(bytes));
         } else if (!bytes.empty()) {

@@ -65,7 +65,7 @@ struct http2_session::callbacks {
                          std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
                          std::uint8_t, void* session) noexcept {
         return guarded(session, [&](http2_session& self) {
-            if (self.heading_) {
+            if (self.current_stream_) {
                 self.block_.add(as_text(name, name_size), as_text(value, value_size));
             }
         });
@@ -94,7 +94,7 @@ struct http2_session::callbacks {
                        (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) {
                 // nghttp2 reports a multi-frame header block as sent even if its stream was reset in between.
                 if (http2_stream* const stream = self.find(frame->hd.stream_id)) {
-                    stream->on_answer_end();
+                    stream->on_response_end();
                 }
             }
         });
@@ -125,7 +125,7 @@ void http2_shared::run_due() {
     while (!now_due.empty()) {
         http2_session& session = now_due.front();
         try {
-            session.catch_up();
+            session.process_pending();
         } catch (...) {
             dispatch_->served().log.error("closing a connection: " +
                                           async::detail::describe(std::current_exception()));
@@ -184,12 +184,12 @@ void http2_session::on_input(std::string_view bytes) {
         finished_ = true;
         wire_->close();
     }
-    catch_up();  // Now, while the streams are still in the CPU's cache.
+    process_pending();  // Now, while the streams are still in the CPU's cache.
 }
 
 void http2_session::on_input_end() {
     input_ended_ = true;
-    if (heading_) {
+    if (current_stream_) {
         terminate(NGHTTP2_PROTOCOL_ERROR);
         return;
     }
@@ -250,7 +250,7 @@ std::vector<nghttp2_nv>& http2_session::scratch_fields() const noexcept {
 void http2_session::begin_frame(const nghttp2_frame_hd& frame) {
     if (frame.type != NGHTTP2_CONTINUATION) {
         continuations_ = 0;
-        heading_ = nullptr;
+        current_stream_ = nullptr;
     } else if (++continuations_ > max_continuations(*limits_)) {
         terminate(NGHTTP2_ENHANCE_YOUR_CALM);
     }
@@ -263,10 +263,10 @@ void http2_session::begin_stream(std::int32_t id) {
     }
     std::unique_ptr<http2_stream> stream = shared_->spare_streams_.take();
     stream->open(*this, id);
-    heading_ = stream.release();
-    streams_.push_back(*heading_);
+    current_stream_ = stream.release();
+    streams_.push_back(*current_stream_);
     ++open_;
-    nghttp2_session_set_stream_user_data(engine(), id, heading_);
+    nghttp2_session_set_stream_user_data(engine(), id, current_stream_);
     block_.start();
 }
 
@@ -274,9 +274,9 @@ void http2_session::end_frame(const nghttp2_frame& frame) {
     const bool ends_request = (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     if (frame.hd.type == NGHTTP2_RST_STREAM) {
         count_reset();
-    } else if (heading_) {
+    } else if (current_stream_) {
         awaiting_.reset();
-        std::exchange(heading_, nullptr)->on_head(block_, ends_request);
+        std::exchange(current_stream_, nullptr)->on_head(block_, ends_request);
     } else if (ends_request && (frame.hd.type == NGHTTP2_DATA || frame.hd.type == NGHTTP2_HEADERS)) {
         if (http2_stream* const stream = find(frame.hd.stream_id)) {
             stream->on_request_end();
@@ -285,8 +285,8 @@ void http2_session::end_frame(const nghttp2_frame& frame) {
 }
 
 void http2_session::end_stream(http2_stream& stream) noexcept {
-    if (heading_ == &stream) {
-        heading_ = nullptr;
+    if (current_stream_ == &stream) {
+        current_stream_ = nullptr;
     }
     --open_;
     stream.close();
@@ -320,7 +320,7 @@ void http2_session::rethrow_failure() const {
     }
 }
 
-void http2_session::catch_up() {
+void http2_session::process_pending() {
     if (finished_ || failure_) {
         due_.clear();
         unlink();
@@ -329,7 +329,7 @@ void http2_session::catch_up() {
     while (!due_.empty()) {
         http2_stream& stream = due_.front();
         due_.pop_front();
-        stream.catch_up();
+        stream.process_pending();
     }
     write();
     settle();
@@ -369,10 +369,10 @@ void http2_session::settle() {
     wire_->set_reading(nghttp2_session_get_outbound_queue_size(engine()) <=
                        2 * std::size_t{limits_->http2_streams});
     // Only a request restarts these timeouts, so frames such as PING cannot keep a connection open for ever.
-    const awaited between_heads = open_ > 0 ? awaited::nothing : awaited::request;
-    const awaited what = heading_ ? awaited::head : between_heads;
+    const timeout_kind between_heads = open_ > 0 ? timeout_kind::nothing : timeout_kind::request;
+    const timeout_kind what = current_stream_ ? timeout_kind::head : between_heads;
     if (std::exchange(awaiting_, what) != what) {
-        wire_->await(what);
+        wire_->set_timeout(what);
     }
     if (open_ > 0 && !std::exchange(checking_stalls_, true)) {
         stall_check_.expire_after(limits_->body_timeout);

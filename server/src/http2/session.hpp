@@ -29,7 +29,7 @@ public:
     void on_timeout() override;
     void on_server_stop() override;
 
-    /// Schedules `catch_up` for later in this turn of the loop.
+    /// Schedules `process_pending` for later in this turn of the loop.
     void mark_due() noexcept;
     void mark_due(http2_stream& stream) noexcept;
     /// Sends GOAWAY: accepts no more streams, and closes once the open ones have ended.
@@ -54,7 +54,7 @@ private:
     void terminate(std::uint32_t error);
     [[nodiscard]] http2_stream* find(std::int32_t id) const noexcept;
     void rethrow_failure() const;
-    void catch_up();
+    void process_pending();
     void write();
     void settle();
     void check_stalls();
@@ -70,12 +70,12 @@ private:
     std::size_t open_ = 0;
     std::shared_ptr<const void> busy_token_ = std::make_shared<char>();
     header_block block_;
-    http2_stream* heading_ = nullptr;  // The stream whose headers `block_` is collecting.
+    http2_stream* current_stream_ = nullptr;  // The stream whose headers `block_` is collecting.
 
     std::size_t continuations_ = 0;
     std::uint32_t resets_ = 0;
     async::time_point resets_since_;
-    std::optional<awaited> awaiting_;
+    std::optional<timeout_kind> awaiting_;
     async::timer stall_check_;
     bool checking_stalls_ = false;
     bool input_ended_ = false;
@@ -83,8 +83,8 @@ private:
     bool finished_ = false;
 };
 
-/// What the HTTP/2 sessions of one thread share. It calls `catch_up` on the due sessions once in each turn of
-/// the loop, so that a session's responses from that turn go out in one write.
+/// What the HTTP/2 sessions of one thread share. It calls `process_pending` on the due sessions once in each
+/// turn of the loop, so that a session's responses from that turn go out in one write.
 class http2_shared {
 public:
     explicit http2_shared(dispatcher& target);

@@ -98,10 +98,10 @@ void http2_stream::on_request_end() {
     } else {
         input_ = input_state::closed;
     }
-    catch_up();
+    process_pending();
 }
 
-void http2_stream::on_answer_end() {
+void http2_stream::on_response_end() {
     if (!expects_data() && input_ != input_state::refused) {
         return;
     }
@@ -130,7 +130,7 @@ void http2_stream::on_input_end() {
     exchange_->on_half_close();
 }
 
-void http2_stream::catch_up() {
+void http2_stream::process_pending() {
     if (is_flowing() && !unread_.empty()) {
         held_.clear();  // The exchange counts these bytes from now on.
         pass_on(unread_.view());

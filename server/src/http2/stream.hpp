@@ -30,11 +30,11 @@ public:
     void on_head(header_block& block, bool ends_request);
     void on_data(std::string_view piece);
     void on_request_end();
-    void on_answer_end();
+    void on_response_end();
     void on_input_end();
     void on_server_stop() { exchange_->sender.on_server_stop(); }
     /// Does the deferred work: delivers buffered body bytes, and tells the exchange if there is room to send.
-    void catch_up();
+    void process_pending();
     /// Ends the stream if it has been waiting for the client since before `limit`. If it began to wait later,
     /// returns that time.
     std::optional<async::time_point> check_stall(async::time_point limit);
@@ -88,7 +88,7 @@ private:
     std::int32_t id_ = 0;
     exchange_handle exchange_;
     byte_buffer unread_;  // Bounded by the stream's window, which reopens only as these bytes are consumed.
-    share_of_total held_;
+    byte_reservation held_;
     std::size_t dropped_ = 0;  // Body bytes dropped while `refused` or `discarding`.
     std::string output_;
     std::size_t sent_ = 0;

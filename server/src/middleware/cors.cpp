@@ -60,7 +60,8 @@ std::string list_of_names(const std::vector<std::string>& names, std::string_vie
 }
 
 /// The error for a preflight that asks for these names, or nothing if they are all allowed.
-std::optional<problem> objection_to(std::string_view asked, std::string_view allowed, std::string_view kind) {
+std::optional<problem> preflight_error(std::string_view asked, std::string_view allowed,
+                                       std::string_view kind) {
     while (!allowed.empty() && !asked.empty()) {
         if (const std::string_view name = trim(cut(asked, ','));
             !name.empty() && !list_contains(allowed, name)) {
@@ -137,10 +138,10 @@ private:
     [[nodiscard]] response answer_preflight(const request& req) const {
         const std::string_view method = *req.header(asked_method);
         const std::string headers = combined_value(req.headers(), asked_headers);
-        if (const auto objection = objection_to(method, methods_, "methods")) {
+        if (const auto objection = preflight_error(method, methods_, "methods")) {
             return *objection;
         }
-        if (const auto objection = objection_to(headers, headers_, "header fields")) {
+        if (const auto objection = preflight_error(headers, headers_, "header fields")) {
             return *objection;
         }
         response answer{status::no_content};

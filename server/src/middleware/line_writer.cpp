@@ -7,7 +7,7 @@
 #include <sluice/async/clock.hpp>
 #include <sluice/threadpool/detail/start_thread.hpp>
 
-#include "basics/quiet_writes.hpp"
+#include "basics/sigpipe_guard.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -50,7 +50,7 @@ void line_writer::add(std::string_view line, const async::logger& log) {
 }
 
 void line_writer::run() {
-    const quiet_writes whatever_the_sink_does;
+    const sigpipe_guard whatever_the_sink_does;
     std::string lines;
     lost_lines lost;
     async::time_point next_report{};

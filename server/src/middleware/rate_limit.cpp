@@ -3,12 +3,12 @@
 #include <sluice/settings/options.hpp>
 
 #include "http/request_data.hpp"
-#include "middleware/allowance_table.hpp"
+#include "middleware/token_bucket_table.hpp"
 
 namespace sluice::detail {
 namespace {
 
-std::unique_ptr<allowance_table> allowances_for(const rate_limit_options& options) {
+std::unique_ptr<token_bucket_table> allowances_for(const rate_limit_options& options) {
     const std::uint32_t burst = options.burst.value_or(options.requests);
     if (options.requests == 0 || burst == 0 || options.per.count() <= 0 || options.max_clients == 0) {
         throw config_error{
@@ -22,8 +22,8 @@ std::unique_ptr<allowance_table> allowances_for(const rate_limit_options& option
             "rate_limit: a request must take at least 1 ns to earn, and a burst at most 10 years; change "
             ".per"};
     }
-    return std::make_unique<allowance_table>(std::chrono::round<async::duration>(interval), burst,
-                                             options.max_clients);
+    return std::make_unique<token_bucket_table>(std::chrono::round<async::duration>(interval), burst,
+                                                options.max_clients);
 }
 
 /// The prefix keeps a client-chosen key from colliding with another client's address.
@@ -31,14 +31,14 @@ std::string allowance_key(const request& req, const per_request<std::string>& ow
     if (const std::string key = own_key ? own_key(req) : ""; !key.empty()) {
         return 'k' + key;
     }
-    return 'a' + std::string{request_data::of(req).peer->address.subscriber()};
+    return 'a' + std::string{request_data::of(req).peer->address.client_prefix()};
 }
 
 }  // namespace
 }  // namespace sluice::detail
 
 sluice::middleware sluice::rate_limit(rate_limit_options options) {
-    std::unique_ptr<detail::allowance_table> table = detail::allowances_for(options);
+    std::unique_ptr<detail::token_bucket_table> table = detail::allowances_for(options);
     auto admit = [table = std::move(table),
                   key = std::move(options.key)](const request& req) -> std::optional<response> {
         const async::duration wait =

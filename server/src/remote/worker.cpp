@@ -47,7 +47,7 @@ private:
 
     void send(response&& answer) override {
         if (answer.is_streamed()) {
-            job_->reject(streams_cannot_travel);
+            job_->reject(streams_not_serializable);
         } else if (exchange_->endpoint.has_expired()) {
             job_->expire();  // As an answer, it would teach the front that the route is quick.
         } else {

@@ -3,22 +3,22 @@
 
 #include <sluice/server/app.hpp>
 
-#include "basics/quiet_writes.hpp"
+#include "basics/sigpipe_guard.hpp"
 #include "runtime/lifecycle.hpp"
 
 namespace sluice {
 namespace {
 
 void print_now(std::FILE* stream, const std::string& text) {
-    const detail::quiet_writes quietly;
+    const detail::sigpipe_guard guard;
     std::fputs(text.c_str(), stream);
     std::fflush(stream);
 }
 
-detail::endpoint endpoint_of(const detail::lifecycle& life, std::string_view listener) {
-    const std::vector<detail::endpoint> all = life.endpoints();
-    const auto found = std::ranges::find(all, listener, &detail::endpoint::listener);
-    return found == all.end() ? detail::endpoint{} : *found;
+detail::bound_address address_of(const detail::lifecycle& life, std::string_view listener) {
+    const std::vector<detail::bound_address> all = life.addresses();
+    const auto found = std::ranges::find(all, listener, &detail::bound_address::listener);
+    return found == all.end() ? detail::bound_address{} : *found;
 }
 
 }  // namespace
@@ -101,7 +101,7 @@ int app::run() {
             print_now(stdout, settings().to_toml());
         } else if (settings().requested() == settings::command::serve) {
             services_->start_hooks.emplace(services_->start_hooks.begin(), [this] {
-                for (const detail::endpoint& each : life_->endpoints()) {
+                for (const detail::bound_address& each : life_->addresses()) {
                     print_now(stdout, "listening on " + each.url + "\n");
                 }
             });
@@ -144,11 +144,11 @@ void app::reload() {
 }
 
 std::uint16_t app::port(std::string_view listener) const {
-    return endpoint_of(*life_, listener).port;
+    return address_of(*life_, listener).port;
 }
 
 std::string app::url(std::string_view listener) const {
-    return endpoint_of(*life_, listener).url;
+    return address_of(*life_, listener).url;
 }
 
 }  // namespace sluice

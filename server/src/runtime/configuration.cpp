@@ -48,7 +48,7 @@ executor_set::plan configuration::plan_executors(const settings& given) {
     }
     for (const route& each : served_->routes.all()) {
         const std::string name = each.options.executor.value_or("");
-        if (const std::string& why = each.needs.bound_to_process;
+        if (const std::string& why = each.needs.local_only_reason;
             !why.empty() && plan.remote.contains(name)) {
             section.section(name).reject(
                 "backend",
@@ -136,7 +136,7 @@ void configuration::reload(const settings* changed) {
     std::vector<std::string> live{"executors.", "log.level"};
     for (std::size_t index = 0; index < renewals.size(); ++index) {
         if (renewals[index]) {
-            listeners_[index].renew(std::move(renewals[index]));
+            listeners_[index].set_certificates(std::move(renewals[index]));
             live.push_back(listeners_[index].config().tls->section + '.');
         }
     }

@@ -8,7 +8,7 @@ http_frontend::http_frontend(const service& served, const server_config& config,
     std::vector<std::pair<listening_socket, const listener*>> bound;
     for (const listener& source : listeners) {
         for (listening_socket& each : listen_on(source.config().address)) {
-            endpoints_.push_back({source.config().name, each.port,
+            addresses_.push_back({source.config().name, each.port,
                                   (source.config().tls ? "https://" : "http://") + each.authority});
             bound.emplace_back(std::move(each), &source);
         }
@@ -24,7 +24,7 @@ http_frontend::http_frontend(const service& served, const server_config& config,
     for (auto& each : bound) {
         acceptors_.emplace_back(
             first.context(), first.sockets(), std::move(each.first),
-            [this, source = each.second](descriptor socket) { deal(std::move(socket), *source); });
+            [this, source = each.second](descriptor socket) { assign(std::move(socket), *source); });
     }
 }
 
@@ -64,7 +64,7 @@ void http_frontend::abort() {
     }
 }
 
-void http_frontend::deal(descriptor socket, const listener& source) {
+void http_frontend::assign(descriptor socket, const listener& source) {
     io_thread& chosen = threads_[next_thread_++ % threads_.size()];
     chosen.context().post([&chosen, &source, socket = std::move(socket)]() mutable {
         chosen.adopt(std::move(socket), source);

@@ -24,12 +24,12 @@ public:
     void drain(async::unique_function<void()> on_done) override;
     void abort() override;
     void join() noexcept override;
-    [[nodiscard]] std::vector<endpoint> endpoints() const override { return endpoints_; }
+    [[nodiscard]] std::vector<bound_address> addresses() const override { return addresses_; }
 
 private:
-    void deal(descriptor socket, const listener& source);
+    void assign(descriptor socket, const listener& source);
 
-    std::vector<endpoint> endpoints_;
+    std::vector<bound_address> addresses_;
     std::deque<io_thread> threads_;
     std::deque<acceptor> acceptors_;
     std::size_t next_thread_ = 0;

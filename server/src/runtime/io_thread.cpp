@@ -34,7 +34,8 @@ void io_thread::join() noexcept {
 }
 
 void io_thread::adopt(descriptor socket, const listener& source) noexcept {
-    connections_.adopt(std::move(socket), [&](channel& wire) { return source.admit(wire, protocols_); });
+    connections_.adopt(std::move(socket),
+                       [&](channel& wire) { return source.make_protocol(wire, protocols_); });
 }
 
 void io_thread::drain(async::unique_function<void()> on_done) {

@@ -94,7 +94,7 @@ void lifecycle::leave() noexcept {
     wait();
     std::unique_lock lock{mutex_};
     const bool stuck = stage_ == stage::abandoned;
-    stranded_ = stuck && app_->options.asio != nullptr;
+    leaked_ = stuck && app_->options.asio != nullptr;
     lock.unlock();
     if (control_thread_.joinable()) {
         stuck ? control_thread_.detach() : control_thread_.join();
@@ -114,9 +114,9 @@ bool lifecycle::has_started() const noexcept {
     return stage_ != stage::unstarted;
 }
 
-std::vector<endpoint> lifecycle::endpoints() const {
+std::vector<bound_address> lifecycle::addresses() const {
     const std::scoped_lock lock{mutex_};
-    return source_ ? source_->endpoints() : std::vector<endpoint>{};
+    return source_ ? source_->addresses() : std::vector<bound_address>{};
 }
 
 void lifecycle::control(async::time_point began) noexcept {
@@ -136,9 +136,9 @@ void lifecycle::control(async::time_point began) noexcept {
 
     app_->config.stop_executors();
     source_->join();
-    reach(stage::stopped);
+    set_stage(stage::stopped);
     std::unique_lock lock{mutex_};
-    changed_.wait(lock, [this] { return !stranded_; });
+    changed_.wait(lock, [this] { return !leaked_; });
 }
 
 task<> lifecycle::watch_signals() {
@@ -191,7 +191,7 @@ void lifecycle::cancel_stragglers() {
     constexpr std::chrono::seconds time_to_notice_a_stop{1};
     if (std::exchange(cancelled_stragglers_, true)) {
         app_->served.log.error("a handler ignores its stop token, and is left running");
-        reach(stage::abandoned);
+        set_stage(stage::abandoned);
         return;
     }
     app_->served.log.warn(
@@ -200,7 +200,7 @@ void lifecycle::cancel_stragglers() {
     grace_.expire_after(time_to_notice_a_stop);
 }
 
-void lifecycle::reach(stage next) {
+void lifecycle::set_stage(stage next) {
     const std::scoped_lock lock{mutex_};
     stage_ = next;
     app_->main_loop.stop();

@@ -35,7 +35,7 @@ public:
     [[nodiscard]] bool has_started() const noexcept;
     [[nodiscard]] bool is_stopping() const noexcept { return stop_asked_; }
     /// Empty until it has started.
-    [[nodiscard]] std::vector<endpoint> endpoints() const;
+    [[nodiscard]] std::vector<bound_address> addresses() const;
 
 private:
     enum class stage {
@@ -53,7 +53,7 @@ private:
     void begin_drain();
     void on_part_done();
     void cancel_stragglers();
-    void reach(stage next);
+    void set_stage(stage next);
 
     std::shared_ptr<app_services> app_;
 
@@ -62,7 +62,7 @@ private:
     stage stage_ = stage::unstarted;
     /// A stuck handler was left in a host's Asio context. That context may since have been destroyed, so this
     /// object must be leaked.
-    bool stranded_ = false;
+    bool leaked_ = false;
     std::atomic<bool> stop_asked_{false};
     std::atomic<std::thread::id> main_thread_;
 

@@ -13,7 +13,7 @@ listener::listener(listener_config config, std::size_t index)
       bit_{listener_set{1} << index},
       certificates_{config_.tls ? load_tls(*config_.tls) : nullptr} {}
 
-std::unique_ptr<protocol> listener::admit(channel& wire, const protocol_choice& choice) const {
+std::unique_ptr<protocol> listener::make_protocol(channel& wire, const protocol_choice& choice) const {
     wire.peer.listener = bit_;
     if (config_.tls) {
         const std::scoped_lock lock{mutex_};
@@ -22,7 +22,7 @@ std::unique_ptr<protocol> listener::admit(channel& wire, const protocol_choice& 
     return config_.http2 ? choose_by_preface(wire, choice) : choice.http1(wire);
 }
 
-void listener::renew(std::shared_ptr<const tls_context> certificates) {
+void listener::set_certificates(std::shared_ptr<const tls_context> certificates) {
     const std::scoped_lock lock{mutex_};
     certificates_.swap(certificates);
 }

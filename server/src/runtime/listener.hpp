@@ -17,9 +17,9 @@ public:
     [[nodiscard]] const listener_config& config() const noexcept { return config_; }
     [[nodiscard]] listener_set bit() const noexcept { return bit_; }
     /// Makes the protocol for a new connection. `choice` must outlive the result.
-    [[nodiscard]] std::unique_ptr<protocol> admit(channel& wire, const protocol_choice& choice) const;
+    [[nodiscard]] std::unique_ptr<protocol> make_protocol(channel& wire, const protocol_choice& choice) const;
     /// Replaces the certificates. Existing connections keep the old ones.
-    void renew(std::shared_ptr<const tls_context> certificates);
+    void set_certificates(std::shared_ptr<const tls_context> certificates);
 
 private:
     const listener_config config_;

@@ -12,9 +12,9 @@ namespace {
 using namespace detail;
 
 /// A protocol that carries one request, and keeps its answer.
-class trial_call final : private response_encoder {
+class test_call final : private response_encoder {
 public:
-    trial_call(dispatcher& target, const test_request& asked)
+    test_call(dispatcher& target, const test_request& asked)
         : target_{&target}, asked_{&asked}, unsent_{asked.body} {}
 
     response run() {
@@ -155,7 +155,7 @@ test_client::~test_client() {
 }
 
 response test_client::send(const test_request& asked) {
-    return trial_call{impl_->target, asked}.run();
+    return test_call{impl_->target, asked}.run();
 }
 
 }  // namespace sluice

@@ -74,20 +74,20 @@ openssl_session::openssl_session(channel& wire, SSL_CTX& context, const protocol
     BIO_set_data(link, this);
     BIO_set_init(link, 1);
     SSL_set_bio(ssl_.get(), link, link);
-    wire.await(awaited::head);
+    wire.set_timeout(timeout_kind::head);
 }
 
 void openssl_session::on_input(std::string_view bytes) {
     input_ = bytes;
     if (!inner_) {
-        shake_hands();
+        handshake();
     }
     decrypt();
     input_ = {};
     wire_->flush();
 }
 
-void openssl_session::shake_hands() {
+void openssl_session::handshake() {
     ERR_clear_error();
     if (const int result = SSL_accept(ssl_.get()); result != 1) {
         handle_failure(result);
@@ -99,7 +99,7 @@ void openssl_session::shake_hands() {
     unsigned size = 0;
     SSL_get0_alpn_selected(ssl_.get(), &name, &size);
     const bool is_http2 = std::string_view{reinterpret_cast<const char*>(name), size} == "h2";
-    wire_->await(awaited::request);
+    wire_->set_timeout(timeout_kind::request);
     inner_ = (is_http2 ? choice_->http2 : choice_->http1)(*this);
 }
 
@@ -139,7 +139,7 @@ void openssl_session::on_drained() {
     if (finishing_) {
         finish();
     } else if (!inner_) {
-        wire_->await(awaited::head);
+        wire_->set_timeout(timeout_kind::head);
     } else if (flush()) {
         inner_->on_drained();
     }

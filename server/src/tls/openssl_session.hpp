@@ -25,15 +25,15 @@ private:
     void flush_later() override;
     [[nodiscard]] bool blocked() const noexcept override { return wire_->blocked(); }
     void set_reading(bool reading) override { wire_->set_reading(reading); }
-    void await(awaited what) override { wire_->await(what); }
+    void set_timeout(timeout_kind what) override { wire_->set_timeout(what); }
     void finish() override;
     void close() noexcept override;
-    std::unique_ptr<protocol> hand_to(std::unique_ptr<protocol> next) noexcept override {
+    std::unique_ptr<protocol> replace_protocol(std::unique_ptr<protocol> next) noexcept override {
         return std::exchange(inner_, std::move(next));
     }
 
     static const BIO_METHOD* wire_method();
-    void shake_hands();
+    void handshake();
     void decrypt();
     void encrypt();
     /// After a call into OpenSSL that did not succeed.

@@ -11,7 +11,7 @@
 namespace sluice::detail {
 
 /// What a connection is waiting for, which selects its timeout.
-enum class awaited : std::uint8_t { nothing, request, head, progress, close };
+enum class timeout_kind : std::uint8_t { nothing, request, head, progress, close };
 
 class protocol;
 
@@ -34,14 +34,15 @@ public:
     [[nodiscard]] virtual bool blocked() const noexcept = 0;
     virtual void set_reading(bool reading) = 0;
     /// Restarts that timeout. Ignored while blocked, as the write then has its own timeout.
-    virtual void await(awaited what) = 0;
+    virtual void set_timeout(timeout_kind what) = 0;
     /// Sends the remaining output and does a lingering close, so that a client that is still sending can read
     /// it all. The protocol is not called again.
     virtual void finish() = 0;
     /// Closes at once.
     virtual void close() noexcept = 0;
     /// Replaces the connection's protocol with `next`, and returns the old one.
-    [[nodiscard]] virtual std::unique_ptr<protocol> hand_to(std::unique_ptr<protocol> next) noexcept = 0;
+    [[nodiscard]] virtual std::unique_ptr<protocol> replace_protocol(
+        std::unique_ptr<protocol> next) noexcept = 0;
 
     peer_info peer;
 

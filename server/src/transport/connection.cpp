@@ -9,7 +9,7 @@ namespace sluice::detail {
 connection::connection(connection_set& owner, descriptor socket, const protocol_factory& make_protocol)
     : owner_{&owner}, socket_{std::move(socket)} {
     peer.address = ip_address::of_peer(socket_.get());
-    owner.timeouts_.start(*this, awaited::request);
+    owner.timeouts_.start(*this, timeout_kind::request);
     protocol_ = make_protocol(*this);
     owner.poller_->add(socket_.get(), *this, wanted_);
 }
@@ -41,7 +41,7 @@ bool connection::flush() {
 
 bool connection::flush_now() {
     if (!blocked()) {
-        account_for(write_some());
+        after_write(write_some());
     }
     return !blocked();
 }
@@ -49,7 +49,7 @@ bool connection::flush_now() {
 void connection::flush_later() {
     if (!blocked()) {
         want({.input = wanted_.input, .output = true});
-        owner_->timeouts_.start(*this, awaited::progress);
+        owner_->timeouts_.start(*this, timeout_kind::progress);
     }
 }
 
@@ -61,7 +61,7 @@ void connection::set_reading(bool reading) {
     want({.input = (reading || finishing_) && !input_ended_, .output = wanted_.output});
 }
 
-void connection::await(awaited what) {
+void connection::set_timeout(timeout_kind what) {
     if (!blocked() && !finishing_) {
         owner_->timeouts_.start(*this, what);
     }
@@ -101,7 +101,7 @@ void connection::on_server_stop() {
 void connection::on_ready(readiness ready) {
     guarded([this, ready] {
         if (ready.output && wanted_.output) {
-            account_for(write_some());
+            after_write(write_some());
             if (!blocked()) {
                 finishing_ ? linger() : protocol_->on_drained();
             }
@@ -120,7 +120,7 @@ void connection::on_timeout() {
         } else if (!blocked() && still_sending_ && ++linger_rounds_ != 0 &&
                    linger_rounds_ * timeouts::linger < owner_->limits_->body_timeout) {
             still_sending_ = false;
-            owner_->timeouts_.start(*this, awaited::close);
+            owner_->timeouts_.start(*this, timeout_kind::close);
         } else {
             close();
         }
@@ -165,10 +165,10 @@ std::ptrdiff_t connection::write_some() noexcept {
 
 void connection::on_sent(std::ptrdiff_t result) noexcept {
     in_batch_ = false;
-    guarded([&] { account_for(result); });
+    guarded([&] { after_write(result); });
 }
 
-void connection::account_for(std::ptrdiff_t sent) {
+void connection::after_write(std::ptrdiff_t sent) {
     if (is_fatal(sent)) {
         close();
     }
@@ -181,14 +181,14 @@ void connection::account_for(std::ptrdiff_t sent) {
     if (output_->empty()) {
         owner_->outputs_.give(std::move(output_));
     } else if (sent > 0 || !was_blocked) {
-        owner_->timeouts_.start(*this, awaited::progress);
+        owner_->timeouts_.start(*this, timeout_kind::progress);
     }
 }
 
 /// Closing with input unread would reset the connection, and the client could lose the last answer.
 void connection::linger() {
     ::shutdown(socket_.get(), SHUT_WR);
-    owner_->timeouts_.start(*this, awaited::close);
+    owner_->timeouts_.start(*this, timeout_kind::close);
     char next = 0;
     if (input_ended_ || (owner_->draining_ && ::recv(socket_.get(), &next, 1, MSG_PEEK) <= 0)) {
         close();

@@ -19,10 +19,10 @@ public:
     [[nodiscard]] bool sends_files() const noexcept override;
     [[nodiscard]] bool blocked() const noexcept override { return wanted_.output || !socket_; }
     void set_reading(bool reading) override;
-    void await(awaited what) override;
+    void set_timeout(timeout_kind what) override;
     void finish() override;
     [[gnu::cold, gnu::noinline]] void close() noexcept override;
-    std::unique_ptr<protocol> hand_to(std::unique_ptr<protocol> next) noexcept override {
+    std::unique_ptr<protocol> replace_protocol(std::unique_ptr<protocol> next) noexcept override {
         return std::exchange(protocol_, std::move(next));
     }
 
@@ -43,7 +43,7 @@ private:
     std::ptrdiff_t write_batched() noexcept;
     std::ptrdiff_t write_some() noexcept;
     void on_sent(std::ptrdiff_t result) noexcept;
-    void account_for(std::ptrdiff_t sent);
+    void after_write(std::ptrdiff_t sent);
     [[gnu::cold, gnu::noinline]] void linger();
     void want(readiness wanted);
 

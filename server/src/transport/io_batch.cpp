@@ -27,7 +27,7 @@ void io_batch::send(connection& to) {
 [[gnu::flatten]] void io_batch::complete() {
     async::time_point last_write = reads_.empty() ? async::time_point{} : context_->refresh_now();
     for (const transfer& read : reads_) {
-        if (!writes_.empty() && context_->recent_now() - last_write > longest_hold) {
+        if (!writes_.empty() && context_->recent_now() - last_write > max_write_delay) {
             write_all();
             last_write = context_->refresh_now();
         }

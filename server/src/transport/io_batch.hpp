@@ -38,7 +38,7 @@ private:
 
     static constexpr std::size_t max_read_bytes = 65'536;
     /// After this long, finished responses are written without waiting for the batch's remaining handlers.
-    static constexpr std::chrono::microseconds longest_hold{250};
+    static constexpr std::chrono::microseconds max_write_delay{250};
 
     void schedule() noexcept;
     void run();

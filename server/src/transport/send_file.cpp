@@ -6,7 +6,7 @@
 
 #include <sluice/io/detail/socket_io.hpp>
 
-#include "basics/quiet_writes.hpp"
+#include "basics/sigpipe_guard.hpp"
 
 namespace sluice::detail {
 
@@ -19,7 +19,7 @@ constexpr std::size_t max_file_bytes = 524'288;
 
 std::ptrdiff_t send_file_quietly(int socket, const body_source::file_region& from,
                                  std::size_t count) noexcept {
-    const quiet_writes quietly;  // `sendfile` has no MSG_NOSIGNAL.
+    const sigpipe_guard guard;  // `sendfile` has no MSG_NOSIGNAL.
     auto offset = static_cast<off_t>(from.offset);
     const std::ptrdiff_t result = count_or_error(::sendfile(socket, from.descriptor, &offset, count));
     return result == 0 ? -EIO : result;  // The file has become shorter.

@@ -4,17 +4,17 @@ namespace sluice::detail {
 
 timeouts::timeouts(async::io_context& context, const limits& bounds)
     : context_{&context}, timer_{context, [this] { expire(); }} {
-    of(awaited::request).length = bounds.idle_timeout;
-    of(awaited::head).length = bounds.header_timeout;
-    of(awaited::progress).length = bounds.body_timeout;
-    of(awaited::close).length = linger;
+    of(timeout_kind::request).length = bounds.idle_timeout;
+    of(timeout_kind::head).length = bounds.header_timeout;
+    of(timeout_kind::progress).length = bounds.body_timeout;
+    of(timeout_kind::close).length = linger;
 }
 
-void timeouts::start(entry& waiter, awaited what) {
+void timeouts::start(entry& waiter, timeout_kind what) {
     waiter.unlink();
     of(what).waiting.push_back(waiter);
     waiter.expiry_ =
-        what == awaited::nothing ? async::time_point::max() : context_->recent_now() + of(what).length;
+        what == timeout_kind::nothing ? async::time_point::max() : context_->recent_now() + of(what).length;
     wake_by(waiter.expiry_);
 }
 
@@ -41,7 +41,7 @@ void timeouts::expire() {
     for (kind& each : kinds_) {
         while (!each.waiting.empty() && each.waiting.front().expiry_ <= present) {
             entry& late = each.waiting.front();
-            start(late, awaited::nothing);
+            start(late, timeout_kind::nothing);
             late.on_timeout();
         }
         if (!each.waiting.empty()) {

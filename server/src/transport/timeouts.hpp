@@ -35,7 +35,7 @@ public:
 
     timeouts(async::io_context& context, const limits& bounds);
 
-    void start(entry& waiter, awaited what);
+    void start(entry& waiter, timeout_kind what);
     /// Every entry that was started and has not been unlinked.
     [[nodiscard]] std::vector<entry*> all();
 
@@ -45,7 +45,7 @@ private:
         boost::intrusive::list<entry, boost::intrusive::constant_time_size<false>> waiting{};
     };
 
-    kind& of(awaited what) noexcept { return kinds_[static_cast<std::size_t>(what)]; }
+    kind& of(timeout_kind what) noexcept { return kinds_[static_cast<std::size_t>(what)]; }
     void wake_by(async::time_point when);
     void expire();
 

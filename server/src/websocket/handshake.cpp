@@ -13,7 +13,7 @@ namespace sluice::detail {
 namespace {
 
 bool asks_for_websocket(const request& req) {
-    return request_data::of(req).may_switch && req.method() == "GET" &&
+    return request_data::of(req).may_upgrade && req.method() == "GET" &&
            list_contains(combined_value(req.headers(), "Upgrade"), "websocket");
 }
 
@@ -83,14 +83,14 @@ response websocket::to_response(const request& req) {
     }
     detail::response_access::code(answer) = status::switching_protocols;
     detail::body_source::upgrade upgrade{
-        std::make_shared<detail::websocket_tunnel>(options_, std::move(subprotocol), std::move(talk_))};
+        std::make_shared<detail::websocket_tunnel>(options_, std::move(subprotocol), std::move(handler_))};
     detail::response_access::source(answer) =
         std::make_shared<detail::body_source>(detail::body_source{std::move(upgrade)});
     return answer;
 }
 
 void websocket::describe(route_description& route) {
-    route.needs.bound_to_process = detail::streams_cannot_travel;
+    route.needs.local_only_reason = detail::streams_not_serializable;
     route.answers[status::switching_protocols];
 }
 

@@ -3,18 +3,18 @@
 namespace sluice::detail {
 
 /// Registers a waiting sender. `change` is notified when the queue has room again or the link closes.
-class websocket_link::place_in_line {
+class websocket_link::send_waiter {
 public:
-    explicit place_in_line(websocket_link& link) : link_{&link} {
+    explicit send_waiter(websocket_link& link) : link_{&link} {
         const std::scoped_lock lock{link.mutex_};
         place_ = link.waiting_senders_.insert(link.waiting_senders_.end(), &change);
     }
-    ~place_in_line() {
+    ~send_waiter() {
         const std::scoped_lock lock{link_->mutex_};
         link_->waiting_senders_.erase(place_);
     }
-    place_in_line(const place_in_line&) = delete;
-    place_in_line& operator=(const place_in_line&) = delete;
+    send_waiter(const send_waiter&) = delete;
+    send_waiter& operator=(const send_waiter&) = delete;
 
     async::detail::wakeup change;
 
@@ -27,7 +27,7 @@ task<> websocket_link::send(std::shared_ptr<websocket_link> self, websocket_mess
     if (self->try_send(message)) {
         co_return;
     }
-    place_in_line place{*self};
+    send_waiter place{*self};
     while (!self->try_send(message)) {
         if (self->closed()) {
             throw cancelled{};
@@ -42,7 +42,7 @@ bool websocket_link::try_send(websocket_message& message) {
         return false;
     }
     unsent_weight_ += weight(unsent_.emplace_back(std::move(message)));
-    ask_for_turn();
+    wake_connection();
     return true;
 }
 
@@ -51,10 +51,10 @@ task<std::optional<websocket_message>> websocket_link::receive(std::shared_ptr<w
         {
             const std::scoped_lock lock{self->mutex_};
             if (self->closed_ || self->unreceived_weight_ >= max_unreceived) {
-                self->ask_for_turn();
+                self->wake_connection();
             }
-            self->message_in_hand_ = !self->unreceived_.empty();
-            if (self->message_in_hand_) {
+            self->processing_message_ = !self->unreceived_.empty();
+            if (self->processing_message_) {
                 websocket_message message = std::move(self->unreceived_.front());
                 self->unreceived_.pop_front();
                 self->unreceived_weight_ -= weight(message);
@@ -71,7 +71,7 @@ task<std::optional<websocket_message>> websocket_link::receive(std::shared_ptr<w
 void websocket_link::add_task(task<> work) {
     if (const std::scoped_lock lock{mutex_}; !closed_) {
         tasks_.push_back(std::move(work));
-        ask_for_turn();
+        wake_connection();
     }
 }
 
@@ -79,7 +79,7 @@ void websocket_link::leave(std::uint16_t code) {
     close({.code = code});
     const std::scoped_lock lock{mutex_};
     handler_left_ = true;
-    ask_for_turn();
+    wake_connection();
 }
 
 void websocket_link::close(websocket_close why) {
@@ -87,7 +87,7 @@ void websocket_link::close(websocket_close why) {
         closed_ = std::move(why);
         arrival_.notify();
         wake_senders();
-        ask_for_turn();
+        wake_connection();
     }
 }
 
@@ -125,7 +125,7 @@ std::vector<task<>> websocket_link::take_tasks() {
 
 bool websocket_link::handler_is_busy() const {
     const std::scoped_lock lock{mutex_};
-    return !handler_left_ && (message_in_hand_ || !unreceived_.empty());
+    return !handler_left_ && (processing_message_ || !unreceived_.empty());
 }
 
 bool websocket_link::handler_has_left() const {
@@ -143,7 +143,7 @@ void websocket_link::detach() noexcept {
     std::ignore = take_tasks();  // The tasks hold references to this link.
 }
 
-void websocket_link::ask_for_turn() {
+void websocket_link::wake_connection() {
     // Post under the lock, as the context may be destroyed once the link is detached.
     if (encoder_ && !std::exchange(turn_is_due_, true)) {
         origin_->post([self = shared_from_this()] { self->take_turn(); });

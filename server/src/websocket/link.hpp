@@ -57,10 +57,10 @@ public:
     void detach() noexcept;
 
 private:
-    class place_in_line;
+    class send_waiter;
 
     /// These two need the lock.
-    void ask_for_turn();
+    void wake_connection();
     void wake_senders() noexcept;
     void take_turn();
 
@@ -81,7 +81,7 @@ private:
     async::detail::wakeup arrival_;
 
     bool turn_is_due_ = false;
-    bool message_in_hand_ = false;
+    bool processing_message_ = false;
     bool handler_left_ = false;
 };
 

@@ -30,7 +30,7 @@ websocket_tunnel::websocket_tunnel(const websocket_options& options, std::string
                .idle_timeout = options.idle_timeout,
                .compress = options.compress},
       subprotocol_{std::move(subprotocol)},
-      talk_{std::move(talk)} {}
+      handler_{std::move(talk)} {}
 
 task<> websocket_tunnel::open(exchange& served, response& answer) {
     async::io_context& origin = served.loop();
@@ -49,7 +49,7 @@ task<> websocket_tunnel::open(exchange& served, response& answer) {
 task<> websocket_tunnel::run_handler() {
     try {
         websocket_session session{link_};
-        co_await talk_(std::move(session));
+        co_await handler_(std::move(session));
         link_->leave(websocket_close::normal);
     } catch (const overloaded&) {
         link_->leave(websocket_close::try_later);
@@ -69,7 +69,7 @@ void websocket_tunnel::advance(std::string_view& input, bool input_ended) {
         start_countdown();
     }
     if (closing_ || out_of_time_) {
-        wind_down();
+        continue_close();
     }
 }
 
@@ -134,7 +134,7 @@ std::size_t websocket_tunnel::flush() {
     return size;
 }
 
-void websocket_tunnel::wind_down() {
+void websocket_tunnel::continue_close() {
     start_countdown();
     served_->on_half_close();
     if (!link_->handler_is_busy()) {

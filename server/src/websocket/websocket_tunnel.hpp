@@ -31,7 +31,7 @@ private:
     [[nodiscard]] bool must_pause_reading();
     void stop_listening(websocket_close why);
     std::size_t flush();
-    void wind_down();
+    void continue_close();
 
     void watch_silence();
     void start_countdown();
@@ -39,7 +39,7 @@ private:
 
     websocket_options options_;  // Without `subprotocols` and `origins`.
     std::string subprotocol_;
-    websocket::handler talk_;
+    websocket::handler handler_;
 
     exchange* served_ = nullptr;
     async::io_context* origin_ = nullptr;

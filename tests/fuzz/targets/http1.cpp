@@ -30,7 +30,8 @@ public:
         close();
     }
     void close() noexcept override { closed = true; }
-    std::unique_ptr<detail::protocol> hand_to(std::unique_ptr<detail::protocol> next) noexcept override {
+    std::unique_ptr<detail::protocol> replace_protocol(
+        std::unique_ptr<detail::protocol> next) noexcept override {
         return next;
     }
 

@@ -40,7 +40,7 @@ struct argument<std::stop_token> {
 
 namespace detail {
 [[noreturn]] void report_unattached(const std::type_info& type);
-[[nodiscard]] std::string cannot_travel(const std::type_info& attached);
+[[nodiscard]] std::string not_serializable_reason(const std::type_info& attached);
 }  // namespace detail
 
 /// An argument: the value of type `T` that middleware has attached to the request. A missing value is a
@@ -57,8 +57,8 @@ public:
     }
 
     static void describe([[maybe_unused]] route_description& route) {
-        if constexpr (!detail::travels<T>) {
-            route.needs.bound_to_process = detail::cannot_travel(typeid(T));
+        if constexpr (!detail::serializable<T>) {
+            route.needs.local_only_reason = detail::not_serializable_reason(typeid(T));
         }
     }
 

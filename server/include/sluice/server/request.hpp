@@ -32,7 +32,7 @@ struct attachment_kind {
 };
 
 template <class T>
-concept travels = requires(const T& value, std::string_view bytes) {
+concept serializable = requires(const T& value, std::string_view bytes) {
     { value.to_bytes() } -> std::convertible_to<std::string>;
     { T::from_bytes(bytes) } -> std::convertible_to<T>;
 };
@@ -48,7 +48,7 @@ constexpr std::string_view stable_name_of() noexcept {
 
 template <class T>
 inline constexpr attachment_kind kind_of_attachment{&typeid(T)};
-template <travels T>
+template <serializable T>
 inline constexpr attachment_kind kind_of_attachment<T>{
     &typeid(T), [](const void* value) -> std::string { return static_cast<const T*>(value)->to_bytes(); },
     [](std::string_view bytes) -> std::shared_ptr<const void> {

@@ -47,7 +47,7 @@ struct result<T> {
 };
 
 namespace detail {
-inline constexpr const char* streams_cannot_travel =
+inline constexpr const char* streams_not_serializable =
     "it answers with a stream, a file or a WebSocket, which cannot travel from a worker process. Return the "
     "whole body";
 

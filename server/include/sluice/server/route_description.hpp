@@ -15,7 +15,7 @@ struct handler_needs {
     /// Whether the handler is called before the body has arrived.
     bool streams_body = false;
     /// Why the handler cannot run in a worker process, and how to fix that. Empty if it can.
-    std::string bound_to_process;
+    std::string local_only_reason;
 };
 
 /// Whether a handler with an argument of this type is called before the body has come.

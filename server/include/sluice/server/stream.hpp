@@ -33,7 +33,7 @@ struct result<streamed_response> {
         return std::move(value);
     }
     static void describe(route_description& route) {
-        route.needs.bound_to_process = detail::streams_cannot_travel;
+        route.needs.local_only_reason = detail::streams_not_serializable;
     }
 };
 

@@ -44,9 +44,9 @@ class websocket {
 public:
     using handler = async::unique_function<task<>(websocket_session)>;
 
-    explicit websocket(handler talk) noexcept : talk_{std::move(talk)} {}
+    explicit websocket(handler talk) noexcept : handler_{std::move(talk)} {}
     websocket(websocket_options options, handler talk) noexcept
-        : options_{std::move(options)}, talk_{std::move(talk)} {}
+        : options_{std::move(options)}, handler_{std::move(talk)} {}
 
     /// Moves from this object, so call it once.
     [[nodiscard]] response to_response(const request& req);
@@ -54,7 +54,7 @@ public:
 
 private:
     websocket_options options_;
-    handler talk_;
+    handler handler_;
 };
 
 }  // namespace sluice

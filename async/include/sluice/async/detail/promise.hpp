@@ -85,7 +85,7 @@ protected:
     ~promise_base() = default;
 
     /// Called when the body ends. Continues the awaiter, or frees a detached task. May destroy the frame.
-    void hand_over(const std::exception_ptr& error) noexcept;
+    void on_final_suspend(const std::exception_ptr& error) noexcept;
 
     std::coroutine_handle<> self;
 
@@ -113,7 +113,7 @@ private:
     struct ending : std::suspend_always {
         void await_suspend(std::coroutine_handle<promise> ended) const noexcept {
             promise& own = ended.promise();
-            own.hand_over(own.error);
+            own.on_final_suspend(own.error);
         }
     };
 };

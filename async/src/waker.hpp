@@ -20,10 +20,10 @@ namespace sluice::async::detail {
 
 /// Wakes a thread that sleeps in Asio, and has it call `on_ring`. `asio::post` is avoided because it wakes
 /// the sleeper while holding a lock that the sleeper needs, and a low-priority worker may be preempted before
-/// it releases that lock. While the doorbell listens, the Asio context does not run out of work.
-class doorbell {
+/// it releases that lock. While the waker listens, the Asio context does not run out of work.
+class waker {
 public:
-    doorbell(boost::asio::io_context& io, unique_function<void()> on_ring)
+    waker(boost::asio::io_context& io, unique_function<void()> on_ring)
         : descriptor_{io}, event_{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)}, on_ring_{std::move(on_ring)} {
         if (event_ < 0) {
             throw std::system_error{errno, std::generic_category(), "eventfd"};
@@ -62,9 +62,9 @@ private:
 
 #else
 
-class doorbell {
+class waker {
 public:
-    doorbell(boost::asio::io_context& io, unique_function<void()> on_ring)
+    waker(boost::asio::io_context& io, unique_function<void()> on_ring)
         : work_{io.get_executor()}, on_ring_{std::move(on_ring)} {}
 
     void ring() noexcept {

@@ -1,4 +1,4 @@
-#include "middleware/allowance_table.hpp"
+#include "middleware/token_bucket_table.hpp"
 
 #include <algorithm>
 #include <random>
@@ -7,14 +7,14 @@
 
 namespace sluice::detail {
 
-allowance_table::allowance_table(async::duration interval, std::uint32_t burst, std::size_t clients)
+token_bucket_table::token_bucket_table(async::duration interval, std::uint32_t burst, std::size_t clients)
     : interval_{interval},
       max_debt_{interval * (burst - 1)},
       salt_{fmt::format("{:08x}{:08x}", std::random_device{}(), std::random_device{}())},
       // Shards are half empty on average, so that one hardly ever fills by chance.
       shelves_(clients / (std::tuple_size_v<decltype(shelf::accounts)> / 2) + 1) {}
 
-async::duration allowance_table::try_spend(std::string_view key, async::time_point now) {
+async::duration token_bucket_table::try_spend(std::string_view key, async::time_point now) {
     const std::size_t hash = std::hash<std::string>{}(std::string{salt_}.append(key));
     auto& [mutex, accounts] = shelves_[hash % shelves_.size()];
     const std::scoped_lock lock{mutex};

@@ -8,16 +8,16 @@ namespace sluice::detail {
 
 /// Blocks SIGPIPE and SIGXFSZ on this thread for the length of a scope. A write to a broken pipe, or past the
 /// file size limit, then fails instead of killing the process. The host's own signal handling is not changed.
-class quiet_writes {
+class sigpipe_guard {
 public:
-    quiet_writes() noexcept {
+    sigpipe_guard() noexcept {
         ::sigemptyset(&raised_by_writes_);
         ::sigaddset(&raised_by_writes_, SIGPIPE);
         ::sigaddset(&raised_by_writes_, SIGXFSZ);
         ::pthread_sigmask(SIG_BLOCK, &raised_by_writes_, &before_);
     }
 
-    ~quiet_writes() {
+    ~sigpipe_guard() {
         const int error = errno;
         for (const timespec no_wait{}; ::sigtimedwait(&raised_by_writes_, nullptr, &no_wait) > 0;) {
         }
@@ -25,8 +25,8 @@ public:
         errno = error;
     }
 
-    quiet_writes(const quiet_writes&) = delete;
-    quiet_writes& operator=(const quiet_writes&) = delete;
+    sigpipe_guard(const sigpipe_guard&) = delete;
+    sigpipe_guard& operator=(const sigpipe_guard&) = delete;
 
 private:
     sigset_t raised_by_writes_{};

@@ -17,10 +17,10 @@ namespace sluice::detail {
 /// A key hashes to one shard (`shelf`), which has its own lock. A new client evicts the one with the fullest
 /// bucket in that shard. A client that is being limited is never evicted: if all are, the new client is
 /// refused too.
-class allowance_table {
+class token_bucket_table {
 public:
     /// A bucket gains one token in each `interval`, and holds up to `burst`.
-    allowance_table(async::duration interval, std::uint32_t burst, std::size_t clients);
+    token_bucket_table(async::duration interval, std::uint32_t burst, std::size_t clients);
 
     /// Takes a token and returns zero, or else returns the time until the next token.
     [[nodiscard]] async::duration try_spend(std::string_view key, async::time_point now);
