@@ -53,8 +53,10 @@ bool deadlock_detector::registration::is_deadlocked(async::time_point now) const
     return detector_->is_stuck(target, no_deadline,
                                [](const executor& each) { return state_of(each).queue->workers(); }) ||
            (now - entry_->since >= max_cyclic_wait &&
-            detector_->is_stuck(target, now - max_cyclic_wait,
-                                [](const executor&) { return std::size_t{1}; }));
+            detector_->is_stuck(target, now - max_cyclic_wait, [](const executor& each) {
+                const job_queue& queue = *state_of(each).queue;
+                return queue.has_shared_queue() ? queue.workers() : 1;
+            }));
 }
 
 }  // namespace sluice::detail

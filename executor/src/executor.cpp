@@ -26,8 +26,9 @@ detail::executor_state::executor_state(const std::string& name, async::logger lo
     : log{std::move(log)}, deadlocks{&deadlocks} {
     const metric_labels own{{"executor", name}};
     constexpr std::array<const char*, job_outcome_count> outcome_names{
-        "ran",           "cancelled",        "expired",    "shed",        "refused_queue",
-        "refused_bytes", "refused_deadline", "unsendable", "unavailable", "lost"};
+        "ran",           "cancelled",        "expired",          "shed",       "refused_queue",
+        "refused_bytes", "refused_deadline", "refused_patience", "unsendable", "unavailable",
+        "lost"};
     for (std::size_t index = 0; index < job_outcome_count; ++index) {
         outcomes[index] = &registry.counter("sluice_executor_jobs_total", "Jobs by how they ended.",
                                             {own.front(), {"outcome", outcome_names[index]}});

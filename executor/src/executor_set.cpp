@@ -31,11 +31,13 @@ void prepare_worker(std::string_view executor, std::size_t index, int nice) {
     }
 }
 
-admission_limits read_admission(const options& settings) {
-    const admission_limits usual;
+queue_policy read_policy(const options& settings) {
+    const queue_policy usual;
     return {.max_queue = settings.get("max_queue", usual.max_queue, 0, std::size_t{1} << 30U),
             .max_queue_bytes = settings.get("max_queue_bytes", usual.max_queue_bytes),
-            .timeout = settings.get("deadline_ms", std::chrono::milliseconds{0})};
+            .timeout = settings.get("deadline_ms", std::chrono::milliseconds{0}),
+            .is_fair = settings.choose("admission", "fair", {"fair", "fifo"}) == "fair",
+            .min_share_percent = settings.get("min_share_percent", usual.min_share_percent, 0, 20)};
 }
 
 /// The names that `section` defines, after objecting if `name` is not among them and needs to be.
@@ -57,7 +59,7 @@ struct executor_set::plan::part {
     std::string name;
     std::unique_ptr<installed_backend> backend;
     std::vector<effective_option> backend_settings;
-    admission_limits limits;
+    queue_policy policy;
 };
 
 executor_set::executor_set(async::logger log, metrics& registry, async::scheduler& main,
@@ -76,13 +78,14 @@ executor_set::~executor_set() {
 
 executor& executor_set::find(const options& section, const std::string& name, std::string_view user) {
     const std::scoped_lock lock{mutex_};
-    if (!entries_.contains(name)) {
+    if (const auto known = entries_.find(name);
+        known == entries_.end() || (running_ && !known->second.backend)) {
         require(section, name, user);
         if (running_ && name == "main") {  // The only one that can exist without having been in a plan.
             plan late;
             add_part(late, name, section.section(name), false);
             late.parts.front()->backend->start();
-            install(*late.parts.front());
+            std::ignore = install(*late.parts.front());  // No job is waiting yet.
         }
     }
     entry& found = entry_for(name);
@@ -132,6 +135,10 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
 
     auto made = std::make_unique<installed_backend>(installed_backend{
         chosen, backends_.make(chosen, setup), make_remote_backend(chosen, setup, *metrics_)});
+    made->usage = ticket_usage_of(chosen, threads);
+    if (!made->has_priorities()) {
+        to.without_priorities.insert(name);
+    }
     if (made->remote) {
         to.remote[name] = for_worker ? made->remote->make_source() : nullptr;
         for_worker ? made->remote.reset() : made->local.reset();
@@ -140,7 +147,7 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
     part.name = name;
     part.backend = std::move(made);
     part.backend_settings = store_of(settings).effective(settings.name());
-    part.limits = read_admission(settings);
+    part.policy = read_policy(settings);
 }
 
 void executor_set::apply(const plan& next) {
@@ -153,11 +160,21 @@ void executor_set::apply(const plan& next) {
         }
     }
 
-    const std::scoped_lock lock{mutex_};
+    std::vector<std::pair<const executor*, ticket_batch>> moved;
+    std::unique_lock lock{mutex_};
     for (const auto& part : next.parts) {
-        install(*part);
+        moved.emplace_back(entry_for(part->name).instance.get(), install(*part));
+    }
+    for (auto& [name, each] : entries_) {
+        if (each.user.empty() && std::ranges::count(next.parts, name, &plan::part::name) == 0) {
+            uninstall(each);
+        }
     }
     running_ = true;
+    lock.unlock();
+    for (auto& [owner, tickets] : moved) {
+        std::move(tickets).submit_all(*owner);
+    }
 }
 
 bool executor_set::is_installed(const plan::part& wanted) const {
@@ -166,17 +183,23 @@ bool executor_set::is_installed(const plan::part& wanted) const {
     return known != entries_.end() && known->second.backend_settings == wanted.backend_settings;
 }
 
-void executor_set::install(plan::part& started) {
+ticket_batch executor_set::install(plan::part& started) {
     entry& changed = entry_for(started.name);
-    job_queue& queue = *state_of(*changed.instance).queue;
-    queue.set_limits(started.limits);
     if (started.backend) {
         if (const auto& remote = started.backend->remote; remote && !remote->fallback().empty()) {
             started.backend->fallback = entry_for(remote->fallback()).instance.get();
         }
-        queue.set_backend(share(std::move(started.backend)));
+        changed.backend = share(std::move(started.backend));
         changed.backend_settings = started.backend_settings;
     }
+    return state_of(*changed.instance).queue->configure(started.policy, changed.backend);
+}
+
+/// Its backend finishes the jobs that it has, and later ones are shed.
+void executor_set::uninstall(entry& removed) noexcept {
+    std::ignore = state_of(*removed.instance).queue->configure({}, nullptr);
+    removed.backend.reset();
+    removed.backend_settings.clear();
 }
 
 /// The last user of a backend may be an I/O thread, which must not wait for the backend's threads to end.
@@ -201,7 +224,7 @@ void executor_set::stop() noexcept {
         const std::scoped_lock lock{mutex_};
         running_ = false;
         for (auto& [name, each] : entries_) {
-            state_of(*each.instance).queue->set_backend(nullptr);
+            uninstall(each);
         }
     }
     reap();

@@ -1,9 +1,8 @@
-#include <fmt/format.h>
-
 #include <sluice/executor/detail/job.hpp>
 #include <sluice/executor/executor.hpp>
 
-#include "queue/job_record.hpp"
+#include "executor_state.hpp"
+#include "queue/refusal.hpp"
 
 namespace sluice::detail {
 
@@ -18,13 +17,13 @@ void job::submit(executor& target, const job_options& options) {
     record_->submit(target, options);
 }
 
-bool job::withdraw() noexcept {
-    return record_ && record_->withdraw();
+bool job::withdraw(withdrawal why) noexcept {
+    return record_ && record_->withdraw(why);
 }
 
 bool job::is_waiting() const noexcept {
     const job_state state = record_->state;
-    return state == job_state::admitting || state == job_state::waiting;
+    return state == job_state::admitting || state == job_state::held || state == job_state::waiting;
 }
 
 void job::finish() noexcept {
@@ -43,28 +42,19 @@ executor& job::runner() const noexcept {
     return record_->runner();
 }
 
-std::string job::explain() const {
-    const std::string& name = runner().name();
-    switch (record_->outcome) {
-        case job_outcome::queue_full:
-            return fmt::format("too many jobs are waiting (executors.{}.max_queue)", name);
-        case job_outcome::bytes_full:
-            return fmt::format("too much data is waiting (executors.{}.max_queue_bytes)", name);
-        case job_outcome::unsendable:
-            return fmt::format("the request is too large for a worker (executors.{}.max_job_bytes)", name);
-        case job_outcome::unavailable:
-        case job_outcome::lost:
-            return record_->failure;
-        case job_outcome::too_late:
-        case job_outcome::expired:
-            return fmt::format(
-                "the executor '{}' cannot finish the work in time ({})", name,
-                record_->options.timeout ? "the route's deadline" : "executors." + name + ".deadline_ms");
-        default:
-            return fmt::format(
-                "the executor '{0}' has no room for the work (executors.{0}.max_queue or max_queue_bytes)",
-                name);
+job_refusal job::refusal() const {
+    return describe_refusal(runner(), *record_);
+}
+
+std::optional<job_refusal> refusal_in_advance(executor& target, const job_options& options,
+                                              const async::io_context& origin) {
+    const executor_state& state = state_of(target);
+    const std::optional<job_outcome> outcome = state.queue->refusal_in_advance(options, origin);
+    if (!outcome) {
+        return std::nullopt;
     }
+    state.outcomes[static_cast<std::size_t>(*outcome)]->add();
+    return describe_refusal(target, *outcome);
 }
 
 }  // namespace sluice::detail

@@ -4,6 +4,7 @@
 #include <sluice/async/detail/operation.hpp>
 #include <sluice/async/timeout.hpp>
 #include <sluice/executor/detail/request_context.hpp>
+#include <sluice/executor/detail/step_refused.hpp>
 #include <sluice/executor/executor.hpp>
 
 #include "executor_state.hpp"
@@ -13,20 +14,24 @@ namespace sluice::detail {
 namespace {
 
 job_options options_for_step(const request_scope& scope) {
-    job_options options = scope.request().jobs;
-    switch (scope.rule()) {
-        case step_deadline::request:
-            break;
-        case step_deadline::executor_default:
-            options.timeout.reset();
-            options.arrival.reset();
-            break;
-        case step_deadline::per_step:
-            options.arrival.reset();
-            break;
-        case step_deadline::none:
-            options.timeout = async::duration{};
-            break;
+    const request_context& request = scope.request();
+    job_options options = request.jobs;
+    if (request.owner) {
+        options.client = request.owner->client_id();
+    }
+    if (scope.rule() == step_deadline::request) {
+        return options;
+    }
+    options.arrival.reset();
+    options.caller_timeout.reset();
+    options.bytes = 0;
+    if (scope.rule() == step_deadline::executor_default) {
+        options.timeout.reset();
+    } else {
+        options.client_is_waiting = false;  // Its response has begun.
+    }
+    if (scope.rule() == step_deadline::none) {
+        options.timeout = async::duration{};
     }
     return options;
 }
@@ -50,7 +55,7 @@ private:
         charges_bytes_ = scope_ && !std::exchange(scope_->request().bytes_are_charged, true);
         options.bytes = charges_bytes_ ? options.bytes : 0;
         submit(*target_, options);
-        if (scope_ && scope_->held_worker) {
+        if (scope_ && scope_->blocks_worker) {
             nested_wait_.emplace(
                 *state_of(*target_).deadlocks,
                 deadlock_detector::wait{scope_->held_worker, scope_, target_, this, loop.now()});
@@ -75,7 +80,8 @@ private:
     }
 
     void cancel() noexcept override {
-        if (!withdraw()) {
+        const bool client_left = scope_ && scope_->request().cancel.reason() == stop_reason::client_gone;
+        if (!withdraw(client_left ? withdrawal::client_left : withdrawal::unwanted)) {
             return;
         }
         if (request_owner* const owner = owner_of_request();
@@ -120,7 +126,7 @@ private:
                 "the route heavy, or use an executor with a local backend",
                 target_->name())});
         } else if (outcome != job_outcome::ran) {
-            result_.error = std::make_exception_ptr(overloaded{explain()});
+            result_.error = std::make_exception_ptr(step_refused{refusal()});
         }
         complete();
     }
@@ -166,8 +172,12 @@ task<> submit_step(executor& target, std::uintptr_t identity, step_body body, re
 task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
     const async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     request_scope* const scope = request_scope::of(inherited.context);
-    if (scope && scope->held_worker == &target) {
-        body(inherited.stop);  // Waiting for a second worker could leave every worker waiting.
+    if (scope && scope->held_worker &&
+        (scope->held_worker == &target ||
+         state_of(target).queue->workers() == installed_backend::unlimited)) {
+        // Waiting for a second worker could leave every worker waiting, and `inline` would use the I/O
+        // thread.
+        body(inherited.stop);
         co_return;
     }
     if (inherited.stop.stop_requested()) {

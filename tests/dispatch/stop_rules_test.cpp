@@ -82,6 +82,7 @@ TEST_CASE("each event stops what its rule says, and gives its reason and status"
         {connection_lost, reason::client_gone, {499}, "hd"},
         {grace_expired, reason::shutdown, {503}, "hd"},
         {feed_drained, reason::shutdown, {}, "hd"},
+        {chunk_timeout, reason::deadline, {}, "hd"},
         {tunnel_drained, reason::shutdown, {}, ""},
         {tunnel_closed, reason::client_gone, {}, "h"},
     };

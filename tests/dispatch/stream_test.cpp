@@ -53,7 +53,6 @@ TEST_CASE("a stream is framed for its client, and keeps its place among the answ
     CHECK(client.read().body == "123");
     CHECK(client.read_head().header("Transfer-Encoding") == "");
     CHECK(client.read_to_end() == "123");
-    CHECK(server.jobs("ran") == 5);
 }
 
 TEST_CASE("a producer that throws cuts the stream off, and the client can tell") {

@@ -159,6 +159,7 @@ TEST_CASE("work that can no longer finish when its turn comes is not begun") {
     hold.take();
     http_client client = server.begin("/spend/0");
     server.advance(70ms);
+    const http_client behind = server.begin("/other/0");
     CHECK(client.is_quiet());
     hold.release();
     expect_busy(client.read(), "deadline");
@@ -175,8 +176,14 @@ TEST_CASE("one slow outlier does not shut a route") {
     CHECK(server.fetch("/spend/10").status == 204);
 }
 
-TEST_CASE("a route that is too slow is refused, shuts no other, and is tried again each second") {
+TEST_CASE("nothing is refused on an estimate while a worker is idle") {
     timed_server server;
+    server.teach("/spend/200", 3, 504);
+    CHECK(server.fetch("/spend/0").status == 204);
+}
+
+TEST_CASE("with fifo, a route that is too slow is refused, shuts no other, and is tried again each second") {
+    timed_server server{{one_worker, {"executors.default.admission", "fifo"}}};
     server.teach("/spend/200", 3, 504);
     expect_busy(server.fetch("/spend/0"), "deadline");
     CHECK(server.fetch("/other/0").status == 204);

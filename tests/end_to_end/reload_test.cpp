@@ -49,7 +49,7 @@ void add_backend_route(test_server& server) {
     server.get("/backend", {.executor = "default"}, [](const request& req) { return req.backend(); });
 }
 
-TEST_CASE("after a reload new work goes to the new backend, and accepted work finishes on the old") {
+TEST_CASE("after a reload, new and waiting work goes to the new backend") {
     test_server server{{one_worker}};
     worker_hold hold{server};
     add_backend_route(server);
@@ -57,10 +57,8 @@ TEST_CASE("after a reload new work goes to the new backend, and accepted work fi
     http_client queued = server.begin("/backend");
 
     server.reload(test_settings({{"executors.default.backend", "sharded"}}));
+    CHECK(queued.read().body == "sharded");
     CHECK(server.fetch("/backend").body == "sharded");
-    CHECK(queued.is_quiet());
-    hold.release();
-    CHECK(queued.read().body == "priority");
 }
 
 TEST_CASE("a reload changes threads and limits") {

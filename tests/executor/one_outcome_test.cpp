@@ -25,7 +25,7 @@ struct job_tally {
 
     [[nodiscard]] bool has_every_outcome() const {
         const auto local_ends =
-            std::span{ended}.first(static_cast<std::size_t>(detail::job_outcome::unsendable));
+            std::span{ended}.first(static_cast<std::size_t>(detail::job_outcome::impatient));
         return std::ranges::all_of(local_ends, [](const auto& count) { return count > 0; });
     }
 };
@@ -142,8 +142,8 @@ TEST_CASE("each job has one outcome, however it is submitted, cancelled, expired
 
         std::size_t total = 0;
         for (std::size_t index = 0;
-             const char* outcome :
-             {"ran", "cancelled", "expired", "shed", "refused_queue", "refused_bytes", "refused_deadline"}) {
+             const char* outcome : {"ran", "cancelled", "expired", "shed", "refused_queue", "refused_bytes",
+                                    "refused_deadline", "refused_patience"}) {
             const metric_labels labels{{"executor", "default"}, {"outcome", outcome}};
             const std::size_t count = tally.ended[index++];
             CHECK(lone.registry.counter("sluice_executor_jobs_total", "", labels).value() == count);

@@ -143,7 +143,7 @@ TEST_CASE("access_log writes a line for each answer, with what the middleware be
               callers_trace + R"( user_agent="a \"b\"\u000a")");
     CHECK(lines[1].substr(time_size) ==
           "client=127.0.0.1 method=HEAD target=/absent status=404 bytes=0 ms=0.000");
-    CHECK(lines[2].ends_with("target=/stream status=200 ms=0.000"));
+    CHECK(lines[2].ends_with("target=/stream status=200 bytes=0 ms=0.000"));
 }
 
 TEST_CASE("access_log writes valid JSON, whatever a client sends") {

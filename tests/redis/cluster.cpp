@@ -192,7 +192,10 @@ std::string cluster::await_stop(const std::string& name) const {
 }
 
 void cluster::await_entries(int count) const {
-    wait_until([&] { return redis({"XLEN", "sluice:default:queue:2"}) == std::to_string(count); });
+    wait_until([&] {
+        return redis({"EVAL", "return redis.call('XLEN', KEYS[1]) + redis.call('XLEN', KEYS[2])", "2",
+                      "sluice:default:queue:2", "sluice:default:running"}) == std::to_string(count);
+    });
 }
 
 }  // namespace sluice::testing

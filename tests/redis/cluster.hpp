@@ -57,7 +57,7 @@ public:
     [[nodiscard]] bool has_begun(const std::string& name) const {
         return redis({"EXISTS", "begun:" + name}) == "1";
     }
-    /// Waits until the stream of ordinary priority has that many entries, taken or not.
+    /// Waits until that many jobs are running, or waiting at ordinary priority.
     void await_entries(int count) const;
     [[nodiscard]] std::string url() const { return "redis://127.0.0.1:" + std::to_string(port); }
 

@@ -172,13 +172,13 @@ TEST_CASE_FIXTURE(cluster, "nothing stays in Redis, even after deaths") {
         await_begin("job");
         wait_until([&] {
             return redis({"EVAL",
-                          "return #redis.call('XINFO', 'CONSUMERS', 'sluice:default:queue:2', 'workers')",
+                          "return #redis.call('XINFO', 'CONSUMERS', 'sluice:default:running', 'workers')",
                           "0"}) == "1";
         });
         release("job");
         CHECK(client.read().status == 200);
-        CHECK(redis({"XLEN", "sluice:default:queue:2"}) == "0");
-        CHECK(redis({"XPENDING", "sluice:default:queue:2", "workers", "-", "+", "9"}).empty());
+        CHECK(redis({"XLEN", "sluice:default:running"}) == "0");
+        CHECK(redis({"XPENDING", "sluice:default:running", "workers", "-", "+", "9"}).empty());
     }
 
     child_process front{own_command("be a front")};

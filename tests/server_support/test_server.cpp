@@ -98,7 +98,8 @@ http_response expect_refusal(http_client& client, int status) {
 void expect_busy(const http_response& answer, std::string_view limit) {
     CAPTURE(answer.body);
     CHECK(answer.status == 503);
-    CHECK(answer.header("Retry-After") == "1");
+    CHECK(std::stoi(answer.header("Retry-After")) >= 1);
+    CHECK_FALSE(answer.header("Refusal-Reason").empty());
     CHECK(answer.mentions(limit));
 }
 

@@ -5,160 +5,222 @@
 
 namespace sluice::detail {
 
-namespace {
-
-bool is_unused(const lane& candidate) noexcept {
-    return std::ranges::all_of(candidate.levels,
-                               [](const auto& level) { return level.tickets == 0 && level.jobs.empty(); });
-}
-
-}  // namespace
-
-job_record* job_queue::redeem_ticket(lane& from, priority level) noexcept {
-    ended_jobs expired;
-    const queue_lock held = lock();
-    job_record* chosen = nullptr;
-    for (job_list& jobs = from.at(level).jobs; !chosen && !jobs.empty();) {
-        job_record& next = jobs.front();
-        if (try_start(next, next.is_probe ? async::duration{} : next.estimate->typical(), expired)) {
-            chosen = &next;
-        }
-    }
-    return_ticket(from, level);
-    return chosen;
-}
-
-void job_queue::drop_ticket(lane& from, priority level) noexcept {
-    ended_jobs shed;
-    const queue_lock held = lock();
-    if (lane::level_queue& queue = from.at(level); queue.jobs.size() >= queue.tickets) {
-        shed_job(queue.jobs.back(), shed);
-    }
-    return_ticket(from, level);
-}
-
 bool job_queue::start_remote(job_record& job) noexcept {
     ended_jobs expired;
     const queue_lock held = lock();
-    lane* const from = job.waits_in;
-    if (!from) {
+    if (!job.its_flow) {
         return false;
     }
-    const bool started = try_start(job, {}, expired);
-    erase_if_unused(*from);
-    return started;
+    job.started = job.origin().now();
+    return try_start(job, job.started >= job.deadline ? std::optional{job_outcome::expired} : std::nullopt,
+                     expired);
 }
 
 void job_queue::remove(const queue_lock&, job_record& job) noexcept {
     assert(job.state == job_state::ended);
-    if (lane* const from = job.waits_in) {
+    const bool has_hung_up = job.outcome == job_outcome::cancelled && job.hung_up;
+    if (job.its_flow) {
         dequeue(job);
-        erase_if_unused(*from);
+        job.its_flow->was_refused_remotely |= job.outcome == job_outcome::impatient;
+        if (has_hung_up && job.options.client_is_waiting) {
+            job.its_flow->on_hang_up(*job.hung_up - job.arrival(), *job.hung_up);
+        }
+        release(job);
+    } else if (job.was_held && has_hung_up && backend_) {
+        flow_for(job.options, job.origin()).on_probe_hung_up(*job.hung_up);
     }
 }
 
 void job_queue::finish(const queue_lock&, job_record& job) noexcept {
     const job_state last = job.state.exchange(job_state::ended);
     assert(last == job_state::running || last == job_state::overrun || last == job_state::withdrawn);
-    running_ -= job.size;
-    update_gauges();
-    if (job.outcome != job_outcome::ran || last == job_state::withdrawn) {
-        return;
-    }
+    lane& its_lane = *job.its_lane;
+    client_share& client = *job.its_flow->client;
     const async::duration cost = job.finished - job.started;
-    job.is_probe&& job.finished < job.deadline ? job.estimate->start_over(cost) : job.estimate->learn(cost);
-    job.estimate->put_off_probe(job.finished);
+    its_lane.at(job.order_level).clients.on_finish(client, job.size.cost, cost);
+    client.routes.on_finish(*job.its_flow, job.size.cost, cost);
+    if (has_least_shares()) {
+        its_lane.settle_shares(job.order_level, cost, policy_.min_share_percent);
+    }
+    if (job.outcome == job_outcome::ran) {
+        learn_from(job, last);
+    }
+
+    --its_lane.running;
+    running_ -= job.size;
+    if (job.backend->local) {
+        --running_locally_;
+        running_on_old_backends_ -= its_lane.key.generation == generation_ ? 0U : 1U;
+    }
+    release(job);
+    update_gauges();
+    if (has_withheld_tickets_) {
+        job.follow_up = replace_withheld_tickets();
+    }
 }
 
-void job_queue::set_limits(const admission_limits& limits) {
-    const queue_lock held = lock();
-    limits_ = limits;
+void job_queue::learn_from(job_record& job, job_state last) noexcept {
+    const async::duration cost = job.finished - job.started;
+    flow& its_flow = *job.its_flow;
+    if (job.is_cost_probe && last == job_state::running) {
+        job.estimate->start_over(cost);
+    } else if (policy_.is_fair) {
+        its_flow.learn_cost(cost, last == job_state::running);
+    } else if (last != job_state::withdrawn) {
+        job.estimate->learn(cost);
+    }
+    job.estimate->postpone_probe(job.finished);
+
+    if (job.options.client_is_waiting && last == job_state::running) {
+        its_flow.on_answer(job.finished - job.arrival(), job.finished);
+    } else if (job.options.client_is_waiting && last == job_state::withdrawn && job.hung_up) {
+        its_flow.on_hang_up(*job.hung_up - job.arrival(), job.finished);
+    }
 }
 
-void job_queue::set_backend(std::shared_ptr<installed_backend> next) {
-    const queue_lock held = lock();
-    backend_.swap(next);
-    ++generation_;
-    tickets_ = {};
-    std::erase_if(lanes_, [](const auto& entry) { return is_unused(entry.second); });
+std::optional<async::duration> job_queue::backlog() const noexcept {
+    if (!gauges_.is_fair) {
+        return std::nullopt;
+    }
+    return gauges_.waiting_cost.load() /
+           static_cast<async::duration::rep>(std::clamp<std::size_t>(workers(), 1, 1U << 20U));
 }
 
-lane& job_queue::lane_for(const job_record& job) {
-    const lane::key_type key{generation_, job.options.affinity,
-                             workers() == installed_backend::unlimited ? &job.origin() : nullptr};
-    lane& found = lanes_[key];
-    found.key = key;
+flow& job_queue::flow_for(const job_options& options, const async::io_context& origin) {
+    const ticket_usage& usage = backend_->usage;
+    lane_key key{generation_};
+    if (options.affinity && usage.uses_affinity) {
+        key.affinity = usage.shards > 0 ? *options.affinity % usage.shards : *options.affinity;
+    }
+    key.origin = workers() == installed_backend::unlimited ? &origin : nullptr;
+    if (!policy_.is_fair) {
+        return flows_.find({0, options.level, key}, {});
+    }
+    flow& found = flows_.find({options.client, options.level, key}, options.kind);
+    if (found.client->waiting.jobs == 0) {
+        found.client->weight = options.weight;
+    }
     return found;
 }
 
-/// The lane that most jobs use is kept, to save an allocation for each.
-void job_queue::erase_if_unused(lane& candidate) noexcept {
-    const lane::key_type key = candidate.key;
-    if (key != lane::key_type{generation_, std::nullopt, nullptr} && is_unused(candidate)) {
-        lanes_.erase(key);
-    }
+priority job_queue::order_level(priority level) const noexcept {
+    return backend_->usage.uses_level || !policy_.is_fair ? level : priority::normal;
 }
 
-void job_queue::return_ticket(lane& from, priority level) noexcept {
-    --from.at(level).tickets;
-    if (from.key.generation == generation_) {
-        --tickets_[static_cast<std::size_t>(level)];
-    }
-    erase_if_unused(from);
+bool job_queue::has_least_shares() const noexcept {
+    return policy_.min_share_percent > 0 && has_priorities_;
 }
 
-void job_queue::enqueue(job_record& job, lane& target) noexcept {
-    job.waits_in = &target;
-    target.at(job.options.level).jobs.push_back(job);
-    waiting_[static_cast<std::size_t>(job.options.level)] += job.size;
+/// The job's lane has been set.
+void job_queue::enqueue(job_record& job, flow& its_flow) {
+    client_share& client = *its_flow.client;
+    clients_by_size& by_size = clients_[index_of(client.key.level)];
+    job.backend = backend_;
+    job.its_flow = &its_flow;
+    job.order_level = order_level(client.key.level);
+    flows_.pin(client);
+    if (waiting_total_.jobs == 0) {
+        waiting_since_ = job.submitted;
+    }
+    if (client.size_hook.is_linked()) {
+        by_size.erase(by_size.iterator_to(client));
+    }
+    its_flow.jobs.push_back(job);
+    client.routes.add(its_flow, job.size);
+    job.its_lane->at(job.order_level).clients.add(client, job.size);
+    by_size.insert(client);
+    waiting_[index_of(client.key.level)] += job.size;
+    waiting_total_ += job.size;
     update_gauges();
 }
 
 void job_queue::dequeue(job_record& job) noexcept {
-    job_list& jobs = std::exchange(job.waits_in, nullptr)->at(job.options.level).jobs;
-    jobs.erase(jobs.iterator_to(job));
-    waiting_[static_cast<std::size_t>(job.options.level)] -= job.size;
+    flow& its_flow = *job.its_flow;
+    client_share& client = *its_flow.client;
+    clients_by_size& by_size = clients_[index_of(client.key.level)];
+    by_size.erase(by_size.iterator_to(client));
+    its_flow.jobs.erase(its_flow.jobs.iterator_to(job));
+    client.routes.remove(its_flow, job.size);
+    job.its_lane->at(job.order_level).clients.remove(client, job.size);
+    if (client.waiting.jobs > 0) {
+        by_size.insert(client);
+    }
+    waiting_[index_of(client.key.level)] -= job.size;
+    waiting_total_ -= job.size;
     update_gauges();
 }
 
-/// Takes the job out of the queue. False if it was cancelled meanwhile, or can no longer finish in time.
-bool job_queue::try_start(job_record& job, async::duration expected_cost, ended_jobs& expired) noexcept {
+/// Parts a job that is neither waiting nor running from its flow and its lane, which may then be destroyed.
+void job_queue::release(job_record& job) noexcept {
+    flows_.unpin(*std::exchange(job.its_flow, nullptr)->client);
+    erase_if_unused(*std::exchange(job.its_lane, nullptr));
+}
+
+/// For a job whose turn has come.
+std::optional<job_outcome> job_queue::reason_not_to_start(job_record& job) noexcept {
+    const async::time_point now = job.started = job.origin().now();
+    flow& its_flow = *job.its_flow;
+    if (now >= job.deadline) {
+        return job_outcome::expired;
+    }
+    if (job.skips_estimates) {
+        return std::nullopt;
+    }
+    // The limit may have been learnt since the job arrived.
+    const patience_estimate* const patience = job.skips_patience ? nullptr : its_flow.patience(now);
+    const bool may_hang_up = patience && now - job.arrival() < patience->probe_hold();
+    job.expected_hang_up = may_hang_up ? job.arrival() + *patience->limit(now) : no_deadline;
+    const async::time_point due = std::min(job.deadline, job.expected_hang_up);
+    if (due == no_deadline) {
+        job.reports_standing_queue = is_standing(job, now);
+        return std::nullopt;
+    }
+    // A worker that has nothing else to do tries any job that has a chance.
+    const bool others_need_worker = !policy_.is_fair || running_.jobs + waiting_total_.jobs > workers();
+    const async::duration needed =
+        others_need_worker ? time_to_reserve(job, its_flow, due) : job.estimate->lowest();
+    if (now + needed < due || (!others_need_worker && now + needed < job.deadline)) {
+        return std::nullopt;
+    }
+    return due == job.deadline ? job_outcome::expired : job_outcome::impatient;
+}
+
+/// Takes the job out of the queue. False if there is a veto, or if the job was cancelled meanwhile.
+bool job_queue::try_start(job_record& job, std::optional<job_outcome> veto, ended_jobs& expired) noexcept {
     dequeue(job);
-    job.started = job.origin().now();
-    if (job.started + expected_cost >= job.deadline) {
-        if (job.try_end_waiting(job_outcome::expired)) {
+    if (job_state expected = job_state::waiting;
+        veto || !job.state.compare_exchange_strong(expected, job_state::running)) {
+        release(job);
+        if (veto && job.try_end_waiting(*veto)) {
             expired.add(job);
         }
         return false;
     }
-    if (job_state expected = job_state::waiting;
-        !job.state.compare_exchange_strong(expected, job_state::running)) {
-        return false;
-    }
+    client_share& client = *job.its_flow->client;
+    job.its_lane->at(job.order_level).clients.on_start(client, job.size.cost);
+    client.routes.on_start(*job.its_flow, job.size.cost);
+    ++job.its_lane->running;
     running_ += job.size;
+    if (job.backend->local) {
+        ++running_locally_;
+        running_on_old_backends_ += job.its_lane->key.generation == generation_ ? 0U : 1U;
+    }
     update_gauges();
     return true;
 }
 
-void job_queue::shed_job(job_record& job, ended_jobs& shed) noexcept {
-    dequeue(job);
-    if (job.try_end_waiting(job_outcome::shed)) {
-        shed.add(job);
-    }
-}
-
 load job_queue::waiting(priority from) const noexcept {
     load sum;
-    for (auto level = static_cast<std::size_t>(from); level < priority_count; ++level) {
+    for (std::size_t level = index_of(from); level < priority_count; ++level) {
         sum += waiting_[level];
     }
     return sum;
 }
 
 void job_queue::update_gauges() noexcept {
-    const load all = waiting();
-    gauges_.waiting_jobs.store(all.jobs, std::memory_order_relaxed);
-    gauges_.waiting_bytes.store(all.bytes, std::memory_order_relaxed);
+    gauges_.waiting_jobs.store(waiting_total_.jobs, std::memory_order_relaxed);
+    gauges_.waiting_bytes.store(waiting_total_.bytes, std::memory_order_relaxed);
+    gauges_.waiting_cost.store(waiting_total_.cost, std::memory_order_relaxed);
     gauges_.running_jobs.store(running_.jobs, std::memory_order_relaxed);
 }
 

@@ -7,50 +7,38 @@
 
 #include <sluice/executor/ticket.hpp>
 
+#include "fairness/flow_table.hpp"
 #include "queue/job_record.hpp"
+#include "queue/lane.hpp"
 
 namespace sluice::detail {
 
-/// An executor's bounds, with their defaults.
-struct admission_limits {
+/// An executor's settings for its queue, with their defaults.
+struct queue_policy {
     std::size_t max_queue = 1024;
     std::size_t max_queue_bytes = std::size_t{256} << 20U;
     async::duration timeout{};  // Zero means no deadline.
+    /// False for the order and the refusals of release 1.0.
+    bool is_fair = true;
+    /// The least share of the workers' time for each priority level.
+    int min_share_percent = 0;
 };
 
-/// The waiting jobs that can use each other's tickets, because the backend treats those tickets alike.
-struct lane {
-    struct key_type {
-        /// Counts the backends that the executor has had.
-        std::size_t generation;
-        std::optional<std::uint64_t> affinity;
-        /// Set if the backend runs each job on the thread that submits it.
-        const async::io_context* origin;
-
-        auto operator<=>(const key_type&) const = default;
-    };
-
-    struct level_queue {
-        job_list jobs;  // Oldest first.
-        /// Those that the backend holds. There is at least one for each job, unless the backend is remote.
-        std::size_t tickets = 0;
-    };
-
-    [[nodiscard]] level_queue& at(priority level) noexcept { return levels[static_cast<std::size_t>(level)]; }
-
-    key_type key{};
-    std::array<level_queue, priority_count> levels;
-};
-
+/// The job is refused, held or accepted.
 struct admission {
     std::optional<job_outcome> refusal{};
+    std::optional<async::time_point> hold_until{};
     /// For the caller to give to the backend. Empty if the backend holds a spare one, or is remote.
     std::optional<ticket> turn{};
+    /// For a remote backend.
+    remote_scheduling scheduling{};
+    bool reports_standing_queue = false;
 };
 
-/// The only record of an executor's waiting jobs. It decides which jobs get in (admission.cpp) and which one
-/// a ticket runs. Safe from any thread. A member that takes a `queue_lock` needs the mutex to be held; the
-/// others wait for it. Tickets share the ownership, as they may outlive the executor.
+/// The only record of an executor's waiting jobs. Jobs wait by lane, priority level, client and route, in
+/// that order. Safe from any thread. A member that takes a `queue_lock` needs the mutex to be held; the
+/// others wait for it unless they say otherwise. Tickets share the ownership, as they may outlive the
+/// executor.
 class job_queue : public std::enable_shared_from_this<job_queue> {
 public:
     [[nodiscard]] queue_lock lock() { return queue_lock{mutex_}; }
@@ -58,23 +46,26 @@ public:
         return mutex_.lock_or_retry(caller);
     }
 
-    /// Queues the job, or says why not. Jobs that it displaces are added to `shed`.
+    /// Jobs that the new one displaces are added to `shed`.
     [[nodiscard]] admission admit(const queue_lock&, job_record& job, ended_jobs& shed);
+    /// Gives nothing if the mutex is busy.
+    [[nodiscard]] std::optional<job_outcome> refusal_in_advance(const job_options& options,
+                                                                const async::io_context& origin);
     /// Takes out a job that has ended without running.
     void remove(const queue_lock&, job_record& job) noexcept;
-    /// Ends a running job, and learns from its cost.
+    /// Ends a running job, and learns from it.
     void finish(const queue_lock&, job_record& job) noexcept;
 
-    /// Starts the next job of the lane and level, for the caller to run. Null if none is waiting.
+    /// Starts the best waiting job of the lane and level, for the caller to run. Null if there is none.
     [[nodiscard]] job_record* redeem_ticket(lane& from, priority level) noexcept;
     /// Sheds a job if too few tickets are left.
     void drop_ticket(lane& from, priority level) noexcept;
     /// Starts the job that a worker process has chosen. False if it has ended.
     [[nodiscard]] bool start_remote(job_record& job) noexcept;
 
-    void set_limits(const admission_limits& limits);
-    /// Sends later jobs to `next`, or sheds them if it is null.
-    void set_backend(std::shared_ptr<installed_backend> next);
+    /// Sends later jobs to `next`, which may be the present backend. If it is null, they are shed. Waiting
+    /// jobs move there too if it has a local queue, and the caller must then submit their tickets.
+    [[nodiscard]] ticket_batch configure(const queue_policy& policy, std::shared_ptr<installed_backend> next);
 
     // These take no lock.
     [[nodiscard]] std::size_t waiting_jobs() const noexcept { return gauges_.waiting_jobs; }
@@ -82,42 +73,101 @@ public:
     [[nodiscard]] std::size_t running_jobs() const noexcept { return gauges_.running_jobs; }
     /// The backend's concurrency when a job last arrived.
     [[nodiscard]] std::size_t workers() const noexcept { return gauges_.workers; }
+    /// Whether any free worker can run any waiting job.
+    [[nodiscard]] bool has_shared_queue() const noexcept { return gauges_.has_shared_queue; }
+    /// As `job_refusal::backlog`.
+    [[nodiscard]] std::optional<async::duration> backlog() const noexcept;
 
 private:
-    [[nodiscard]] std::optional<job_outcome> lack_of_room(const job_record& job,
-                                                          priority from) const noexcept;
-    [[nodiscard]] bool can_finish_in_time(job_record& job) const noexcept;
-    bool shed_one_below(priority level, ended_jobs& shed) noexcept;
-    [[nodiscard]] bool holds_too_many_tickets(priority level) const noexcept;
-    [[nodiscard]] bool needs_ticket(lane& target, priority level) const noexcept;
+    struct by_jobs_per_weight {
+        bool operator()(const client_share& a, const client_share& b) const noexcept {
+            return a.jobs_per_weight() < b.jobs_per_weight();
+        }
+    };
+    using clients_by_size = boost::intrusive::multiset<
+        client_share,
+        boost::intrusive::member_hook<client_share, boost::intrusive::set_member_hook<>,
+                                      &client_share::size_hook>,
+        boost::intrusive::compare<by_jobs_per_weight>>;
 
-    [[nodiscard]] lane& lane_for(const job_record& job);
+    // Which jobs get in: admission.cpp.
+    [[nodiscard]] bool has_idle_worker() const noexcept {
+        return running_.jobs + waiting_total_.jobs < workers();
+    }
+    void check_time(job_record& job, flow& its_flow, admission& result) noexcept;
+    [[nodiscard]] async::duration predict_wait(const job_record& job, const flow& its_flow) noexcept;
+    [[nodiscard]] async::duration time_to_reserve(const job_record& job, flow& its_flow,
+                                                  async::time_point due) const noexcept;
+    void describe_flow(const job_record& job, const flow& its_flow, remote_scheduling& into) const noexcept;
+    [[nodiscard]] bool is_standing(const job_record& job, async::time_point now) noexcept;
+
+    // Which jobs lose their place: shedding.cpp.
+    [[nodiscard]] std::optional<job_outcome> lack_of_room(std::size_t bytes, priority from) const noexcept;
+    [[nodiscard]] std::optional<job_outcome> refusal_for_room(const flow& arriving,
+                                                              std::size_t bytes) noexcept;
+    [[nodiscard]] std::optional<job_outcome> make_room(const flow& arriving, std::size_t bytes,
+                                                       ended_jobs& shed) noexcept;
+    [[nodiscard]] flow* lower_victim(priority level, job_outcome lack) noexcept;
+    [[nodiscard]] flow* peer_victim(const flow& arriving, std::size_t bytes, job_outcome lack) noexcept;
+    [[nodiscard]] client_share* heaviest_client(std::size_t level, job_outcome lack) noexcept;
+    [[nodiscard]] std::size_t reserved_jobs() const noexcept;
+    void shed_newest(flow& victim, ended_jobs& shed) noexcept;
+
+    // Lanes and their tickets: tickets.cpp.
+    [[nodiscard]] lane& lane_for(const lane_key& key);
     void erase_if_unused(lane& candidate) noexcept;
+    [[nodiscard]] bool mixes_levels(const lane& subject) const noexcept;
+    [[nodiscard]] bool needs_ticket(lane& target, priority level) const noexcept;
+    [[nodiscard]] bool holds_too_many_tickets(priority level) const noexcept;
+    [[nodiscard]] ticket issue_ticket(lane& target, priority level, std::optional<std::uint64_t> affinity);
     void return_ticket(lane& from, priority level) noexcept;
-    void enqueue(job_record& job, lane& target) noexcept;
+    [[nodiscard]] ticket_batch replace_withheld_tickets();
+    [[nodiscard]] ticket_batch move_waiting_jobs();
+
+    // The queue itself: job_queue.cpp.
+    [[nodiscard]] flow& flow_for(const job_options& options, const async::io_context& origin);
+    /// The level at which the lane orders a job.
+    [[nodiscard]] priority order_level(priority level) const noexcept;
+    [[nodiscard]] bool has_least_shares() const noexcept;
+    void enqueue(job_record& job, flow& its_flow);
     void dequeue(job_record& job) noexcept;
-    bool try_start(job_record& job, async::duration expected_cost, ended_jobs& expired) noexcept;
-    void shed_job(job_record& job, ended_jobs& shed) noexcept;
+    void release(job_record& job) noexcept;
+    [[nodiscard]] std::optional<job_outcome> reason_not_to_start(job_record& job) noexcept;
+    bool try_start(job_record& job, std::optional<job_outcome> veto, ended_jobs& expired) noexcept;
+    void learn_from(job_record& job, job_state last) noexcept;
     /// The waiting jobs of that level and all higher ones.
-    [[nodiscard]] load waiting(priority from = priority::lowest) const noexcept;
+    [[nodiscard]] load waiting(priority from) const noexcept;
     void update_gauges() noexcept;
 
     queue_mutex mutex_;
-    admission_limits limits_;
+    queue_policy policy_;
     std::shared_ptr<installed_backend> backend_;
+    bool has_priorities_ = false;
     std::size_t generation_ = 0;
-    std::map<lane::key_type, lane> lanes_;
-    std::map<job_kind, cost_estimate> estimates_;
+    flow_table flows_;
+    std::map<lane_key, lane> lanes_;
 
-    // Totals over the lanes.
+    // Indexes and totals over the lanes.
+    std::array<clients_by_size, priority_count> clients_;  // Those that have jobs waiting.
     std::array<load, priority_count> waiting_{};
-    std::array<std::size_t, priority_count> tickets_{};  // Only those of the present backend.
+    load waiting_total_;
     load running_;
+    std::array<std::size_t, priority_count> tickets_{};  // Only those of the present generation.
+    std::size_t running_locally_ = 0;
+    std::size_t running_on_old_backends_ = 0;
+    /// Whether a ticket was used up without running a job, because those left no room for one.
+    bool has_withheld_tickets_ = false;
+
+    async::time_point waiting_since_;  // When the queue was last empty.
+    async::time_point next_warning_;
     struct {
         std::atomic<std::size_t> waiting_jobs{0};
         std::atomic<std::size_t> waiting_bytes{0};
+        std::atomic<async::duration> waiting_cost{};
         std::atomic<std::size_t> running_jobs{0};
         std::atomic<std::size_t> workers{0};
+        std::atomic<bool> has_shared_queue{false};
+        std::atomic<bool> is_fair{true};
     } gauges_;
 };
 

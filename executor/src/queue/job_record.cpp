@@ -12,8 +12,32 @@
 
 namespace sluice::detail {
 
+namespace {
+
+void log_failed_submission(const executor& owner) noexcept {
+    state_of(owner).log.error(fmt::format("the backend of executor '{}' did not take a job: {}", owner.name(),
+                                          async::detail::describe(std::current_exception())));
+}
+
+void submit_ticket(backend& target, ticket turn, const executor& owner) noexcept {
+    try {
+        target.submit(std::move(turn));
+    } catch (...) {
+        log_failed_submission(owner);
+    }
+}
+
+}  // namespace
+
+void ticket_batch::submit_all(const executor& owner) && noexcept {
+    ticket_batch own = std::move(*this);
+    for (ticket& each : own.tickets) {
+        submit_ticket(*own.backend->local, std::move(each), owner);
+    }
+}
+
 job_record::job_record(job& owner, async::io_context& origin, completion_batch* batch) noexcept
-    : owner_{&owner}, origin_{&origin}, batch_{batch}, deadline_timer_{origin, [this] { on_deadline(); }} {}
+    : owner_{&owner}, origin_{&origin}, batch_{batch}, timer_{origin, [this] { on_timer(); }} {}
 
 job_record::~job_record() {
     assert(state == job_state::idle);
@@ -30,8 +54,9 @@ void job_record::submit(executor& target, const job_options& given) {
     options = given;
     options.level = std::min(options.level, priority::highest);
     submitted = origin_->refresh_now();
-    deadline = no_deadline;
-    is_batched_ = is_probe = false;
+    deadline = expected_hang_up = no_deadline;
+    hung_up.reset();
+    is_batched_ = was_held = skips_estimates = skips_patience = is_cost_probe = false;
     state.store(job_state::admitting, std::memory_order_relaxed);
     admit();
 }
@@ -49,67 +74,102 @@ void job_record::admit() {
         shed.add(*this);
         return;
     }
-    if (const async::duration cost = estimate->typical();
-        batch_ && cost > async::duration{} && cost < completion_batch::max_job_cost) {
+    if (result.hold_until) {
+        state = job_state::held;
+        was_held = true;
+        lock.unlock();
+        timer_.expire_at(*result.hold_until);
+        return;
+    }
+    if (batch_ && size.cost > async::duration{} && size.cost < completion_batch::max_job_cost) {
         batch_->expect_one();
         is_batched_ = true;
     }
-    const std::shared_ptr<installed_backend> chosen = backend;
+    const std::shared_ptr<installed_backend> chosen =
+        backend;  // A reload may change the member from here on.
     lock.unlock();
 
+    if (result.reports_standing_queue) {
+        warn_of_standing_queue();
+    }
+    if (deadline != no_deadline) {
+        timer_.expire_at(deadline);
+    }
+    if (chosen->remote) {
+        send_to_remote(result.scheduling);
+    } else if (result.turn) {
+        submit_ticket(*chosen->local, std::move(*result.turn), *executor_);
+    }
+}
+
+void job_record::send_to_remote(const remote_scheduling& scheduling) {
+    remote_backend& remote = *backend->remote;
     try {
-        if (deadline != no_deadline) {
-            deadline_timer_.expire_at(deadline);
+        std::optional<serialized_job> contents = owner_->serialize(remote.max_job_bytes());
+        if (!contents) {
+            cancel_waiting(job_outcome::unsendable);
+            return;
         }
-        if (chosen->remote) {
-            send_to_remote();
-        } else if (result.turn) {
-            chosen->local->submit(std::move(*result.turn));
+        const std::optional time_left =
+            deadline == no_deadline ? std::nullopt : std::optional{deadline - submitted};
+        if (const auto id = remote.send(
+                {remote_job{*this}, std::move(*contents), options.level, time_left, scheduling})) {
+            remote_ = &remote;
+            remote_id_ = *id;
+        } else if (cancel_waiting(job_outcome::unavailable)) {
+            failure = workers_are_unreachable;
         }
     } catch (...) {
         cancel_waiting(job_outcome::shed);
-        state_of(*executor_)
-            .log.error(fmt::format("the backend of executor '{}' did not take a job: {}", executor_->name(),
-                                   async::detail::describe(std::current_exception())));
+        log_failed_submission(*executor_);
     }
 }
 
-void job_record::send_to_remote() {
-    remote_backend& remote = *backend->remote;
-    std::optional<serialized_job> contents = owner_->serialize(remote.max_job_bytes());
-    if (!contents) {
-        cancel_waiting(job_outcome::unsendable);
-        return;
-    }
-    const std::optional time_left =
-        deadline == no_deadline ? std::nullopt : std::optional{deadline - submitted};
-    if (const auto id = remote.send({remote_job{*this}, std::move(*contents), options.level, time_left})) {
-        remote_ = &remote;
-        remote_id_ = *id;
-    } else if (cancel_waiting(job_outcome::unavailable)) {
-        failure = workers_are_unreachable;
-    }
+void job_record::warn_of_standing_queue() {
+    state_of(*executor_)
+        .log.warn(fmt::format("the queue of executor '{0}' has not been empty for seconds, and its jobs have "
+                              "no deadline, so they can "
+                              "wait until their clients give up. Set executors.{0}.deadline_ms a little "
+                              "below your clients' timeout, or "
+                              "raise executors.{0}.threads",
+                              executor_->name()));
 }
 
-bool job_record::withdraw() noexcept {
+bool job_record::withdraw(withdrawal why) noexcept {
     assert(async::detail::may_access(*origin_));
-    if (state == job_state::admitting) {
+    job_state seen = state;
+    if (seen == job_state::idle || seen > job_state::running) {
+        return seen == job_state::overrun || seen == job_state::withdrawn;
+    }
+    if (why == withdrawal::client_left) {
+        hung_up = origin_->now();
+    }
+    if (seen == job_state::admitting || seen == job_state::held) {
         outcome = job_outcome::cancelled;
-        state = job_state::ended;  // The pending retry completes it.
+        state = job_state::ended;
+        if (seen == job_state::held) {  // Otherwise a retry is pending, and does this.
+            timer_.cancel();
+            leave_queue();
+        }
         return true;
     }
     if (cancel_waiting(job_outcome::cancelled)) {
         return true;
     }
-    job_state seen = job_state::running;
-    if (state.compare_exchange_strong(seen, job_state::withdrawn)) {
-        recall_running();
-        return true;
+    seen = job_state::running;
+    if (!state.compare_exchange_strong(seen, job_state::withdrawn)) {
+        return false;
     }
-    return seen == job_state::overrun || seen == job_state::withdrawn;
+    recall_running();
+    return true;
 }
 
-void job_record::on_deadline() {
+void job_record::on_timer() {
+    if (state == job_state::held) {
+        state = job_state::admitting;
+        admit();
+        return;
+    }
     if (cancel_waiting(job_outcome::expired)) {
         return;
     }
@@ -176,12 +236,18 @@ void job_record::post_completion() noexcept {
 void job_record::complete() {
     assert(async::detail::is_current(*origin_));
     assert(!is_linked());
-    deadline_timer_.cancel();
+    timer_.cancel();
     if (remote_) {
         std::exchange(remote_, nullptr)->recall(remote_id_);
     }
     executor* const fallback = outcome == job_outcome::unavailable ? backend->fallback : nullptr;
     backend.reset();
+    if (follow_up.backend) {
+        std::move(follow_up).submit_all(*executor_);
+    }
+    if (std::exchange(reports_standing_queue, false)) {
+        warn_of_standing_queue();
+    }
     state.store(job_state::idle, std::memory_order_relaxed);
     record_metrics();
     if (batch_) {
@@ -203,7 +269,7 @@ void job_record::record_metrics() const noexcept {
 void job_record::resubmit_to(executor& fallback) {
     job_options again = options;
     if (deadline != no_deadline) {
-        again.arrival = options.arrival.value_or(submitted);
+        again.arrival = arrival();
         again.timeout = deadline - *again.arrival;
     }
     submit(fallback, again);

@@ -2,14 +2,16 @@
 
 #include <atomic>
 #include <memory>
+#include <vector>
 
 #include <boost/intrusive/list.hpp>
 
+#include <sluice/async/logger.hpp>
 #include <sluice/async/timer.hpp>
 #include <sluice/executor/detail/job.hpp>
 
+#include "fairness/flow.hpp"
 #include "installed_backend.hpp"
-#include "queue/cost_estimate.hpp"
 #include "queue/queue_mutex.hpp"
 
 namespace sluice::detail {
@@ -20,7 +22,8 @@ struct lane;
 /// Whichever thread moves a job out of `waiting` decides whether it runs. docs/architecture.md has a diagram.
 enum class job_state : std::uint8_t {
     idle,
-    admitting,  ///< Submitted, but the queue's mutex was busy.
+    admitting,
+    held,  ///< Kept out of the queue for a while, to see whether its client hangs up.
     waiting,
     running,
     overrun,    ///< Still running, past its deadline.
@@ -28,29 +31,24 @@ enum class job_state : std::uint8_t {
     ended,      ///< Its completion is on the way to its origin loop.
 };
 
-/// Some jobs, added up.
-struct load {
-    std::size_t jobs = 0;
-    std::size_t bytes = 0;
-    async::duration cost{};
+/// Tickets that were made under the queue's mutex, to be submitted after it is released.
+struct ticket_batch {
+    std::shared_ptr<installed_backend> backend;
+    std::vector<ticket> tickets;
 
-    load& operator+=(const load& more) noexcept {
-        return *this = {jobs + more.jobs, bytes + more.bytes, cost + more.cost};
-    }
-    load& operator-=(const load& less) noexcept {
-        return *this = {jobs - less.jobs, bytes - less.bytes, cost - less.cost};
-    }
+    /// A ticket that the backend throws at sheds a job, and the exception is logged.
+    void submit_all(const executor& owner) && noexcept;
 };
 
 /// The executor's record of one job, and the origin loop's side of its life: submission, deadline,
 /// cancellation and completion. Members are for the origin's thread unless they say otherwise.
-class job_record : public boost::intrusive::list_base_hook<> {
+class job_record : public flow_entry {
 public:
     job_record(job& owner, async::io_context& origin, completion_batch* batch) noexcept;
     ~job_record();
 
     void submit(executor& target, const job_options& given);
-    bool withdraw() noexcept;
+    bool withdraw(withdrawal why) noexcept;
 
     // These are safe from any thread.
     /// True if the job was waiting. The caller must then take it out of the queue and post its completion.
@@ -65,18 +63,31 @@ public:
     [[nodiscard]] executor& runner() const noexcept { return *executor_; }
     [[nodiscard]] job_queue& queue() const noexcept;
     [[nodiscard]] const async::io_context& origin() const noexcept { return *origin_; }
+    [[nodiscard]] async::time_point arrival() const noexcept { return options.arrival.value_or(submitted); }
 
     std::atomic<job_state> state{job_state::idle};
     job_options options;
     async::time_point submitted;
+    /// Whether it has been `held` as a probe of its client's patience.
+    bool was_held = false;
+    /// When its client hung up. Written before the state leaves `waiting` or `running`, and read only after
+    /// that.
+    std::optional<async::time_point> hung_up;
 
     // Set by the queue, under its mutex.
     std::shared_ptr<installed_backend> backend;
-    lane* waits_in = nullptr;
+    priority order_level = priority::normal;
+    lane* its_lane = nullptr;  // From its acceptance until it has left the queue or finished.
+    flow* its_flow = nullptr;  // The same.
     cost_estimate* estimate = nullptr;
     load size;
     async::time_point deadline = no_deadline;
-    bool is_probe = false;
+    async::time_point expected_hang_up = no_deadline;
+    bool skips_estimates = false;  // It will be started, whatever it is expected to cost.
+    bool skips_patience = false;
+    bool is_cost_probe = false;
+    bool reports_standing_queue = false;
+    ticket_batch follow_up;  // For the origin to submit when the job completes.
     async::time_point started;
 
     // Set by the thread that ends the job.
@@ -86,8 +97,9 @@ public:
 
 private:
     void admit();
-    void send_to_remote();
-    void on_deadline();
+    void send_to_remote(const remote_scheduling& scheduling);
+    void warn_of_standing_queue();
+    void on_timer();
     bool cancel_waiting(job_outcome how) noexcept;
     void recall_running() noexcept;
     void leave_queue() noexcept;
@@ -103,7 +115,7 @@ private:
     bool is_batched_ = false;
     remote_backend* remote_ = nullptr;  // Once the job has been sent there.
     remote_backend::job_id remote_id_ = 0;
-    async::timer deadline_timer_;
+    async::timer timer_;  // For the deadline, or for the end of a hold.
     async::detail::member_job<job_record, &job_record::retry> retry_{*this};
     async::detail::member_job<job_record, &job_record::complete> completion_{*this};
     queue_mutex::waiter waiter_{&origin_->get_scheduler(), &retry_};

@@ -20,6 +20,7 @@ public:
     };
 
     void lock() { mutex_.lock(); }
+    [[nodiscard]] bool try_lock() noexcept { return mutex_.try_lock(); }
 
     void unlock() noexcept {
         mutex_.unlock();

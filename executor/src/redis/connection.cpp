@@ -40,7 +40,7 @@ connection::connection(const queue_settings& settings)
         queue({"SELECT", settings.server.database});
         receive();
     }
-    queue({"SCRIPT", "LOAD", script});
+    queue({"SCRIPT", "LOAD", script()});
     script_hash_ = text_of(*receive());
 }
 

@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include <fmt/format.h>
+
 #include "redis/job_taker.hpp"
 #include "redis/script.hpp"
 
@@ -63,8 +65,10 @@ std::optional<remote_backend::job_id> job_sender::send(remote_submission submiss
     const job_id id = ++last_number_;
     const auto deadline =
         submission.time_left ? std::optional{clock::now() + *submission.time_left} : std::nullopt;
-    open_.emplace(id, open_job{submission.job, submission.contents.repeatable});
-    unsent_.emplace(id, unsent_job{std::move(submission.contents), submission.level, deadline});
+    open_.emplace(id, open_job{submission.job, submission.contents.repeatable,
+                               submission.scheduling.is_limited_by_patience});
+    unsent_.emplace(
+        id, unsent_job{std::move(submission.contents), submission.level, deadline, submission.scheduling});
     lock.unlock();
     has_output_.notify_one();
     return id;
@@ -144,15 +148,7 @@ void job_sender::send_batch(connection& redis) {
         redis.queue_operation("cancel", {key_of(number)});
     }
     for (const auto& [number, job] : batch) {
-        const std::string time_left =
-            job.deadline
-                ? std::to_string(
-                      std::chrono::ceil<std::chrono::milliseconds>(*job.deadline - clock::now()).count())
-                : "";
-        redis.queue_operation(
-            "submit", {key_of(number), std::to_string(static_cast<int>(job.level)), job_format_version,
-                       job.contents.name, job.contents.bytes,
-                       std::to_string(job.contents.repeatable ? settings_.max_attempts : 1), time_left});
+        queue_submission(redis, number, job);
     }
     for (std::size_t left = cancelled.size(); left > 0; --left) {
         redis.receive();
@@ -161,8 +157,28 @@ void job_sender::send_batch(connection& redis) {
         if (const reply result = redis.receive_even_an_error(); result->type == REDIS_REPLY_ERROR) {
             settings_.log.debug("Redis has refused a job: " + std::string{text_of(*result)});
             fail(number, job_outcome::unavailable, refusal_for(text_of(*result)));
+        } else if (text_of(*result) == "W") {
+            on_waits_too_long(number);
         }
     }
+}
+
+void job_sender::queue_submission(connection& redis, std::uint64_t number, const unsent_job& job) const {
+    const auto in_milliseconds = [](async::duration time) {
+        return fmt::to_string(std::chrono::duration<double, std::milli>{time}.count());
+    };
+    const std::string time_left =
+        job.deadline ? std::to_string(
+                           std::chrono::ceil<std::chrono::milliseconds>(*job.deadline - clock::now()).count())
+                     : "";
+    const remote_scheduling& given = job.scheduling;
+    const std::string flow = given.client ? fmt::format("{:x} {}", *given.client, job.contents.name) : "";
+    redis.queue_operation(
+        "submit",
+        {key_of(number), std::to_string(static_cast<int>(job.level)), job_format_version, job.contents.name,
+         job.contents.bytes, std::to_string(job.contents.repeatable ? settings_.max_attempts : 1), time_left,
+         flow, in_milliseconds(given.expected_cost), fmt::to_string(given.weight),
+         given.max_wait ? in_milliseconds(*given.max_wait) : "", std::to_string(given.min_share_percent)});
 }
 
 void job_sender::renew_jobs(connection& redis) {
@@ -216,6 +232,9 @@ void job_sender::on_event(std::string_view message) {
         case job_event::expired:
             fail(number, job_outcome::expired, std::string{more});
             break;
+        case job_event::waits_too_long:
+            on_waits_too_long(number);
+            break;
         case job_event::unavailable:
             fail(number, job_outcome::unavailable, std::string{more});
             break;
@@ -230,6 +249,14 @@ void job_sender::on_started(job_id id) {
         open_job& job = found->second;
         takeovers_->add(job.running ? 1 : 0);
         job.running = job.running || job.handle.start();
+    }
+}
+
+void job_sender::on_waits_too_long(job_id id) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto job = open_.extract(id)) {
+        fail(job.mapped(),
+             job.mapped().is_limited_by_patience ? job_outcome::impatient : job_outcome::too_late, {});
     }
 }
 

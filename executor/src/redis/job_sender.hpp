@@ -37,22 +37,26 @@ private:
         serialized_job contents;
         priority level;
         std::optional<clock::time_point> deadline;
+        remote_scheduling scheduling;
     };
 
     struct open_job {
         remote_job handle;
         bool repeatable;
+        bool is_limited_by_patience;
         bool running = false;
     };
 
     void send_loop(connection& redis, const std::stop_token& stop);
     void send_batch(connection& redis);
+    void queue_submission(connection& redis, std::uint64_t number, const unsent_job& job) const;
     void renew_jobs(connection& redis);
     void receive_loop(connection& redis, const std::stop_token& stop);
     void on_event(std::string_view message);
     void on_failure();
 
     void on_started(job_id id);
+    void on_waits_too_long(job_id id);
     void on_answered(job_id id, std::string_view answer);
     void fail(job_id id, job_outcome outcome, std::string why);
     /// Needs the lock, which keeps a job that has not started from being recalled and reused meanwhile.

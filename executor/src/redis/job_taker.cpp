@@ -91,6 +91,8 @@ void job_taker::take(connection& redis, const std::stop_token& stop) {
         std::unique_lock lock{mutex_};
         thread_is_free_.wait(lock, stop, [this] { return leases_.size() < settings_.threads; });
         const std::size_t free_threads = settings_.threads - leases_.size();
+        const bool has_suspect = std::ranges::any_of(
+            leases_, [now = clock::now()](const lease& each) { return now < each.suspect_until; });
         lock.unlock();
         if (stop.stop_requested()) {
             return;
@@ -100,7 +102,7 @@ void job_taker::take(connection& redis, const std::stop_token& stop) {
         if (queue_is_empty) {
             redis.queue_wait_for(settings_.base + "bell");
         }
-        redis.queue_operation("take", {name_, std::to_string(free_threads)});
+        redis.queue_operation("take", {name_, std::to_string(free_threads), has_suspect ? "0" : "1"});
         if (queue_is_empty) {
             redis.receive();
         }
@@ -121,8 +123,9 @@ void job_taker::hand_out(const redisReply& taken) {
     const auto text = [&taken](std::size_t field) { return std::string{text_of(*taken.element[field])}; };
     const auto number = [&taken](std::size_t field) { return taken.element[field]->integer; };
 
+    const auto suspect_until = number(runs) > 1 ? clock::now() + settings_.lease / 4 : clock::time_point{};
     auto job = std::make_shared<held_job>(
-        *this, lease{text(key), std::to_string(number(level)), text(entry), std::to_string(number(runs))});
+        *this, lease{text(key), text(entry), std::to_string(number(runs)), suspect_until});
     job->contents = {.name = text(name), .bytes = text(bytes)};
     job->level = static_cast<priority>(number(level));
     if (number(time_left) > 0) {
@@ -165,7 +168,7 @@ void job_taker::renew(connection& redis) {
 
     redis.queue_operation("heartbeat", {known_as_, title});
     for (const lease& each : held) {
-        redis.queue_operation("renew", {name_, each.key, each.level, each.entry, each.runs});
+        redis.queue_operation("renew", {name_, each.key, each.entry, each.runs});
     }
     redis.receive();
     known_as_ = title;

@@ -29,9 +29,10 @@ private:
 
     struct lease {
         std::string key;
-        std::string level;
         std::string entry;
         std::string runs;
+        /// Until then, or until the job ends, the worker takes no other job that has lost its worker.
+        clock::time_point suspect_until;
         std::stop_source unwanted{};
     };
 

@@ -71,7 +71,7 @@ queue_settings::queue_settings(const backend_setup& setup)
       ca_file{setup.settings.path("ca_file", "")},
       base{fmt::format("{}:{}:", setup.settings.get("prefix", "sluice"), executor)},
       lease{setup.settings.get("lease_ms", 5000ms, 200ms)},
-      max_attempts{setup.settings.get("max_attempts", 3, 1, 100)},
+      max_attempts{setup.settings.get("max_attempts", 2, 1, 100)},
       max_job_bytes{
           setup.settings.get("max_job_bytes", std::size_t{32} << 20U, 1024, std::size_t{500} << 20U)},
       fallback{setup.settings.get("fallback", "")} {}

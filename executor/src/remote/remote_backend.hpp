@@ -29,11 +29,26 @@ private:
     job_record* record_;
 };
 
+/// What the workers need to share their time fairly between the clients of all front processes.
+struct remote_scheduling {
+    /// The same in every front process. A client's jobs of one name form a flow. Empty for plain order.
+    std::optional<std::uint64_t> client{};
+    async::duration expected_cost{};
+    /// The flow's share of the workers' time, relative to that of others.
+    double weight = 1;
+    /// If it cannot start within this time, the job should be refused.
+    std::optional<async::duration> max_wait{};
+    /// Whether that limit comes from the client's patience, and not from a deadline.
+    bool is_limited_by_patience = false;
+    int min_share_percent = 0;
+};
+
 struct remote_submission {
     remote_job job;
     serialized_job contents;
     priority level;
     std::optional<async::duration> time_left;
+    remote_scheduling scheduling;
 };
 
 /// Sends an executor's jobs to other processes. It gets jobs, not tickets, because those processes choose

@@ -9,8 +9,8 @@
 #include "content/byte_range.hpp"
 #include "content/conditions.hpp"
 #include "content/media_types.hpp"
-#include "dispatch/error_answers.hpp"
 #include "http/date.hpp"
+#include "http/refusal.hpp"
 
 namespace sluice::detail {
 
@@ -34,7 +34,7 @@ response answer_for_open_error(int error, std::string_view path) {
             return problem{status::forbidden, "the server may not read the file"};
         case EMFILE:
         case ENFILE:
-            return busy_answer("the server has too many open files");
+            return refusal_answer(refusal_reason::open_files, "the server has too many open files");
         default:
             throw std::system_error{error, std::generic_category(), fmt::format("cannot open '{}'", path)};
     }

@@ -30,11 +30,14 @@ body_pump::body_pump(exchange& owner, std::shared_ptr<body_source> source)
 
 task<> body_pump::run() {
     if (source_->file() && encoder().send_file(source_)) {
+        sent_ = *source_->length;
         co_return;
     }
     async::io_context& loop = exchange_->loop();
     const std::stop_token stop = co_await this_stop_token{};
-    std::uint64_t sent = 0;
+    const route* const matched = exchange_->matched();
+    const auto timeout = matched ? matched->options.chunk_timeout.value_or(std::chrono::milliseconds{})
+                                 : std::chrono::milliseconds{};
     std::size_t in_this_turn = 0;
     for (async::time_point turn_began = loop.refresh_now(); !stop.stop_requested();) {
         if (!encoder().has_room()) {
@@ -42,10 +45,11 @@ task<> body_pump::run() {
             continue;
         }
         postpone_heartbeat();
-        body_source::piece piece = co_await source_->next();
+        task<body_source::piece> next = timeout.count() > 0 ? next_within(timeout) : source_->next();
+        body_source::piece piece = co_await std::move(next);
         co_await async::detail::resume_on{loop};
-        sent += piece ? piece->size() : 0;
-        if (source_->length && (piece ? sent > *source_->length : sent < *source_->length)) {
+        sent_ += piece ? piece->size() : 0;
+        if (source_->length && (piece ? sent_ > *source_->length : sent_ < *source_->length)) {
             throw std::runtime_error{"the body is not as long as its head said"};
         }
         if (!piece) {
@@ -62,6 +66,26 @@ task<> body_pump::run() {
         }
     }
     throw cancelled{};
+}
+
+task<body_source::piece> body_pump::next_within(std::chrono::milliseconds timeout) {
+    bool has_timed_out = false;
+    async::timer timer{exchange_->loop(), [&] {
+                           has_timed_out = true;
+                           exchange_->stop(stop_event::chunk_timeout);
+                       }};
+    timer.expire_after(timeout);
+    async::detail::outcome_of<body_source::piece> result;
+    try {
+        result.return_value(co_await source_->next());
+    } catch (...) {
+        result.error = std::current_exception();
+    }
+    co_await async::detail::resume_on{exchange_->loop()};
+    if (has_timed_out) {
+        throw std::runtime_error{"a chunk took longer than the route's chunk_timeout"};
+    }
+    co_return result.take();
 }
 
 response_encoder& body_pump::encoder() const {

@@ -20,6 +20,7 @@ public:
     /// Sends all of the body, but does not end the stream. Throws what the source throws, or `cancelled`.
     task<> run();
 
+    [[nodiscard]] std::uint64_t bytes_sent() const noexcept { return sent_; }
     void on_room() noexcept { room_.notify(); }
     [[nodiscard]] bool is_endless() const noexcept { return source_->heartbeat.has_value(); }
     /// Only for an endless body.
@@ -28,10 +29,12 @@ public:
 private:
     /// Throws `cancelled` once the protocol has detached.
     [[nodiscard]] response_encoder& encoder() const;
+    task<body_source::piece> next_within(std::chrono::milliseconds timeout);
     void postpone_heartbeat();
 
     exchange* exchange_;
     std::shared_ptr<body_source> source_;
+    std::uint64_t sent_ = 0;
     async::detail::wakeup room_;
     async::timer heartbeat_timer_;
 };

@@ -77,7 +77,8 @@ void body_reader::end() {
 }
 
 void body_reader::on_overflow() {
-    exchange_->refuse(busy_answer(
+    exchange_->refuse(refusal_answer(
+        refusal_reason::unread_bodies,
         "too much of the bodies that have come is waiting to be read (limits.total_unread_bytes)"));
 }
 

@@ -20,6 +20,8 @@ public:
     /// `length` is empty if it is not known yet.
     void expect(std::optional<std::uint64_t> length) noexcept { length_ = length; }
     [[nodiscard]] bool is_empty() const noexcept { return length_ == 0; }
+    /// Zero if the client has not said.
+    [[nodiscard]] std::uint64_t known_length() const noexcept { return length_.value_or(0); }
     /// Asks the protocol for the body, and has the endpoint run when it can.
     [[gnu::noinline]] void start();
 

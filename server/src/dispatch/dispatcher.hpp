@@ -9,6 +9,7 @@
 #include <sluice/executor/detail/completion_batch.hpp>
 
 #include "basics/object_pool.hpp"
+#include "dispatch/refusal_pacer.hpp"
 #include "dispatch/request_meter.hpp"
 #include "dispatch/service.hpp"
 #include "http/date.hpp"
@@ -50,6 +51,7 @@ public:
         date_.refresh();
         return date_;
     }
+    [[nodiscard]] refusal_pacer& pacer() noexcept { return pacer_; }
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
     [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
 
@@ -58,6 +60,7 @@ private:
     const service* service_;
     async::unique_function<void()> on_idle_;
     request_meter meter_{*service_};
+    refusal_pacer pacer_{service_->bounds.refusals_per_second};
     completion_batch completions_{*context_};
     bool is_aborting_ = false;
     object_pool<exchange> exchanges_;

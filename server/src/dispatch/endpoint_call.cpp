@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <sluice/async/detail/loop_thread.hpp>
+#include <sluice/executor/executor.hpp>
 
 #include "dispatch/blocking_warning.hpp"
 #include "dispatch/exchange.hpp"
@@ -27,7 +28,26 @@ bool endpoint_call::admit() {
     // A request that is answered within this call is never in flight beside another of this thread.
     const bool passes_through = exchange_->body.is_empty() && !matched->executor && matched->handler.plain &&
                                 !matched->options.max_in_flight;
-    return passes_through || enter_flight();
+    return passes_through ||
+           (enter_flight() && (exchange_->body.is_empty() || !matched->executor || check_queue()));
+}
+
+/// Spares the client an upload that the executor has no room for.
+bool endpoint_call::check_queue() {
+    const route& matched = *exchange_->matched();
+    std::optional<job_refusal> refusal;
+    try {
+        if (matched.executor->running() + matched.executor->waiting() > 0 && !preset_) {
+            const job_options options =
+                job_options_in_advance(matched, exchange_->request, exchange_->body.known_length());
+            refusal = refusal_in_advance(*matched.executor, options, exchange_->loop());
+        }
+    } catch (...) {  // NOLINT(bugprone-empty-catch): the route's functions are called again with the body
+    }
+    if (refusal) {
+        exchange_->respond(refusal_answer(*refusal));
+    }
+    return !refusal;
 }
 
 void endpoint_call::answer_unrouted() {
@@ -53,7 +73,8 @@ bool endpoint_call::enter_flight() {
     if (++matched.in_flight <= limit) {
         return true;
     }
-    exchange_->respond(busy_answer(
+    exchange_->respond(refusal_answer(
+        refusal_reason::in_flight,
         fmt::format("the route has {} requests in flight ({})", limit,
                     matched.options.max_in_flight ? "its max_in_flight" : "limits.route_in_flight")));
     return false;
@@ -106,9 +127,11 @@ void endpoint_call::prepare_context() {
     request_context& context = exchange_->request.context;
     context.jobs = preset_ ? *preset_ : job_options_for(*exchange_->matched(), exchange_->request);
     context.jobs.arrival = exchange_->arrival;
-    context.deadline.store(
-        deadline_after(exchange_->arrival, context.jobs.timeout.value_or(async::duration{})),
-        std::memory_order_relaxed);
+    const auto due = [this](std::optional<async::duration> timeout) {
+        return deadline_after(exchange_->arrival, timeout.value_or(async::duration{}));
+    };
+    context.deadline.store(std::min(due(context.jobs.timeout), due(context.jobs.caller_timeout)),
+                           std::memory_order_relaxed);
 }
 
 task<> endpoint_call::run_coroutine(exchange_ref) {

@@ -21,7 +21,7 @@ public:
     [[nodiscard]] bool admit();
     void start();
     /// Cancels the handler's job. False unless one is waiting or running.
-    bool withdraw() noexcept { return job_.withdraw(); }
+    bool withdraw(withdrawal why) noexcept { return job_.withdraw(why); }
     void leave_flight() noexcept;
     void clear() noexcept {
         preset_.reset();
@@ -43,6 +43,7 @@ public:
 private:
     [[gnu::cold, gnu::noinline]] void answer_unrouted();
     [[gnu::noinline]] bool enter_flight();
+    [[gnu::noinline]] bool check_queue();
     void run_plain();
     [[gnu::noinline]] void start_async();
     task<> run_coroutine(exchange_ref);

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <sluice/async/timeout.hpp>
-#include <sluice/executor/executor.hpp>
+#include <sluice/executor/detail/step_refused.hpp>
 
 #include "dispatch/stop_rules.hpp"
 #include "routing/route.hpp"
@@ -26,10 +26,6 @@ status status_after(stop_reason reason) noexcept {
 
 }  // namespace
 
-response busy_answer(const std::string& detail) {
-    return response{problem{status::service_unavailable, detail}}.set_header("Retry-After", "1");
-}
-
 response stopped_answer(status code) {
     if (code == client_closed_request) {
         return problem{client_closed_request,
@@ -46,8 +42,10 @@ response error_answers::for_exception(const request_data& req, const route* matc
         return catch_from(0, req);
     } catch (const problem& meant) {
         return meant;
-    } catch (const overloaded& refusal) {
-        return busy_answer(refusal.what());
+    } catch (const step_refused& refused) {
+        return refusal_answer(refused.refusal);
+    } catch (const overloaded& refused) {
+        return refusal_answer(refusal_reason::overloaded, refused.what());
     } catch (const timed_out&) {
         return stopped_answer(status::gateway_timeout);
     } catch (const cancelled&) {
@@ -88,6 +86,7 @@ void error_answers::replace_page(response& answer, const request_data& req,
         if (response_access::closes(answer)) {
             replacement.add_header("Connection", "close");
         }
+        response_access::refusal(replacement) = response_access::refusal(answer);
         answer = std::move(replacement);
     } catch (...) {
         log_exception("the error page", matched);
@@ -95,8 +94,7 @@ void error_answers::replace_page(response& answer, const request_data& req,
 }
 
 void error_answers::log_exception(std::string_view thrower, const route* matched) const {
-    log.error(fmt::format("{} of {} threw: {}", thrower,
-                          matched ? matched->name() : "a request without a route",
+    log.error(fmt::format("{} of {} threw: {}", thrower, name_of_route(matched),
                           async::detail::describe(std::current_exception())));
 }
 

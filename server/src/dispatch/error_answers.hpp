@@ -7,6 +7,7 @@
 #include <sluice/async/unique_function.hpp>
 #include <sluice/server/response.hpp>
 
+#include "http/refusal.hpp"
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
 
@@ -14,8 +15,6 @@ namespace sluice::detail {
 
 struct route;
 
-/// 503 with `Retry-After`.
-[[gnu::cold, gnu::noinline]] response busy_answer(const std::string& detail);
 /// For a status of a `stop_rule`.
 [[gnu::cold, gnu::noinline]] response stopped_answer(status code);
 

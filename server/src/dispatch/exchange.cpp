@@ -5,8 +5,19 @@
 #include <sluice/async/detail/loop_thread.hpp>
 
 #include "dispatch/blocking_warning.hpp"
+#include "dispatch/job_options.hpp"
 
 namespace sluice::detail {
+
+namespace {
+
+task<> run_while_alive(task<> work, exchange_ref owner) {
+    task<> ends_before_the_exchange = std::move(work);
+    co_await std::move(ends_before_the_exchange);
+    co_await async::detail::resume_on{owner->loop()};
+}
+
+}  // namespace
 
 exchange::exchange(dispatcher& owner) noexcept : endpoint{*this, owner}, owner_{&owner} {
     request.bounds = &owner.served().bounds;
@@ -71,11 +82,14 @@ void exchange::send(async::time_point now, response&& answer) {
     sent_at_ = now;
     owner_->served().errors.apply_error_page(answer, request, matched_);
     owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
-    encoder_ ? sender.start(std::move(answer)) : finish();
+    encoder_ ? sender.start(std::move(answer)) : finish({stream_outcome::cancelled});
 }
 
-void exchange::finish() noexcept {
+void exchange::finish(const stream_summary& streamed) {
     advance_to(request_phase::done);
+    for (const auto& listener : request.on_stream_end) {
+        listener(streamed);
+    }
 }
 
 void exchange::advance_to(request_phase next) noexcept {
@@ -91,7 +105,8 @@ void exchange::stop(stop_event event, std::optional<response> answer) {
     cancellation& cancel = request.context.cancel;
     cancel.set_reason(rule.reason);
     if (rule.handler) {
-        endpoint.withdraw();
+        endpoint.withdraw(rule.answer == client_closed_request ? withdrawal::client_left
+                                                               : withdrawal::unwanted);
     }
     if (!is_answered() && (answer || rule.answer)) {
         respond(answer ? std::move(*answer) : stopped_answer(*rule.answer));
@@ -121,7 +136,7 @@ void exchange::fail(response_encoder& encoder, const problem& why) {
 }
 
 void exchange::on_half_close() {
-    if (endpoint.withdraw()) {
+    if (endpoint.withdraw(withdrawal::client_left)) {
         stop(stop_event::job_abandoned);
     } else if (!request.context.cancel.is_stopped(stop_scope::steps)) {
         stop(stop_event::half_close);
@@ -161,6 +176,14 @@ void exchange::start_task(task<> work, request_scope& scope, stop_scope cancel_w
     retain();
     const async::detail::log_tag_scope tagged{&request.context.trace_tag};
     run_on_loop([&] { std::move(work).start_here({request.context.cancel.token(cancel_with), &scope}); });
+}
+
+void exchange::spawn(task<> work, request_scope& scope) {
+    start_task(run_while_alive(std::move(work), this), scope, stop_scope::delivery);
+}
+
+std::uint64_t exchange::client_id() const {
+    return request.context.jobs.client != 0 ? request.context.jobs.client : default_client_id(request);
 }
 
 void exchange::resume(std::coroutine_handle<> task) {

@@ -57,7 +57,7 @@ public:
     void respond(async::time_point now, response&& answer);
     /// Takes the response that has passed the middleware.
     void send(async::time_point now, response&& answer);
-    void finish() noexcept;
+    void finish(const stream_summary& streamed = {});
     /// Applies the event's `stop_rule`. `answer` replaces the rule's.
     [[gnu::cold, gnu::noinline]] void stop(stop_event event, std::optional<response> answer = {});
     /// Answers a request that is at fault, or cuts off a response that has begun.
@@ -69,6 +69,7 @@ public:
     void retain();
     /// Starts a task on the I/O thread. It is cancelled when `cancel_with` is stopped.
     void start_task(task<> work, request_scope& scope, stop_scope cancel_with);
+    [[nodiscard]] std::uint64_t client_id() const override;
     /// For the exception that is being handled. Safe from any thread.
     [[nodiscard]] response answer_for_exception() const noexcept;
 
@@ -103,6 +104,7 @@ private:
     void resume(std::coroutine_handle<> task) override;
     void on_step_overrun() override { stop(stop_event::deadline); }
     void on_step_abandoned() override { stop(stop_event::job_abandoned); }
+    void spawn(task<> work, request_scope& scope) override;
 
     dispatcher* owner_;
     response_encoder* encoder_ = nullptr;

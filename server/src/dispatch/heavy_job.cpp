@@ -57,10 +57,11 @@ void heavy_job::run() noexcept {
 
     const async::detail::log_tag_scope tagged{&context.trace_tag};
     scope_.held_worker = &runner();
+    scope_.blocks_worker = !async::io_context::try_current();
     const async::detail::inherited_state inherited{context.cancel.existing_token(stop_scope::handler),
                                                    &scope_};
     try {
-        if (async::io_context::try_current()) {
+        if (!scope_.blocks_worker) {
             await_answer_and_finish().start_here(inherited);
             return;
         }
@@ -108,17 +109,18 @@ void heavy_job::on_complete(job_outcome outcome) {
     if (answer && answer->is_streamed()) {
         response_access::source(*answer)->produce_on(runner());
     }
-    owner->respond(answer ? std::move(*answer) : answer_without_running(outcome));
+    owner->respond(answer ? std::move(*answer) : answer_without_running());
 }
 
-response heavy_job::answer_without_running(job_outcome outcome) const {
-    switch (outcome) {
+response heavy_job::answer_without_running() const {
+    const job_refusal why = refusal();
+    switch (why.outcome) {
         case job_outcome::unsendable:
-            return problem{status::content_too_large, explain()};
+            return problem{status::content_too_large, why.text};
         case job_outcome::lost:
-            return problem{status::bad_gateway, explain()};
+            return problem{status::bad_gateway, why.text};
         default:
-            return busy_answer(explain());
+            return refusal_answer(why);
     }
 }
 

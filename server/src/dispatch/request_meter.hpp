@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include <sluice/metrics/detail/local_histogram.hpp>
@@ -8,7 +9,7 @@
 
 namespace sluice::detail {
 
-/// Counts and times the requests of one I/O thread, in histograms that no other thread writes.
+/// Counts and times the requests of one I/O thread. Each thread has request histograms of its own.
 class request_meter {
 public:
     explicit request_meter(const service& served)
@@ -26,6 +27,9 @@ public:
         times.observe(static_cast<double>(std::chrono::nanoseconds{took}.count()) * 1e-9);
     }
 
+    [[gnu::cold, gnu::noinline]] void record_refusal(const route* matched, refusal_reason reason);
+    void record_stream(const route* matched, stream_outcome outcome, async::duration took);
+
 private:
     struct series {
         const char* method;
@@ -38,6 +42,9 @@ private:
 
     metrics* metrics_;
     std::vector<std::vector<series>> by_route_;
+    // Asking the registry would take a lock each time.
+    std::map<std::pair<const route*, refusal_reason>, counter*> refusals_;
+    std::map<std::pair<const route*, stream_outcome>, histogram*> streams_;
 };
 
 }  // namespace sluice::detail

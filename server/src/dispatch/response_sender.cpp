@@ -2,6 +2,8 @@
 
 #include <cassert>
 
+#include <fmt/format.h>
+
 #include <sluice/async/detail/loop_thread.hpp>
 
 #include "dispatch/exchange.hpp"
@@ -18,10 +20,43 @@ void response_sender::start(response&& answer) {
     if (answer.is_streamed()) {
         answer.code() == status::switching_protocols ? start_tunnel(std::move(answer))
                                                      : start_stream(std::move(answer));
+    } else if (response_access::refusal(answer).reason != refusal_reason::none) {
+        start_refusal(std::move(answer));
+    } else {
+        send_whole(std::move(answer));
+    }
+}
+
+void response_sender::send_whole(response&& answer) {
+    exchange_->finish();
+    if (response_encoder* const encoder = exchange_->encoder()) {
+        encoder->send(std::move(answer));
+    }
+}
+
+void response_sender::start_refusal(response&& answer) {
+    const refusal_mark mark = response_access::refusal(answer);
+    dispatcher& thread = exchange_->owner();
+    thread.meter().record_refusal(exchange_->matched(), mark.reason);
+    const async::time_point now = exchange_->loop().recent_now();
+    const async::time_point due = thread.pacer().schedule(
+        exchange_->client_id(), now, exchange_->arrival + std::chrono::milliseconds{mark.max_delay_ms});
+    if (due <= now) {
+        send_whole(std::move(answer));
         return;
     }
-    exchange_->finish();
-    exchange_->encoder()->send(std::move(answer));
+    exchange_->endpoint.leave_flight();
+    exchange_->start_task(send_refusal_later(std::move(answer), due - now, exchange_), stream_scope_,
+                          stop_scope::delivery);
+}
+
+task<> response_sender::send_refusal_later(response answer, async::duration delay, exchange_ref) {
+    try {
+        co_await sleep_for(delay);
+    } catch (
+        const cancelled&) {  // NOLINT(bugprone-empty-catch): it is sent at once if anybody is left to read it
+    }
+    send_whole(std::move(answer));
 }
 
 void response_sender::start_stream(response&& answer) {
@@ -45,22 +80,33 @@ void response_sender::start_stream(response&& answer) {
 }
 
 task<> response_sender::run_stream(exchange_ref) {
-    bool complete = true;
+    stream_outcome outcome = stream_outcome::complete;
+    std::exception_ptr failure;
     try {
         if (!server_is_stopping_ || !pump_->is_endless()) {
             co_await pump_->run();
         }
     } catch (const cancelled&) {
-        complete = server_is_stopping_ && pump_->is_endless();
+        outcome =
+            server_is_stopping_ && pump_->is_endless() ? stream_outcome::complete : stream_outcome::cancelled;
     } catch (...) {
-        complete = false;
-        exchange_->owner().served().errors.log_exception("the stream", exchange_->matched());
+        outcome = stream_outcome::failed;
+        failure = std::current_exception();
     }
     co_await async::detail::resume_on{exchange_->loop()};
-    pump_.reset();
-    exchange_->finish();
+
+    const route* const matched = exchange_->matched();
+    const std::uint64_t bytes = std::exchange(pump_, nullptr)->bytes_sent();
+    const async::duration took = exchange_->loop().refresh_now() - exchange_->arrival;
+    exchange_->owner().meter().record_stream(matched, outcome, took);
+    if (failure) {
+        exchange_->owner().served().log.error(fmt::format(
+            "the stream of {} threw: {}. It was cut off after {} bytes and {} ms", name_of_route(matched),
+            async::detail::describe(failure), bytes, took / std::chrono::milliseconds{1}));
+    }
+    exchange_->finish({outcome, bytes});
     if (response_encoder* const encoder = exchange_->encoder()) {
-        encoder->end_stream(complete);
+        encoder->end_stream(outcome == stream_outcome::complete);
     }
 }
 

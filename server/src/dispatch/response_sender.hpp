@@ -42,6 +42,9 @@ public:
     }
 
 private:
+    void send_whole(response&& answer);
+    [[gnu::cold, gnu::noinline]] void start_refusal(response&& answer);
+    task<> send_refusal_later(response answer, async::duration delay, exchange_ref);
     [[gnu::noinline]] void start_stream(response&& answer);
     task<> run_stream(exchange_ref);
     [[gnu::cold, gnu::noinline]] void start_tunnel(response&& answer);

@@ -17,6 +17,7 @@ enum class stop_event : std::uint8_t {
     half_close,        ///< The client has closed its sending side.
     job_abandoned,     ///< That has cancelled the heavy handler, or a step.
     deadline,          ///< The request's deadline has passed, or a timeout that middleware has set.
+    chunk_timeout,     ///< The producer of a streamed response has passed the route's `chunk_timeout`.
     bad_request,       ///< The request is malformed, too large or too slow. The caller gives the status.
     bad_request_late,  ///< The same, once a streamed response has begun.
     connection_lost,   ///< The connection or the HTTP/2 stream was reset, or a write has failed.
@@ -49,6 +50,7 @@ struct stop_rule {
         case half_close:       return {gone,     none,                        false,  true,  false};
         case job_abandoned:    return {gone,     client_closed_request,       true,   false, false};
         case deadline:         return {late,     status::gateway_timeout,     true,   false, false};
+        case chunk_timeout:    return {late,     none,                        true,   false, true};
         case bad_request:      return {gone,     none,                        true,   false, false};
         case bad_request_late: return {gone,     none,                        true,   false, true};
         case connection_lost:  return {gone,     client_closed_request,       true,   false, true};

@@ -1,36 +1,11 @@
-#include <sluice/async/timer.hpp>
-#include <sluice/executor/executor.hpp>
 #include <sluice/server/detail/body_source.hpp>
+
+#include "http/chunk_pipe.hpp"
 
 namespace sluice::detail {
 
-namespace {
-
-task<body_source::piece> produce_on_executor(body_source::plain_producer& producer) {
-    // The response has begun, so a full queue can only delay the rest of it.
-    constexpr std::chrono::milliseconds pause{20};
-    for (bool called = false;;) {
-        try {
-            co_return co_await producer.runs_on->run([&] {
-                called = true;
-                return producer.produce();
-            });
-        } catch (const overloaded&) {
-            if (called) {
-                throw;
-            }
-        }
-        co_await sleep_for(pause);
-    }
-}
-
-}  // namespace
-
 task<body_source::piece> body_source::next() {
     if (auto* const plain = std::get_if<plain_producer>(&content)) {
-        if (plain->runs_on) {
-            co_return co_await produce_on_executor(*plain);
-        }
         co_return plain->produce();
     }
     if (auto* const coroutine = std::get_if<async_producer>(&content)) {
@@ -40,9 +15,10 @@ task<body_source::piece> body_source::next() {
     co_return file() ? file()->read() : std::nullopt;
 }
 
-void body_source::produce_on(executor& target) noexcept {
+void body_source::produce_on(executor& target) {
     if (auto* const plain = std::get_if<plain_producer>(&content)) {
-        plain->runs_on = &target;
+        auto pipe = std::make_shared<chunk_pipe>(std::move(plain->produce), target);
+        content = async_producer{[pipe = std::move(pipe)] { return pipe->next(); }};
     }
 }
 

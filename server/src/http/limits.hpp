@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 namespace sluice::detail {
 
@@ -23,6 +25,9 @@ struct limits {
     std::chrono::milliseconds header_timeout{10'000};
     std::chrono::milliseconds body_timeout{30'000};
     std::chrono::milliseconds idle_timeout{75'000};
+    bool caller_deadlines = true;
+    std::vector<std::string> deadline_headers{};
+    std::uint32_t refusals_per_second = 2000;
 };
 
 }  // namespace sluice::detail

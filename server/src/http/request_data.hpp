@@ -12,6 +12,7 @@
 #include "http/peer.hpp"
 #include "http/request_body.hpp"
 #include "http/route_pattern.hpp"
+#include "http/stream_summary.hpp"
 
 namespace sluice::detail {
 
@@ -55,6 +56,9 @@ struct request_data : request {
     std::forward_list<serialized_attachment> serialized_attachments;  // The first one of each type wins.
 
     request_context context;
+    /// For middleware that has seen a streamed response. Each is called once, on the I/O thread, when the
+    /// request is done.
+    std::vector<async::unique_function<void(const stream_summary&)>> on_stream_end;
 
     /// Copies the head into the request's own storage, unless it is there already, and appends `more`.
     void keep_head(std::string_view more = {});

@@ -20,6 +20,7 @@ struct response_access {
     static std::shared_ptr<body_source>& source(response& answer) noexcept { return answer.source_; }
     /// The problem that the response was made from. Null once the error page has been applied.
     static std::shared_ptr<const problem>& cause(response& answer) noexcept { return answer.problem_; }
+    static refusal_mark& refusal(response& answer) noexcept { return answer.refusal_; }
     static bool closes(const response& answer) noexcept { return answer.closes_; }
     static bool names_server(const response& answer) noexcept { return answer.names_server_; }
 };

@@ -7,6 +7,7 @@
 #include <sluice/middleware/traceparent.hpp>
 #include <sluice/settings/options.hpp>
 
+#include "http/request_data.hpp"
 #include "http/response_access.hpp"
 #include "middleware/line_writer.hpp"
 #include "middleware/log_line.hpp"
@@ -36,18 +37,25 @@ std::string_view attached_text(const request& req, std::string Attachment::* mem
     return found ? found->*member : std::string_view{};
 }
 
-std::string access_line(access_log_format format, const request& req, response& answer,
+struct sent_response {
+    status code;
+    std::optional<std::uint64_t> bytes;
+    stream_outcome outcome = stream_outcome::complete;
+};
+
+std::string access_line(access_log_format format, const request& req, const sent_response& sent,
                         std::chrono::duration<double, std::milli> taken) {
     log_line line{format};
     line.add_text("time", utc_timestamp());
     line.add_text("client", req.client_address());
     line.add_text("method", req.method());
     line.add_text("target", req.target());
-    line.add_number("status", fmt::to_string(static_cast<int>(answer.code())));
-    if (const std::optional<std::uint64_t> bytes = body_bytes_to_send(req, answer)) {
-        line.add_number("bytes", fmt::to_string(*bytes));
+    line.add_number("status", fmt::to_string(static_cast<int>(sent.code)));
+    if (sent.bytes) {
+        line.add_number("bytes", fmt::to_string(*sent.bytes));
     }
     line.add_number("ms", fmt::format("{:.3f}", taken.count()));
+    line.add_text("stream", sent.outcome == stream_outcome::complete ? "" : name_of_outcome(sent.outcome));
     line.add_text("user", attached_text(req, &principal::name));
     line.add_text("request_id", attached_text(req, &correlation_id::text));
     line.add_text("trace_id", attached_text(req, &trace_context::trace_id));
@@ -70,12 +78,26 @@ sluice::middleware sluice::access_log(access_log_options options) {
         options.write ? detail::function_sink(std::move(options.write))
                       : detail::file_sink(options.to.empty() ? "stderr" : options.to),
         options.max_queue_bytes);
-    return [writer = std::move(writer), format = options.format](request& req, next rest) -> task<response> {
-        async::io_context& origin = async::io_context::current();
-        const async::time_point began = origin.now();
+    return [writer = std::move(writer), format = options.format, awaits_end = options.log_streams_at_end](
+               request& req, next rest) -> task<response> {
+        async::io_context& loop = async::io_context::current();
+        const auto write = [&req, &loop, &writer, format,
+                            began = loop.now()](const detail::sent_response& sent) {
+            writer->add(detail::access_line(format, req, sent, loop.now() - began),
+                        loop.get_scheduler().log());
+        };
         response answer = co_await rest();
-        writer->add(detail::access_line(format, req, answer, origin.now() - began),
-                    origin.get_scheduler().log());
+        const detail::sent_response head{answer.code(), detail::body_bytes_to_send(req, answer)};
+        if (awaits_end && answer.is_streamed() && head.code != status::switching_protocols) {
+            static_cast<detail::request_data&>(req).on_stream_end.emplace_back(
+                [write, head](const detail::stream_summary& end) {
+                    // Middleware further out may have replaced the stream.
+                    const bool knows_size = head.bytes && end.outcome == detail::stream_outcome::complete;
+                    write({head.code, knows_size ? *head.bytes : end.bytes, end.outcome});
+                });
+        } else {
+            write(head);
+        }
         co_return answer;
     };
 }

@@ -35,7 +35,8 @@ public:
         on_unwanted_.emplace(job_->unwanted, [this] { end(); });
         exchange_->endpoint.preset_job_options({.kind = {.route = chosen.number},
                                                 .level = job_->level,
-                                                .timeout = job_->time_left.value_or(async::duration{})});
+                                                .timeout = job_->time_left.value_or(async::duration{}),
+                                                .client_is_waiting = false});
         exchange_->begin_routed(*this, chosen, body_.size());
     }
 

@@ -50,4 +50,9 @@ struct route {
     [[nodiscard]] std::string name() const;
 };
 
+/// `matched` may be null.
+[[nodiscard]] inline std::string name_of_route(const route* matched) {
+    return matched ? matched->name() : "a request without a route";
+}
+
 }  // namespace sluice::detail

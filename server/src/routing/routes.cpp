@@ -18,7 +18,13 @@ route_options with_defaults(route_options own, const route_options& defaults) {
     inherit(&route_options::executor);
     inherit(&route_options::priority);
     inherit(&route_options::affinity);
-    inherit(&route_options::deadline);
+    if (!own.deadline && !own.deadline_for) {
+        own.deadline = defaults.deadline;
+        own.deadline_for = defaults.deadline_for;
+    }
+    inherit(&route_options::client);
+    inherit(&route_options::weight);
+    inherit(&route_options::chunk_timeout);
     inherit(&route_options::idempotent);
     inherit(&route_options::max_in_flight);
     inherit(&route_options::max_body);

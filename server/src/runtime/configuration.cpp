@@ -55,6 +55,12 @@ executor_set::plan configuration::plan_executors(const settings& given) {
                 fmt::format("cannot run {}: {}, or give the route an executor with a local backend",
                             each.name(), why));
         }
+        if (each.options.priority && plan.without_priorities.contains(name)) {
+            served_->log.warn(
+                fmt::format("{0} has a priority, but the backend of executor '{1}' ignores priorities. Set "
+                            "executors.{1}.backend = \"priority\", or remove the option",
+                            each.name(), name));
+        }
     }
     for (const std::scoped_lock lock{steps_mutex_}; const auto& [name, periodic] : used_for_steps_) {
         constexpr std::string_view cure =

@@ -1,12 +1,23 @@
 #include "runtime/server_config.hpp"
 
 #include <sluice/io/detail/poller.hpp>
+#include <sluice/text/detail/syntax.hpp>
 #include <sluice/threadpool/cpus.hpp>
 
 namespace sluice::detail {
 namespace {
 
 using namespace std::chrono_literals;
+
+std::vector<std::string> read_header_names(const options& section, std::string_view key) {
+    std::vector<std::string> names = section.get(key, std::vector<std::string>{});
+    for (const std::string& name : names) {
+        if (!is_token(name)) {
+            section.reject(key, "'" + name + "' cannot be the name of a header");
+        }
+    }
+    return names;
+}
 
 limits read_limits(const options& section) {
     const limits usual;
@@ -26,6 +37,9 @@ limits read_limits(const options& section) {
         .header_timeout = section.get("header_timeout_ms", usual.header_timeout, 1ms),
         .body_timeout = section.get("body_timeout_ms", usual.body_timeout, 1ms),
         .idle_timeout = section.get("idle_timeout_ms", usual.idle_timeout, 1ms),
+        .caller_deadlines = section.get("caller_deadlines", usual.caller_deadlines),
+        .deadline_headers = read_header_names(section, "deadline_headers"),
+        .refusals_per_second = section.get("refusals_per_second", usual.refusals_per_second),
     };
 }
 

@@ -131,7 +131,9 @@ struct test_client::impl {
                                         async::io_context_options{app.served.log, app.options.clock})
                                   : nullptr},
           context{own_context ? *own_context : app.main_loop},
-          target{context, has_started ? app.served : prepared(app), [this] { context.stop(); }} {}
+          target{context, has_started ? app.served : prepared(app), [this] { context.stop(); }} {
+        target.pacer() = refusal_pacer{0};  // With a manual clock, a delayed response would never come.
+    }
 
     static const service& prepared(app_services& app) {
         app.config.check();

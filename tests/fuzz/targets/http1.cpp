@@ -24,7 +24,7 @@ public:
     void flush_later() override { flush(); }
     bool blocked() const noexcept override { return closed; }
     void set_reading(bool) override {}
-    void await(detail::awaited) override {}
+    void set_timeout(detail::timeout_kind) override {}
     void finish() override {
         flush();
         close();

@@ -19,6 +19,14 @@ namespace sluice {
 namespace detail {
 struct body_source;
 struct response_access;
+enum class refusal_reason : std::uint8_t;
+
+/// Marks a 503 that sluice has made under overload.
+struct refusal_mark {
+    refusal_reason reason{};
+    /// The response may be delayed until this long after the request's arrival.
+    std::uint16_t max_delay_ms = 0;
+};
 }  // namespace detail
 
 /// A Content-Type that is checked at compile time. For one known only at run time, use
@@ -97,6 +105,7 @@ private:
     status code_ = status::ok;
     bool closes_ = false;
     bool names_server_ = false;
+    detail::refusal_mark refusal_;
     std::string_view type_;
     std::string fields_;  // As HTTP/1.1 sends them: "Name: value\r\n" for each.
     std::string body_;

@@ -20,20 +20,26 @@ template <class T>
 class per_request {
 public:
     per_request() = default;
-    per_request(T value) : compute_{[value = std::move(value)](const request&) { return value; }} {}
+    per_request(T value)
+        : compute_{[value = std::move(value)](const request&) { return value; }}, is_fixed_{true} {}
     template <std::invocable<const request&> Function>
     per_request(Function function)
-        : compute_{[function = std::move(function)](const request& req) { return T{function(req)}; }} {}
+        : compute_{[function = std::move(function)](const request& req) {
+              return static_cast<T>(function(req));
+          }} {}
 
     explicit operator bool() const noexcept { return static_cast<bool>(compute_); }
     T operator()(const request& req) const { return compute_(req); }
+    /// For sluice's own use.
+    [[nodiscard]] bool is_fixed() const noexcept { return is_fixed_; }
 
 private:
     std::function<T(const request&)> compute_;
+    bool is_fixed_ = false;
 };
 
-/// `priority`, `affinity` and `deadline` also apply to the steps that the handler awaits. The app keeps a
-/// copy.
+/// The priority, affinity, deadline, client and weight also apply to the steps that the handler awaits. The
+/// app keeps a copy.
 struct route_options {
     /// Makes the route heavy: its handler runs on the executor of this name, not on an I/O thread.
     /// An empty name makes it light, whatever its group says.
@@ -55,6 +61,17 @@ struct route_options {
     std::string summary{};
     std::vector<std::string> tags{};
     std::optional<bool> hidden{};
+
+    /// Gives each request its own deadline, in place of `deadline`. Zero is none.
+    per_request<std::chrono::milliseconds> deadline_for{};
+    /// Who counts as one client when the workers' time is shared, such as a tenant. Without it, or for empty
+    /// text, that is the `principal`, or else the address. It may be called before the body has been read.
+    per_request<std::string> client{};
+    /// The client's share of the workers' time, relative to the default of 1. It must be above zero, and may
+    /// be called before the body has been read.
+    per_request<double> weight{};
+    /// Cuts off a streamed response when its producer takes longer than this for one chunk.
+    std::optional<std::chrono::milliseconds> chunk_timeout{};
 };
 
 inline namespace literals {

@@ -71,8 +71,8 @@ body_source source_of(Producer producer) {
 /// A body that is sent as it is made. `producer()` gives the next piece, or nothing at the end, and is called
 /// only as fast as the client reads. If it throws, the body is cut off, and the client can tell.
 ///
-/// On a heavy route each call of a plain producer is a job of its own, so a slow reader holds no worker.
-/// One that returns a `task` always runs on the I/O thread.
+/// On a heavy route a plain producer runs on the executor, up to 64 KiB ahead, and a slow reader holds no
+/// worker. One that returns a `task` always runs on the I/O thread.
 template <class Producer>
 [[nodiscard]] streamed_response stream(Producer producer, media_type type = media::binary) {
     return streamed_response{detail::streamed(detail::source_of<std::string>(std::move(producer)), type)};

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,6 +19,7 @@ namespace sluice::detail {
 
 class deadlock_detector;
 struct installed_backend;
+struct ticket_batch;
 
 /// The executors of one program, made from the `[executors]` settings. Safe from any thread, but only
 /// one at a time may be between `read` and `apply`.
@@ -29,6 +31,8 @@ public:
         std::vector<std::shared_ptr<part>> parts;
         /// The executors whose workers are other processes, by name. The sources are null in a front process.
         std::map<std::string, std::shared_ptr<job_source>> remote{};
+        /// The executors whose backends ignore priorities.
+        std::set<std::string> without_priorities{};
     };
 
     /// `main` runs the jobs of the backend `poll`. `on_backend_idle` asks, from any thread, for `reap()`.
@@ -43,8 +47,8 @@ public:
 
     /// Leaves mistakes for the settings' `check()`. A worker process runs remote executors' jobs on a pool.
     [[nodiscard]] plan read(const options& section, bool for_worker = false) const;
-    /// Starts the backends whose settings have changed, and sends new work to them. If one cannot start,
-    /// it throws and nothing changes.
+    /// Starts the backends whose settings have changed, and sends new and waiting jobs to them. An executor
+    /// that the plan lacks is stopped. If a backend cannot start, this throws and nothing changes.
     void apply(const plan& next);
 
     /// Destroys the replaced backends that have finished their work. It may block.
@@ -57,12 +61,15 @@ private:
         std::unique_ptr<executor> instance;
         std::string user;
         std::vector<effective_option> backend_settings;
+        /// Null before the start, and after a reload has removed the executor.
+        std::shared_ptr<installed_backend> backend;
     };
 
     entry& entry_for(const std::string& name);
     void add_part(plan& to, const std::string& name, const options& settings, bool for_worker) const;
     [[nodiscard]] bool is_installed(const plan::part& wanted) const;
-    void install(plan::part& started);
+    [[nodiscard]] ticket_batch install(plan::part& started);
+    static void uninstall(entry& removed) noexcept;
 
     [[nodiscard]] std::shared_ptr<installed_backend> share(std::unique_ptr<installed_backend> started);
 

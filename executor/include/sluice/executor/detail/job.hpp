@@ -38,13 +38,14 @@ enum class job_outcome : std::uint8_t {
     queue_full,
     bytes_full,
     too_late,
+    impatient,  ///< Its client is expected to hang up before it has finished.
     // For a job of a remote backend.
     unsendable,
     unavailable,  ///< No worker process could be reached, and it has not run.
     lost,         ///< Its worker process was lost, and it may have run.
 };
 
-inline constexpr std::size_t job_outcome_count = 10;
+inline constexpr std::size_t job_outcome_count = 11;
 
 /// Jobs of one kind are expected to cost about the same. The numbers only have to differ between kinds.
 struct job_kind {
@@ -59,6 +60,8 @@ struct job_options {
     priority level = priority::normal;
     /// Equal for the jobs of one client.
     std::uint64_t client = 0;
+    /// The client's share of the workers' time, relative to that of others.
+    double weight = 1;
     std::optional<std::uint64_t> affinity{};
     /// The memory that the job holds while it waits.
     std::size_t bytes = 0;
@@ -68,7 +71,31 @@ struct job_options {
     std::optional<async::time_point> arrival{};
     /// Replaces the executor's `deadline_ms`. Zero means no deadline.
     std::optional<async::duration> timeout{};
+    /// How long the caller has said that it will wait. It can only shorten the deadline.
+    std::optional<async::duration> caller_timeout{};
+    /// Whether the client is waiting for this job alone, so that a hang-up shows its patience.
+    bool client_is_waiting = true;
 };
+
+/// Why a job is withdrawn.
+enum class withdrawal : std::uint8_t { unwanted, client_left };
+
+/// Why an executor did not run a job.
+struct job_refusal {
+    job_outcome outcome;
+    /// For the client. It names the setting.
+    std::string text;
+    /// How long the workers need for the jobs that are waiting. Empty on an executor that works as in
+    /// release 1.0.
+    std::optional<async::duration> backlog;
+    /// How long the client is thought to wait in all, if that is known.
+    std::optional<async::duration> time_allowed{};
+};
+
+/// Whether the executor's queue is too full for such a job now. It can be asked before a request's body is
+/// read. A refusal is counted in the metrics. It never waits for a lock.
+[[nodiscard]] std::optional<job_refusal> refusal_in_advance(executor& target, const job_options& options,
+                                                            const async::io_context& origin);
 
 /// Work that a loop, its origin, hands to an executor. Only `run`, `finish` and `deserialize` are called on
 /// other threads. A submitted job must live until `on_complete`, and can then be submitted again.
@@ -79,7 +106,7 @@ public:
 
     void submit(executor& target, const job_options& options);
     /// Cancels a job that is waiting, and marks a running one as unwanted. False if it is neither.
-    bool withdraw() noexcept;
+    bool withdraw(withdrawal why = withdrawal::unwanted) noexcept;
     /// Whether it has been submitted, and has not begun or ended. Safe from any thread once it is submitted.
     [[nodiscard]] bool is_waiting() const noexcept;
 
@@ -111,8 +138,8 @@ protected:
     [[nodiscard]] async::time_point deadline() const noexcept;
     /// The executor that it was submitted to, or that one's fallback.
     [[nodiscard]] executor& runner() const noexcept;
-    /// In `on_complete`: why the job did not run, naming the setting.
-    [[nodiscard]] std::string explain() const;
+    /// In `on_complete`, for a job that did not run.
+    [[nodiscard]] job_refusal refusal() const;
 
 private:
     async::io_context* origin_;

@@ -4,11 +4,13 @@
 #include <coroutine>
 #include <string>
 
-#include <sluice/async/detail/promise.hpp>
+#include <sluice/async/task.hpp>
 #include <sluice/executor/detail/cancellation.hpp>
 #include <sluice/executor/detail/job.hpp>
 
 namespace sluice::detail {
+
+class request_scope;
 
 /// Whoever serves a request: the server's `exchange`.
 class request_owner {
@@ -19,6 +21,12 @@ public:
     virtual void on_step_overrun() = 0;
     /// A step was cancelled because `stop_scope::steps` was stopped. Called on the request's I/O thread.
     virtual void on_step_abandoned() = 0;
+    /// For `job_options::client`, which the context has only once the endpoint has started. Called on the
+    /// request's I/O thread.
+    [[nodiscard]] virtual std::uint64_t client_id() const = 0;
+    /// Starts a task that may outlast its caller. It keeps the request alive, and is stopped with the
+    /// delivery.
+    virtual void spawn(task<> work, request_scope& scope) = 0;
 
 protected:
     ~request_owner() = default;
@@ -70,8 +78,10 @@ public:
         request_->owner ? request_->owner->resume(task) : task.resume();
     }
 
-    /// The executor whose worker the task occupies while it waits. Null unless it is a heavy handler.
+    /// The executor that is running the task. Null unless it is a heavy handler.
     executor* held_worker = nullptr;
+    /// Whether that worker can do nothing else while the task waits. One that runs an event loop can.
+    bool blocks_worker = false;
 
 private:
     request_context* request_;

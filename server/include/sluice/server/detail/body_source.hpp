@@ -24,10 +24,9 @@ struct body_source {
     /// None ends the body.
     using piece = std::optional<std::string>;
 
+    /// Called on the I/O thread.
     struct plain_producer {
         async::unique_function<piece()> produce;
-        /// Null if it is called on the I/O thread.
-        executor* runs_on = nullptr;
     };
     struct async_producer {
         async::unique_function<task<piece>()> produce;
@@ -56,8 +55,8 @@ struct body_source {
     std::optional<heartbeat_options> heartbeat{};
 
     task<piece> next();
-    /// Has a plain producer called on that executor.
-    void produce_on(executor& target) noexcept;
+    /// Has a plain producer called on that executor from now on.
+    void produce_on(executor& target);
     [[nodiscard]] const file_region* file() const noexcept { return std::get_if<file_region>(&content); }
 };
 

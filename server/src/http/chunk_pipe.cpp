@@ -1,0 +1,73 @@
+#include "http/chunk_pipe.hpp"
+
+#include <sluice/async/timer.hpp>
+#include <sluice/executor/detail/request_context.hpp>
+#include <sluice/executor/detail/step_refused.hpp>
+
+namespace sluice::detail {
+
+task<body_source::piece> chunk_pipe::next() {
+    const async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
+    request_scope& scope = *request_scope::of(inherited.context);
+    while (read_ == written_) {
+        if (!has_job_ && failure_) {
+            std::rethrow_exception(failure_);
+        }
+        if (!has_job_ && has_ended_) {
+            co_return std::nullopt;
+        }
+        if (!std::exchange(has_job_, true)) {
+            scope.request().owner->spawn(run_job(shared_from_this()), scope);
+        }
+        co_await changed_.wait();
+    }
+    std::string chunk = std::move(chunks_[read_ % chunks_.size()]);
+    unread_bytes_ -= chunk.size();
+    ++read_;
+    co_return chunk;
+}
+
+task<> chunk_pipe::run_job(std::shared_ptr<chunk_pipe> self) {
+    // The response has begun, so a full queue can only delay the rest of it.
+    constexpr std::chrono::milliseconds pause{20};
+    for (bool is_refused = false;; is_refused = true) {
+        try {
+            if (is_refused) {
+                co_await sleep_for(pause);
+            }
+            co_await self->executor_->run(
+                [pipe = self.get()](const std::stop_token& stop) { pipe->fill(stop); });
+        } catch (const step_refused&) {
+            continue;
+        } catch (...) {
+            self->failure_ = std::current_exception();
+        }
+        break;
+    }
+    self->has_job_ = false;
+    self->changed_.notify();
+}
+
+void chunk_pipe::fill(const std::stop_token& stop) {
+    constexpr std::size_t max_unread_bytes = 65'536;
+    constexpr std::chrono::milliseconds time_slice{20};
+    const auto slice_end = std::chrono::steady_clock::now() + time_slice;
+    try {
+        do {
+            body_source::piece chunk = produce_();
+            if (!chunk) {
+                has_ended_ = true;
+                return;
+            }
+            unread_bytes_ += chunk->size();
+            chunks_[written_ % chunks_.size()] = std::move(*chunk);
+            ++written_;
+            changed_.notify();
+        } while (written_ - read_ < chunks_.size() && unread_bytes_ < max_unread_bytes &&
+                 !stop.stop_requested() && std::chrono::steady_clock::now() < slice_end);
+    } catch (...) {
+        failure_ = std::current_exception();
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <exception>
+#include <memory>
+
+#include <sluice/async/detail/wakeup.hpp>
+#include <sluice/server/detail/body_source.hpp>
+
+namespace sluice::detail {
+
+/// Runs the producer of a streamed response on an executor. One job makes many chunks, so that the stream
+/// does not wait in the queue for each, and every chunk is passed on as soon as it is made. The job ends when
+/// its time slice is over or the pipe is full, so a slow reader holds no worker.
+class chunk_pipe : public std::enable_shared_from_this<chunk_pipe> {
+public:
+    chunk_pipe(async::unique_function<body_source::piece()> produce, executor& target) noexcept
+        : produce_{std::move(produce)}, executor_{&target} {}
+
+    /// For the I/O thread, within the request's scope.
+    task<body_source::piece> next();
+
+private:
+    static task<> run_job(std::shared_ptr<chunk_pipe> self);
+    void fill(const std::stop_token& stop);
+
+    async::unique_function<body_source::piece()> produce_;
+    executor* executor_;
+    async::detail::wakeup changed_;
+
+    // A ring without a lock, which the worker fills and the I/O thread empties.
+    std::array<std::string, 128> chunks_;
+    std::atomic<std::size_t> written_{0};
+    std::atomic<std::size_t> read_{0};
+    std::atomic<std::size_t> unread_bytes_{0};
+
+    bool has_job_ = false;
+    // The I/O thread reads these only while there is no job.
+    bool has_ended_ = false;
+    std::exception_ptr failure_;
+};
+
+}  // namespace sluice::detail
