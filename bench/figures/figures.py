@@ -13,21 +13,30 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
 
 from growth import growth
-from servers import PROGRAMS, ROOT, ROUNDS, Server, cost_ratio, own, running, start_load, successes
+from overload import overload
+from servers import (
+    BENCH,
+    PROGRAMS,
+    ROOT,
+    ROUNDS,
+    Server,
+    cost_ratio,
+    own,
+    redis_server,
+    redis_worker,
+    results_of,
+    running,
+    start_load,
+    successes,
+)
 
 HERE = Path(__file__).parent
 RESULTS = ROOT / "build/bench"
-BENCH = str(PROGRAMS / "sluice-bench")
 REFERENCE = own("sluice-reference")
 FLOOR = shlex.quote(str(PROGRAMS / "sluice-floor")) + " {port}"
 WRK = ["wrk", "-t1", "-c64", "-d1s"]
-
-
-def results_of(load: subprocess.Popen[str]) -> Any:
-    return json.loads(load.communicate()[0])
 
 
 def start_bench(url: str, rate: int, *flags: str) -> subprocess.Popen[str]:
@@ -119,13 +128,9 @@ def generator(_: list[str]) -> None:
 
 def redis(_: list[str]) -> None:
     with ExitStack() as stack:
-        store = stack.enter_context(running("redis-server --bind 127.0.0.1 --port {port} --save ''"))
-        remote = ("executors.default.backend=redis", f"executors.default.url=redis://127.0.0.1:{store.port}")
+        store, remote = redis_server(stack)
         local, front = (stack.enter_context(running(each)) for each in (REFERENCE, own("sluice-reference", *remote)))
-        command = own("sluice-reference", *remote, "executors.default.threads=16").format(port=0)
-        worker = stack.enter_context(start_load(*shlex.split(command), "--worker"))
-        stack.callback(worker.kill)
-        assert worker.stdout and worker.stdout.readline() == "worker ready\n"
+        redis_worker(stack, *remote, "executors.default.threads=16")
 
         def report(name: str, path: str, busy_rate: int, *flags: str) -> None:
             near, far = (results_of(start_bench(each.url(path), 50, *flags))["latency_ms"] for each in (local, front))
@@ -151,7 +156,7 @@ def compare(_: list[str]) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, routes, growth, pools, generator, redis, compare]
+    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, overload, routes, growth, pools, generator, redis, compare]
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")

@@ -1,5 +1,6 @@
 """Servers on CPU 0, and what load from CPU 1 costs them."""
 
+import json
 import re
 import shlex
 import socket
@@ -7,12 +8,14 @@ import statistics
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "build/release/bin"
+BENCH = str(PROGRAMS / "sluice-bench")
 ROUNDS = 5
 
 
@@ -69,6 +72,23 @@ def accepts(port: int) -> bool:
 
 def start_load(*command: str) -> subprocess.Popen[str]:
     return subprocess.Popen(["taskset", "-c", "1", *command], stdout=subprocess.PIPE, text=True)
+
+
+def results_of(load: subprocess.Popen[str]) -> Any:
+    """Of sluice-bench."""
+    return json.loads(load.communicate()[0])
+
+
+def redis_server(stack: ExitStack) -> tuple[Server, tuple[str, str]]:
+    """A Redis, and the settings that send the default executor's jobs there."""
+    store = stack.enter_context(running("redis-server --bind 127.0.0.1 --port {port} --save ''"))
+    return store, ("executors.default.backend=redis", f"executors.default.url=redis://127.0.0.1:{store.port}")
+
+
+def redis_worker(stack: ExitStack, *settings: str) -> None:
+    worker = stack.enter_context(start_load(*shlex.split(own("sluice-reference", *settings).format(port=0)), "--worker"))
+    stack.callback(worker.kill)
+    assert worker.stdout and worker.stdout.readline() == "worker ready\n"
 
 
 def successes(load: subprocess.Popen[str]) -> int:

@@ -2,8 +2,15 @@
 
 #include "routes.hpp"
 
+#ifdef SLUICE_REFERENCE_TBB
+#include "tbb_backend.hpp"
+#endif
+
 int main(int argc, char** argv) {
     sluice::app app{sluice::settings::from_command_line(argc, argv)};
+#ifdef SLUICE_REFERENCE_TBB
+    app.backends().add<tbb_backend>("tbb");
+#endif
     reference::add_light_routes(app);
     reference::add_heavy_routes(app);
     reference::add_content_routes(app);

@@ -1,4 +1,6 @@
 #include <atomic>
+#include <filesystem>
+#include <fstream>
 #include <thread>
 
 #include "worker_hold.hpp"
@@ -184,6 +186,45 @@ TEST_CASE("no request is lost while backends are swapped under load") {
             CHECK(client.post("/heavy", std::to_string(count)).body == std::to_string(count));
         }
     });
+}
+
+std::size_t threads_named(std::string_view prefix) {
+    std::size_t count = 0;
+    for (const auto& thread : std::filesystem::directory_iterator{"/proc/self/task"}) {
+        std::string name;
+        std::ifstream{thread.path() / "comm"} >> name;
+        count += name.starts_with(prefix) ? 1U : 0U;
+    }
+    return count;
+}
+
+TEST_CASE("reloads in a row neither multiply the threads nor run more jobs at once") {
+    test_server server{{{"executors.default.threads", 2}}};
+    worker_hold hold{server};
+    add_backend_route(server);
+    hold.take();
+    hold.take();
+    std::vector<http_client> waiting;
+    for (int count = 0; count < 40; ++count) {
+        waiting.push_back(server.begin("/backend"));
+        server.reload(test_settings({{"executors.default.backend", count % 2 == 0 ? "sharded" : "priority"}}));
+    }
+    wait_until([] { return threads_named("default-") <= 4; });
+    CHECK(server.executor().running() == 2);
+    hold.release();
+    for (http_client& client : waiting) {
+        CHECK(client.read().status == 200);
+    }
+    wait_until([] { return threads_named("default-") == 2; });
+}
+
+TEST_CASE("the threads of an executor that a reload removes come to an end") {
+    test_server server{{{"executors.spare.threads", 3}}};
+    server.start();
+    wait_until([] { return threads_named("spare-") == 3; });
+    server.reload(test_settings());
+    wait_until([] { return threads_named("spare-") == 0; });
+    CHECK(server.fetch("/hello").status == 200);
 }
 
 }  // namespace

@@ -49,7 +49,13 @@ TEST_CASE_FIXTURE(cluster, "a job that kills every worker that takes it is given
     for (int count = 0; count < 3; ++count) {
         add_worker();
     }
-    const auto front = make_front({{"executors.default.max_attempts", 2}});
+    std::unique_ptr<test_server> front;
+    SUBCASE("by default") {
+        front = make_front();
+    }
+    SUBCASE("before the last worker, whatever the front allows") {
+        front = make_front({{"executors.default.max_attempts", 3}});
+    }
     const http_response answer = front->fetch("/fatal");
     CHECK(answer.status == 502);
     CHECK(answer.mentions("2 workers have died"));

@@ -21,6 +21,7 @@ struct layered {
         service.group("", basic_auth({.users = {{"user", "secret"}}})).get("/", [](attached<principal> who) {
             return who->name;
         });
+        service.get("/heavy", {.executor = "default"}, [] {});
         client.emplace(service);
     }
 
@@ -34,9 +35,11 @@ void check_fields(std::string_view input) {
     for (const auto& [name, value] :
          fields_from(input, {"Authorization", "Accept-Encoding", "X-Forwarded-For", "Forwarded",
                              "X-Request-Id", "traceparent", "tracestate", "Origin",
-                             "Access-Control-Request-Method", "Access-Control-Request-Headers"})) {
+                             "Access-Control-Request-Method", "Access-Control-Request-Headers", "grpc-timeout", "x-envoy-expected-rq-timeout-ms"})) {
         headers.emplace_back(name, value);
     }
+    expect(bench.client->send({.target = "/heavy", .headers = headers}).code() != status::internal_server_error,
+           "no timeout gives a 500");
     for (const char* const method : {"GET", "OPTIONS"}) {
         const response answer = bench.client->send({.method = method, .headers = headers});
         expect(answer.code() < status::internal_server_error, "no field gives a 500");
@@ -57,7 +60,7 @@ target fields_target() {
             {"Basic dXNlcjpzZWNyZXQ=\nbr;q=0.5, gzip, *;q=0\n192.0.2.1:80, [fd00::1], "
              "10.0.0.1\nfor=\"[::1]:8\";by=\"a\\\",\", for=10.0.0.2\nr-17\n"
              "00-0123456789abcdef0123456789abcdef-0123456789abcdef-01\na=1,b=2\nhttps://a.example\nPUT\nx-a, "
-             "x-b"}};
+             "x-b\n20S\n1500.5"}};
 }
 
 }  // namespace sluice::fuzz
