@@ -41,8 +41,9 @@ TEST_CASE("a full queue refuses a request before its body is sent") {
     server.post("/work", {.executor = "default"}, [] {});
     hold.take();
     for (const std::string expectation : {"Expect: 100-continue\r\n", ""}) {
-        expect_busy(server.exchange(request_text("POST", "/work", expectation + "Content-Length: 500000\r\n")),
-                    "max_queue");
+        expect_busy(
+            server.exchange(request_text("POST", "/work", expectation + "Content-Length: 500000\r\n")),
+            "max_queue");
     }
 }
 
@@ -68,7 +69,7 @@ TEST_CASE("refusals beyond the rate are spaced out, but a client's first is not 
     }
     CHECK(due == now + 200ms);
     CHECK(pacer.schedule(8, now, now + 1s) == now);
-    CHECK(pacer.schedule(4, now, now + 50ms) == now + 50ms);
+    CHECK(pacer.schedule(4, now, now + 50ms) == now + 48ms);
 }
 
 TEST_CASE("hang-ups teach how long clients wait, and the refusal says so") {
@@ -88,6 +89,25 @@ TEST_CASE("hang-ups teach how long clients wait, and the refusal says so") {
     const http_client fits = server.begin("/work");
     CHECK(server.fetch("/work").header("Refusal-Reason") == "patience");
     CHECK(server.jobs("refused_patience") == 1);
+}
+
+TEST_CASE("a client that exits with many requests in flight teaches no limit") {
+    test_server server{{one_worker}, clock_kind::manual};
+    worker_hold hold{server};
+    server.get("/work", {.executor = "default"}, [&] { server.clock.advance(60ms); });
+    for (int count = 0; count < 3; ++count) {
+        server.fetch("/work");
+    }
+    hold.take();
+    std::vector<http_client> in_flight;
+    while (in_flight.size() < 32) {
+        in_flight.push_back(server.begin("/work"));
+        server.advance(1ms);
+    }
+    in_flight.clear();
+    wait_until([&] { return server.jobs("cancelled") == 32; });
+    const std::array later{server.begin("/work"), server.begin("/work"), server.begin("/work")};
+    CHECK(server.executor().waiting() == later.size());
 }
 
 TEST_CASE("a queue that stands without any deadline is warned of once a minute") {

@@ -19,12 +19,16 @@ void patience_estimate::on_hang_up(async::duration waited, async::time_point now
     // longer.
     const bool others_wait = waited < last_answer_ / 2 &&
                              now - last_answer_at_ < std::clamp<async::duration>(last_answer_, 250ms, 2s);
+    if (outcomes_ == 0) {
+        first_hang_up_at_ = now;
+    }
     outcomes_ = static_cast<std::uint16_t>(static_cast<unsigned>(outcomes_ << 1U) | (others_wait ? 0U : 1U));
     if (others_wait) {
         return;
     }
     hang_ups_[hang_up_count_++ % hang_ups_.size()] = waited;
-    if (std::popcount(outcomes_) > 8) {
+    // A client that exits, or a proxy that restarts, drops all its requests at once. That is no timeout.
+    if (std::popcount(outcomes_) > 8 && now - first_hang_up_at_ >= 40ms) {
         set_limit(now);
     }
 }

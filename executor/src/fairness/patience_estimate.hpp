@@ -41,6 +41,7 @@ private:
     async::time_point expiry_;
     /// A bit for each of the last 16 requests, set for a hang-up.
     std::uint16_t outcomes_ = 0;
+    async::time_point first_hang_up_at_;  // Since `outcomes_` was last zero.
     async::duration last_answer_{};
     async::time_point last_answer_at_;
 

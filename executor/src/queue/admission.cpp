@@ -22,13 +22,14 @@ admission job_queue::admit(const queue_lock&, job_record& job, ended_jobs& shed)
 
     admission result;
     check_time(job, its_flow, result);
-    if (const auto refusal = refusal_for_room(its_flow, job.size.bytes)) {
+    const bool is_full = lack_of_room(job.size.bytes, priority::lowest).has_value();
+    if (const auto refusal = is_full ? refusal_for_room(its_flow, job.size.bytes) : std::nullopt) {
         return {refusal};
     }
     if (result.refusal || result.hold_until) {
         return result;
     }
-    if (const auto refusal = make_room(its_flow, job.size.bytes, shed)) {
+    if (const auto refusal = is_full ? make_room(its_flow, job.size.bytes, shed) : std::nullopt) {
         return {refusal};
     }
 

@@ -114,7 +114,6 @@ bool job_queue::has_least_shares() const noexcept {
 /// The job's lane has been set.
 void job_queue::enqueue(job_record& job, flow& its_flow) {
     client_share& client = *its_flow.client;
-    clients_by_size& by_size = clients_[index_of(client.key.level)];
     job.backend = backend_;
     job.its_flow = &its_flow;
     job.order_level = order_level(client.key.level);
@@ -122,13 +121,10 @@ void job_queue::enqueue(job_record& job, flow& its_flow) {
     if (waiting_total_.jobs == 0) {
         waiting_since_ = job.submitted;
     }
-    if (client.size_hook.is_linked()) {
-        by_size.erase(by_size.iterator_to(client));
-    }
     its_flow.jobs.push_back(job);
     client.routes.add(its_flow, job.size);
     job.its_lane->at(job.order_level).clients.add(client, job.size);
-    by_size.insert(client);
+    rank_by_size(client);
     waiting_[index_of(client.key.level)] += job.size;
     waiting_total_ += job.size;
     update_gauges();
@@ -137,17 +133,23 @@ void job_queue::enqueue(job_record& job, flow& its_flow) {
 void job_queue::dequeue(job_record& job) noexcept {
     flow& its_flow = *job.its_flow;
     client_share& client = *its_flow.client;
-    clients_by_size& by_size = clients_[index_of(client.key.level)];
-    by_size.erase(by_size.iterator_to(client));
     its_flow.jobs.erase(its_flow.jobs.iterator_to(job));
     client.routes.remove(its_flow, job.size);
     job.its_lane->at(job.order_level).clients.remove(client, job.size);
-    if (client.waiting.jobs > 0) {
-        by_size.insert(client);
-    }
+    rank_by_size(client);
     waiting_[index_of(client.key.level)] -= job.size;
     waiting_total_ -= job.size;
     update_gauges();
+}
+
+void job_queue::rank_by_size(client_share& client) noexcept {
+    clients_by_size& by_size = clients_[index_of(client.key.level)];
+    if (client.size_hook.is_linked() && (client.waiting.jobs == 0 || by_size.size() > 1)) {
+        by_size.erase(by_size.iterator_to(client));
+    }
+    if (!client.size_hook.is_linked() && client.waiting.jobs > 0) {
+        by_size.insert(client);
+    }
 }
 
 /// Parts a job that is neither waiting nor running from its flow and its lane, which may then be destroyed.

@@ -131,6 +131,7 @@ private:
     [[nodiscard]] bool has_least_shares() const noexcept;
     void enqueue(job_record& job, flow& its_flow);
     void dequeue(job_record& job) noexcept;
+    void rank_by_size(client_share& client) noexcept;
     void release(job_record& job) noexcept;
     [[nodiscard]] std::optional<job_outcome> reason_not_to_start(job_record& job) noexcept;
     bool try_start(job_record& job, std::optional<job_outcome> veto, ended_jobs& expired) noexcept;

@@ -16,10 +16,8 @@ ticket& ticket::operator=(ticket&& other) noexcept {
     return *this;
 }
 
-ticket::~ticket() {
-    if (queue_) {
-        queue_->drop_ticket(*lane_, level_);
-    }
+void ticket::drop() noexcept {
+    queue_->drop_ticket(*lane_, level_);
 }
 
 void ticket::operator()() noexcept {

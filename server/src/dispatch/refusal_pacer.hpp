@@ -26,13 +26,17 @@ public:
         async::time_point& last = last_refusals_[(client >> 2U) % last_refusals_.size()];
         const bool is_repeat = now - last < std::chrono::seconds{1};
         const async::time_point next = std::max(next_slot_, now - burst) + interval_;
-        const async::time_point due = is_repeat ? std::max(now, std::min(next, latest)) : now;
+        // Delayed refusals leave in groups, as waking the thread for each would cost more than sending it.
+        const async::time_point grouped = std::chrono::floor<group_interval>(std::min(next, latest));
+        const async::time_point due = is_repeat ? std::max(now, grouped) : now;
         next_slot_ = std::max(next_slot_, std::min(next, std::max(now, latest)));
         last = due;
         return due;
     }
 
 private:
+    using group_interval = std::chrono::duration<std::int64_t, std::ratio<1, 250>>;
+
     async::duration interval_;
     async::time_point next_slot_;
     std::array<async::time_point, 4096> last_refusals_{};  // By client. Some clients share an entry.

@@ -73,7 +73,7 @@ response refusal_answer(const job_refusal& refusal) {
         return make_refusal(reason, refusal.text, 1, {});
     }
     const async::duration max_delay = std::min<async::duration>(
-        max_refusal_delay, refusal.time_allowed.value_or(async::duration::max()) / 2);
+        max_refusal_delay, refusal.time_allowed.value_or(async::duration::max()) / 8 * 7);
     return make_refusal(reason, refusal.text, retry_after_seconds(*refusal.backlog), max_delay);
 }
 

@@ -41,7 +41,9 @@ std::string request::param_text(std::string_view name) const {
 std::optional<std::string> request::query_text(std::string_view name) const {
     std::string_view rest = request_data::of(*this).encoded_query;
     while (const auto pair = detail::next_pair(rest)) {
-        if (detail::decode_form_text(pair->name) == name) {
+        const bool is_encoded =
+            std::ranges::any_of(pair->name, [](char letter) { return letter == '%' || letter == '+'; });
+        if (is_encoded ? detail::decode_form_text(pair->name) == name : pair->name == name) {
             return detail::decode_form_text(pair->value);
         }
     }

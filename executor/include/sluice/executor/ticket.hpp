@@ -30,7 +30,11 @@ public:
     ticket(ticket&&) noexcept = default;
     ticket& operator=(ticket&& other) noexcept;
     /// Destroying a ticket that was not called sheds a waiting job: its client gets a 503.
-    ~ticket();
+    ~ticket() {
+        if (queue_) {
+            drop();
+        }
+    }
 
     /// Runs a job on the calling thread, and leaves the ticket empty.
     void operator()() noexcept;
@@ -42,6 +46,8 @@ public:
     }
 
 private:
+    void drop() noexcept;
+
     // Five words, which a pool's `unique_function` stores without allocating.
     std::shared_ptr<detail::job_queue> queue_;
     detail::lane* lane_;

@@ -55,6 +55,14 @@ void write_json_member(std::string& out, std::string_view name, const T& value) 
     out += ',';
 }
 
+/// The name of a struct's member needs no escaping.
+template <class T>
+void write_json_field(std::string& out, std::string_view name, const T& value) {
+    ((out += '"') += name) += "\":";
+    detail::write_json(out, value);
+    out += ',';
+}
+
 template <class T>
 void write_json(std::string& out, const T& value) {
     constexpr value_kind kind = kind_of<T>;
@@ -90,7 +98,7 @@ void write_json(std::string& out, const T& value) {
     } else if constexpr (kind == value_kind::record) {
         out += '{';
         boost::mp11::mp_for_each<members_of<T>>(
-            [&](auto member) { detail::write_json_member(out, member.name, value.*member.pointer); });
+            [&](auto member) { detail::write_json_field(out, member.name, value.*member.pointer); });
         close_json(out, '}');
     } else if constexpr (kind == value_kind::any) {
         write_json_any(out, &value);
