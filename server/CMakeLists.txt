@@ -15,7 +15,7 @@ sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl cr
     SOURCES src/tls/tls.cpp ONLY src/tls/openssl_context.cpp src/tls/openssl_session.cpp)
 sluice_optional_part(sluice_server nghttp2 HEADER nghttp2/nghttp2.h LIBRARIES nghttp2
     PACKAGE libnghttp2-dev DECLARES nghttp2_option_set_max_continuations SINCE 1.61
-    SOURCES src/http2/http2.cpp ONLY src/http2/session.cpp src/http2/stream.cpp)
+    SOURCES src/http2/http2.cpp ONLY src/http2/session.cpp src/http2/shared.cpp src/http2/stream.cpp)
 
 # Beast is slow to compile, so nothing else should have to wait for it or be rebuilt with it.
 set_source_files_properties(src/websocket/codec.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -22,8 +22,8 @@ detail::executor_state& detail::state_of(const executor& target) noexcept {
 }
 
 detail::executor_state::executor_state(const std::string& name, async::logger log, metrics& registry,
-                                       deadlock_detector& deadlocks)
-    : log{std::move(log)}, deadlocks{&deadlocks} {
+                                       deadlock_detector& deadlocks, std::shared_ptr<cpu_pacer> pacer)
+    : queue{std::make_shared<job_queue>(std::move(pacer))}, log{std::move(log)}, deadlocks{&deadlocks} {
     const metric_labels own{{"executor", name}};
     constexpr std::array<const char*, job_outcome_count> outcome_names{
         "ran",           "cancelled",        "expired",          "shed",       "refused_queue",
@@ -45,6 +45,9 @@ detail::executor_state::executor_state(const std::string& name, async::logger lo
                    [queue = queue.get()] { return static_cast<double>(queue->waiting_bytes()); });
     registry.watch("sluice_executor_running", "Jobs that are running.", own,
                    [queue = queue.get()] { return static_cast<double>(queue->running_jobs()); });
+    registry.watch(
+        "sluice_executor_paused_seconds", "How long workers have paused to stay within the CPU limit.", own,
+        [queue = queue.get()] { return std::chrono::duration<double>{queue->paused_time()}.count(); });
 }
 
 }  // namespace sluice

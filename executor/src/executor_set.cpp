@@ -6,6 +6,7 @@
 
 #include <sluice/executor/detail/executor_set.hpp>
 #include <sluice/threadpool/cpus.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
 #include <sluice/threadpool/this_thread.hpp>
 
 #include "backends/built_in.hpp"
@@ -15,8 +16,11 @@ namespace sluice::detail {
 
 namespace {
 
-/// A waking worker then never takes the CPU from an I/O thread.
-constexpr int default_nice = 19;
+/// Low enough for an I/O thread to come first, and high enough to get a fair part of a CPU beside other
+/// programs.
+int default_nice() noexcept {
+    return std::min(threadpool::detail::nice_of_process() + 5, 19);
+}
 
 void prepare_worker(std::string_view executor, std::size_t index, int nice) {
     threadpool::this_thread::set_name(fmt::format("{:.10}-{}", executor, index));
@@ -37,7 +41,8 @@ queue_policy read_policy(const options& settings) {
             .max_queue_bytes = settings.get("max_queue_bytes", usual.max_queue_bytes),
             .timeout = settings.get("deadline_ms", std::chrono::milliseconds{0}),
             .is_fair = settings.choose("admission", "fair", {"fair", "fifo"}) == "fair",
-            .min_share_percent = settings.get("min_share_percent", usual.min_share_percent, 0, 20)};
+            .min_share_percent = settings.get("min_share_percent", usual.min_share_percent, 0, 20),
+            .is_paced = settings.get("pace", usual.is_paced)};
 }
 
 /// The names that `section` defines, after objecting if `name` is not among them and needs to be.
@@ -67,7 +72,12 @@ executor_set::executor_set(async::logger log, metrics& registry, async::schedule
     : log_{std::move(log)},
       metrics_{&registry},
       on_backend_idle_{std::move(on_backend_idle)},
-      deadlocks_{std::make_unique<deadlock_detector>()} {
+      deadlocks_{std::make_unique<deadlock_detector>()},
+      pacer_{std::make_shared<cpu_pacer>(log_)} {
+    registry.watch("sluice_cpu_throttled_seconds",
+                   "How long the kernel has stopped the container for its CPU limit.", {}, [pacer = pacer_] {
+                       return std::chrono::duration<double>{pacer->groups().throttled_time()}.count();
+                   });
     backends_.add("poll", 1, [&main](ticket work) { main.post(std::move(work)); });
     add_redis_backend(backends_);
 }
@@ -97,7 +107,7 @@ executor_set::entry& executor_set::entry_for(const std::string& name) {
     entry& found = entries_[name];
     if (!found.instance) {
         found.instance.reset(
-            new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, *deadlocks_)});
+            new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, *deadlocks_, pacer_)});
     }
     return found;
 }
@@ -129,7 +139,7 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
     const std::string chosen =
         settings.choose("backend", name == "main" ? "poll" : "priority", backends_.names());
     const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, max_threads);
-    const int nice = settings.get("nice", default_nice, -20, 19);
+    const int nice = settings.get("nice", default_nice(), -20, 19);
     const backend_setup setup{name, threads, settings, log_,
                               [name, nice](std::size_t index) { prepare_worker(name, index, nice); }};
 
@@ -161,6 +171,7 @@ void executor_set::apply(const plan& next) {
     }
 
     std::vector<std::pair<const executor*, ticket_batch>> moved;
+    moved.reserve(next.parts.size());
     std::unique_lock lock{mutex_};
     for (const auto& part : next.parts) {
         moved.emplace_back(entry_for(part->name).instance.get(), install(*part));

@@ -14,9 +14,9 @@ namespace sluice::detail {
 /// What is behind an `executor`.
 struct executor_state {
     executor_state(const std::string& name, async::logger log, metrics& registry,
-                   deadlock_detector& deadlocks);
+                   deadlock_detector& deadlocks, std::shared_ptr<cpu_pacer> pacer);
 
-    std::shared_ptr<job_queue> queue = std::make_shared<job_queue>();
+    std::shared_ptr<job_queue> queue;
     async::logger log;
     /// The same one for all the executors of an app.
     deadlock_detector* deadlocks;

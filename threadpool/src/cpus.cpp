@@ -1,11 +1,12 @@
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <thread>
 
 #include <sluice/threadpool/cpus.hpp>
+#include <sluice/threadpool/detail/cpu_cgroups.hpp>
 
 #include "cpu_mask.hpp"
-#include "cpu_quota.hpp"
 
 #ifdef __linux__
 #include <unistd.h>
@@ -42,7 +43,9 @@ std::vector<int> usable_cpus() {
 }
 
 std::size_t available_parallelism() {
-    return std::min(usable_cpus().size(), detail::cpu_quota("/"));
+    const std::size_t usable = usable_cpus().size();
+    const std::optional<detail::cpu_limit> limit = detail::cpu_cgroups{}.tightest_limit();
+    return limit ? std::min(usable, static_cast<std::size_t>(std::ceil(limit->cpus()))) : usable;
 }
 
 }  // namespace sluice::threadpool

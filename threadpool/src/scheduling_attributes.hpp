@@ -7,6 +7,7 @@ namespace sluice::threadpool::detail {
 /// What Linux's `sched_getattr` and `sched_setattr` take. glibc declares it only from version 2.41, and
 /// the kernel's own header clashes with `<sched.h>`.
 struct scheduling_attributes {
+    static constexpr std::uint64_t resets_on_fork = 0x01;
     static constexpr std::uint64_t sets_min_utilisation = 0x20;
     static constexpr std::uint32_t full_utilisation = 1024;
 

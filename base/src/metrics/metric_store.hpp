@@ -42,13 +42,9 @@ public:
     /// The series that an earlier `find_or_add` returned for this name and these labels, or else `wanted`.
     series& find_or_add(std::unique_ptr<series> wanted);
 
-    [[nodiscard]] std::string to_text() const;
+    [[nodiscard]] const series* newest() const noexcept { return newest_; }
 
 private:
-    using parts = std::vector<const series*>;
-
-    static void write_histogram(std::string& text, const parts& summed);
-
     std::atomic<series*> newest_{nullptr};
     std::mutex mutex_;
     std::map<std::string, std::map<std::string, series*>> found_;  // By name, and then by labels.

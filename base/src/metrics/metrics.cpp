@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <sluice/metrics/detail/local_histogram.hpp>
+#include <sluice/metrics/detail/metrics_writer.hpp>
 
 #include "metrics/metric_store.hpp"
 
@@ -56,7 +57,10 @@ void metrics::watch(std::string_view name, std::string_view help, const metric_l
 }
 
 std::string metrics::to_text() const {
-    return store_->to_text();
+    detail::metrics_writer writer{*this};
+    while (writer.write_more()) {
+    }
+    return std::move(writer.text);
 }
 
 const std::vector<double>& metrics::time_bounds() {

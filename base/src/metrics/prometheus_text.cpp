@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <sluice/metrics/detail/metrics_writer.hpp>
+
 #include "metrics/metric_store.hpp"
 
 namespace sluice::detail {
@@ -82,28 +84,44 @@ std::string_view series::type() const noexcept {
     return std::holds_alternative<histogram>(instrument) ? "histogram" : "gauge";
 }
 
-std::string metric_store::to_text() const {
-    std::map<std::string_view, std::map<std::string_view, parts>> families;
-    for (const series* each = newest_; each != nullptr; each = each->older) {
-        families[each->name][each->labels].push_back(each);
+metrics_writer::metrics_writer(const metrics& registry) : unsorted_{registry.store_->newest()} {}
+
+bool metrics_writer::write_more() {
+    constexpr int series_at_a_time = 8;
+    for (int count = 0; count < series_at_a_time && (unsorted_ || !unwritten_.empty()); ++count) {
+        unsorted_ ? sort_next() : write_next();
     }
-    std::string text;
-    for (const auto& [name, family] : families) {
-        const series& first = *family.begin()->second.front();
-        text +=
-            fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", name, escaped(first.help, "\\"), first.type());
-        for (const auto& [labels, summed] : family) {
-            if (std::holds_alternative<histogram>(first.instrument)) {
-                write_histogram(text, summed);
-            } else {
-                write_line(text, name, labels, value_text(*summed.front()));
-            }
-        }
-    }
-    return text;
+    return unsorted_ || !unwritten_.empty();
 }
 
-void metric_store::write_histogram(std::string& text, const parts& summed) {
+void metrics_writer::sort_next() {
+    const series& next = *std::exchange(unsorted_, unsorted_->older);
+    parts& same = unwritten_[{next.name, next.labels}];
+    const auto* const buckets = std::get_if<histogram>(&next.instrument);
+    const std::size_t lines = buckets ? buckets->bounds_.size() + 3 : 1;
+    expected_bytes_ +=
+        same.empty() ? lines * (next.name.size() + next.labels.size() + 48) + next.help.size() : 0;
+    same.push_back(&next);
+    if (!unsorted_) {
+        text.reserve(expected_bytes_);  // Growing it would copy megabytes in one go.
+    }
+}
+
+void metrics_writer::write_next() {
+    const parts summed = std::move(unwritten_.extract(unwritten_.begin()).mapped());
+    const series& first = *summed.front();
+    if (std::exchange(last_name_, first.name) != first.name) {
+        text += fmt::format("# HELP {0} {1}\n# TYPE {0} {2}\n", first.name, escaped(first.help, "\\"),
+                            first.type());
+    }
+    if (std::holds_alternative<histogram>(first.instrument)) {
+        write_histogram(summed);
+    } else {
+        write_line(text, first.name, first.labels, value_text(first));
+    }
+}
+
+void metrics_writer::write_histogram(const parts& summed) {
     const series& first = *summed.front();
     const std::vector<double>& bounds = std::get<histogram>(first.instrument).bounds_;
     std::uint64_t count = 0;

@@ -22,14 +22,15 @@ admission job_queue::admit(const queue_lock&, job_record& job, ended_jobs& shed)
 
     admission result;
     check_time(job, its_flow, result);
-    const bool is_full = lack_of_room(job.size.bytes, priority::lowest).has_value();
-    if (const auto refusal = is_full ? refusal_for_room(its_flow, job.size.bytes) : std::nullopt) {
+    const room_request room = room_for(options, job.size.bytes);
+    const bool is_full = lack_of_room(room, priority::lowest).has_value();
+    if (const auto refusal = is_full ? refusal_for_room(its_flow, room) : std::nullopt) {
         return {refusal};
     }
     if (result.refusal || result.hold_until) {
         return result;
     }
-    if (const auto refusal = is_full ? make_room(its_flow, job.size.bytes, shed) : std::nullopt) {
+    if (const auto refusal = is_full ? make_room(its_flow, room, shed) : std::nullopt) {
         return {refusal};
     }
 
@@ -139,7 +140,8 @@ async::duration job_queue::predict_wait(const job_record& job, const flow& its_f
         }
     }
     // Running jobs are half done on average. The margin keeps the last in line from just missing.
-    return (work + running_.cost / 2) / sharing * 5 / 4;
+    return std::chrono::duration_cast<async::duration>((work + running_.cost / 2) / sharing * 1.25 *
+                                                       slowdown(job.submitted));
 }
 
 /// True at most once a minute.
@@ -157,10 +159,11 @@ bool job_queue::is_standing(const job_record& job, async::time_point now) noexce
 std::optional<job_outcome> job_queue::refusal_in_advance(const job_options& options,
                                                          const async::io_context& origin) {
     const queue_lock held{mutex_, std::try_to_lock};
-    if (!held || !backend_ || !policy_.is_fair || !lack_of_room(options.bytes, options.level)) {
+    if (!held || !backend_ || !policy_.is_fair ||
+        !lack_of_room(room_for(options, options.bytes), options.level)) {
         return std::nullopt;
     }
-    return refusal_for_room(flow_for(options, origin), options.bytes);
+    return refusal_for_room(flow_for(options, origin), room_for(options, options.bytes));
 }
 
 }  // namespace sluice::detail

@@ -8,6 +8,7 @@
 #include <sluice/executor/ticket.hpp>
 
 #include "fairness/flow_table.hpp"
+#include "pacing/cpu_pacer.hpp"
 #include "queue/job_record.hpp"
 #include "queue/lane.hpp"
 
@@ -22,6 +23,8 @@ struct queue_policy {
     bool is_fair = true;
     /// The least share of the workers' time for each priority level.
     int min_share_percent = 0;
+    /// Whether the workers pause to stay within a container's CPU limit.
+    bool is_paced = true;
 };
 
 /// The job is refused, held or accepted.
@@ -41,6 +44,8 @@ struct admission {
 /// executor.
 class job_queue : public std::enable_shared_from_this<job_queue> {
 public:
+    explicit job_queue(std::shared_ptr<cpu_pacer> pacer) noexcept : pacer_{std::move(pacer)} {}
+
     [[nodiscard]] queue_lock lock() { return queue_lock{mutex_}; }
     [[nodiscard]] queue_lock lock_or_retry(queue_mutex::waiter& caller) noexcept {
         return mutex_.lock_or_retry(caller);
@@ -56,8 +61,8 @@ public:
     /// Ends a running job, and learns from it.
     void finish(const queue_lock&, job_record& job) noexcept;
 
-    /// Starts the best waiting job of the lane and level, for the caller to run. Null if there is none.
-    [[nodiscard]] job_record* redeem_ticket(lane& from, priority level) noexcept;
+    /// Runs the next waiting job of the lane and level, if there is one.
+    void run_ticket(lane& from, priority level) noexcept;
     /// Sheds a job if too few tickets are left.
     void drop_ticket(lane& from, priority level) noexcept;
     /// Starts the job that a worker process has chosen. False if it has ended.
@@ -75,6 +80,10 @@ public:
     [[nodiscard]] std::size_t workers() const noexcept { return gauges_.workers; }
     /// Whether any free worker can run any waiting job.
     [[nodiscard]] bool has_shared_queue() const noexcept { return gauges_.has_shared_queue; }
+    /// How long the workers together have paused for a CPU limit.
+    [[nodiscard]] async::duration paused_time() const noexcept {
+        return std::chrono::nanoseconds{gauges_.paused_ns};
+    }
     /// As `job_refusal::backlog`.
     [[nodiscard]] std::optional<async::duration> backlog() const noexcept;
 
@@ -102,10 +111,15 @@ private:
     [[nodiscard]] bool is_standing(const job_record& job, async::time_point now) noexcept;
 
     // Which jobs lose their place: shedding.cpp.
-    [[nodiscard]] std::optional<job_outcome> lack_of_room(std::size_t bytes, priority from) const noexcept;
+    struct room_request {
+        std::size_t bytes;
+        std::size_t max_queue;
+    };
+    [[nodiscard]] room_request room_for(const job_options& options, std::size_t bytes) const noexcept;
+    [[nodiscard]] std::optional<job_outcome> lack_of_room(room_request wanted, priority from) const noexcept;
     [[nodiscard]] std::optional<job_outcome> refusal_for_room(const flow& arriving,
-                                                              std::size_t bytes) noexcept;
-    [[nodiscard]] std::optional<job_outcome> make_room(const flow& arriving, std::size_t bytes,
+                                                              room_request wanted) noexcept;
+    [[nodiscard]] std::optional<job_outcome> make_room(const flow& arriving, room_request wanted,
                                                        ended_jobs& shed) noexcept;
     [[nodiscard]] flow* lower_victim(priority level, job_outcome lack) noexcept;
     [[nodiscard]] flow* peer_victim(const flow& arriving, std::size_t bytes, job_outcome lack) noexcept;
@@ -113,7 +127,17 @@ private:
     [[nodiscard]] std::size_t reserved_jobs() const noexcept;
     void shed_newest(flow& victim, ended_jobs& shed) noexcept;
 
+    // Running a ticket within a CPU limit: pacing.cpp.
+    [[nodiscard]] bool is_paced_here() const noexcept;
+    [[nodiscard]] std::optional<job_kind> run_next(lane& from, priority level) noexcept;
+    void run_paced(lane& from, priority level) noexcept;
+    [[nodiscard]] double slowdown(async::time_point now) noexcept;
+
     // Lanes and their tickets: tickets.cpp.
+    /// Starts the next waiting job, for the caller to run. Null if there is none.
+    [[nodiscard]] job_record* redeem_ticket(lane& from, priority level) noexcept;
+    [[nodiscard]] std::optional<job_kind> peek_kind(lane& from, priority level) noexcept;
+    [[nodiscard]] job_record* next_for_ticket(lane& from, priority level) const noexcept;
     [[nodiscard]] lane& lane_for(const lane_key& key);
     void erase_if_unused(lane& candidate) noexcept;
     [[nodiscard]] bool mixes_levels(const lane& subject) const noexcept;
@@ -140,6 +164,7 @@ private:
     [[nodiscard]] load waiting(priority from) const noexcept;
     void update_gauges() noexcept;
 
+    const std::shared_ptr<cpu_pacer> pacer_;
     queue_mutex mutex_;
     queue_policy policy_;
     std::shared_ptr<installed_backend> backend_;
@@ -162,6 +187,11 @@ private:
     async::time_point waiting_since_;  // When the queue was last empty.
     async::time_point next_warning_;
     struct {
+        async::time_point measured_at;
+        async::duration paused{};
+        double factor = 1;
+    } slowdown_;
+    struct {
         std::atomic<std::size_t> waiting_jobs{0};
         std::atomic<std::size_t> waiting_bytes{0};
         std::atomic<async::duration> waiting_cost{};
@@ -169,6 +199,8 @@ private:
         std::atomic<std::size_t> workers{0};
         std::atomic<bool> has_shared_queue{false};
         std::atomic<bool> is_fair{true};
+        std::atomic<bool> is_paced{true};
+        std::atomic<std::int64_t> paused_ns{0};
     } gauges_;
 };
 

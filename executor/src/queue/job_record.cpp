@@ -7,6 +7,7 @@
 
 #include <sluice/async/detail/loop_thread.hpp>
 #include <sluice/executor/detail/completion_batch.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
 
 #include "executor_state.hpp"
 
@@ -222,8 +223,12 @@ void job_record::retry() {
 void job_record::finish(job_outcome how) noexcept {
     outcome = how;
     finished = origin_->now();
+    const bool was_long = finished - started > std::chrono::microseconds{200};
     queue().finish(queue().lock(), *this);
     post_completion();
+    if (was_long) {
+        threadpool::detail::yield_if_slice_is_over();
+    }
 }
 
 void job_record::post_completion() noexcept {

@@ -4,11 +4,12 @@ namespace sluice::detail {
 
 lane::level_queue* lane::next_level() noexcept {
     level_queue* highest = nullptr;
-    for (auto each = levels.rbegin(); each != levels.rend(); ++each) {
-        if (each->jobs() > 0 && each->credit > async::duration{}) {
-            return &*each;
+    for (std::size_t index = priority_count; index-- > 0;) {
+        level_queue& each = levels[index];
+        if (each.jobs() > 0 && each.credit > async::duration{}) {
+            return &each;
         }
-        highest = !highest && each->jobs() > 0 ? &*each : highest;
+        highest = !highest && each.jobs() > 0 ? &each : highest;
     }
     return highest;
 }

@@ -19,33 +19,40 @@ flow* heaviest_flow(client_share* client, job_outcome lack) noexcept {
 
 }  // namespace
 
+job_queue::room_request job_queue::room_for(const job_options& options, std::size_t bytes) const noexcept {
+    // The job's own bound stops the queue from growing, but does not shrink it.
+    const std::size_t unfinished = waiting_total_.jobs + running_.jobs;
+    const std::size_t queued = unfinished - std::min(unfinished, workers());
+    return {bytes, std::min(policy_.max_queue, std::max<std::size_t>(options.max_queue, queued))};
+}
+
 /// Counts only the waiting jobs of level `from` and above.
-std::optional<job_outcome> job_queue::lack_of_room(std::size_t bytes, priority from) const noexcept {
+std::optional<job_outcome> job_queue::lack_of_room(room_request wanted, priority from) const noexcept {
     const load ahead = from == priority::lowest ? waiting_total_ : waiting(from);
     const std::size_t unfinished = ahead.jobs + running_.jobs;
     if (unfinished < workers()) {
         return std::nullopt;
     }
-    if (unfinished - workers() >= policy_.max_queue) {
+    if (unfinished - workers() >= wanted.max_queue) {
         return job_outcome::queue_full;
     }
-    if (ahead.bytes + bytes > policy_.max_queue_bytes) {
+    if (ahead.bytes + wanted.bytes > policy_.max_queue_bytes) {
         return job_outcome::bytes_full;
     }
     return std::nullopt;
 }
 
 /// Nothing if the job fits, or could once others are shed.
-std::optional<job_outcome> job_queue::refusal_for_room(const flow& arriving, std::size_t bytes) noexcept {
-    const std::optional<job_outcome> lack = lack_of_room(bytes, arriving.client->key.level);
-    return lack && !peer_victim(arriving, bytes, *lack) ? lack : std::nullopt;
+std::optional<job_outcome> job_queue::refusal_for_room(const flow& arriving, room_request wanted) noexcept {
+    const std::optional<job_outcome> lack = lack_of_room(wanted, arriving.client->key.level);
+    return lack && !peer_victim(arriving, wanted.bytes, *lack) ? lack : std::nullopt;
 }
 
-std::optional<job_outcome> job_queue::make_room(const flow& arriving, std::size_t bytes,
+std::optional<job_outcome> job_queue::make_room(const flow& arriving, room_request wanted,
                                                 ended_jobs& shed) noexcept {
-    while (const std::optional<job_outcome> lack = lack_of_room(bytes, priority::lowest)) {
+    while (const std::optional<job_outcome> lack = lack_of_room(wanted, priority::lowest)) {
         flow* victim = lower_victim(arriving.client->key.level, *lack);
-        victim = victim ? victim : peer_victim(arriving, bytes, *lack);
+        victim = victim ? victim : peer_victim(arriving, wanted.bytes, *lack);
         if (!victim) {
             return lack;
         }

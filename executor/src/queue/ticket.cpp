@@ -22,9 +22,7 @@ void ticket::drop() noexcept {
 
 void ticket::operator()() noexcept {
     if (const auto queue = std::move(queue_)) {
-        if (detail::job_record* const chosen = queue->redeem_ticket(*lane_, level_)) {
-            chosen->run();
-        }
+        queue->run_ticket(*lane_, level_);
     }
 }
 

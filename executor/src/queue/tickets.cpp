@@ -20,17 +20,23 @@ job_record* job_queue::redeem_ticket(lane& from, priority level) noexcept {
         // `threads` bounds the old and the new backend together, or reloads in a row would multiply it.
         has_withheld_tickets_ = true;
     } else {
-        while (!chosen) {
-            lane::level_queue* const queue = mixes_levels(from) ? from.next_level() : &from.at(level);
-            if (!queue || queue->jobs() == 0) {
-                break;
-            }
-            job_record& next = next_job(*queue);
-            chosen = try_start(next, reason_not_to_start(next), expired) ? &next : nullptr;
-        }
+        do {
+            chosen = next_for_ticket(from, level);
+        } while (chosen && !try_start(*chosen, reason_not_to_start(*chosen), expired));
     }
     return_ticket(from, level);
     return chosen;
+}
+
+std::optional<job_kind> job_queue::peek_kind(lane& from, priority level) noexcept {
+    const queue_lock held = lock();
+    const job_record* const next = next_for_ticket(from, level);
+    return next ? std::optional{next->options.kind} : std::nullopt;
+}
+
+job_record* job_queue::next_for_ticket(lane& from, priority level) const noexcept {
+    lane::level_queue* const queue = mixes_levels(from) ? from.next_level() : &from.at(level);
+    return queue && queue->jobs() > 0 ? &next_job(*queue) : nullptr;
 }
 
 void job_queue::drop_ticket(lane& from, priority level) noexcept {
@@ -57,6 +63,7 @@ ticket_batch job_queue::configure(const queue_policy& policy, std::shared_ptr<in
                           (policy.min_share_percent > 0) != (policy_.min_share_percent > 0);
     policy_ = policy;
     gauges_.is_fair = policy.is_fair;
+    gauges_.is_paced = policy.is_paced;
     if (next == backend_ && !reorders) {
         return {};
     }
@@ -82,21 +89,20 @@ ticket_batch job_queue::configure(const queue_policy& policy, std::shared_ptr<in
 
 /// Gives the jobs that wait for earlier local backends to the present one. Their old tickets then do nothing.
 ticket_batch job_queue::move_waiting_jobs() {
-    std::vector<job_record*> moving;
+    std::multimap<async::time_point, job_record*> moving;
     for (clients_by_size& level : clients_) {
         for (client_share& client : level) {
             for (flow& each : client.flows) {
                 for (auto& hook : each.jobs) {
                     if (auto& job = static_cast<job_record&>(hook); job.backend->local) {
-                        moving.push_back(&job);
+                        moving.emplace(job.submitted, &job);
                     }
                 }
             }
         }
     }
-    std::ranges::stable_sort(moving, {}, &job_record::submitted);
     ticket_batch batch{backend_, {}};
-    for (job_record* const job : moving) {
+    for (const auto& [submitted, job] : moving) {
         dequeue(*job);
         release(*job);
         flow& its_flow = flow_for(job->options, job->origin());

@@ -33,9 +33,11 @@ void keep_connected(const queue_settings& settings, const connected_work& work, 
         const auto began = std::chrono::steady_clock::now();
         try {
             connection redis{settings};
-            if (!std::exchange(complaint, {}).empty()) {
-                settings.log.info(subject + " is connected");
-            }
+            redis.on_first_success = [&] {
+                if (!std::exchange(complaint, {}).empty()) {
+                    settings.log.info(subject + " is connected");
+                }
+            };
             work.run(redis, stop);
             return;
         } catch (const std::exception& cause) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <utility>
 
 #include <fcntl.h>
 #ifdef SLUICE_WITH_HIREDIS_SSL
@@ -90,10 +91,16 @@ void connection::secure() {
 void connection::log_in() {
     const server_address& server = settings_->server;
     queue({"AUTH", server.user.empty() ? "default" : std::string_view{server.user}, server.password});
-    // Redis's own words may quote the command.
-    if (receive_even_an_error()->type == REDIS_REPLY_ERROR) {
+    const reply result = receive_even_an_error();
+    if (result->type != REDIS_REPLY_ERROR) {
+        return;
+    }
+    std::string said{text_of(*result)};
+    if (said.starts_with("WRONGPASS")) {
         throw failure{"the user or the password was not accepted"};
     }
+    // Redis's own words may quote the command, and so the password.
+    throw failure{"it has refused to log in: " + said.substr(0, said.find_first_of("'`\""))};
 }
 
 void connection::queue(std::vector<std::string_view> command) {
@@ -122,6 +129,9 @@ reply connection::receive_even_an_error() {
     reply owned{static_cast<redisReply*>(received), freeReplyObject};
     if (owned->type == REDIS_REPLY_ERROR && text_of(*owned).starts_with("NOSCRIPT")) {
         throw failure{"its scripts were flushed"};
+    }
+    if (owned->type != REDIS_REPLY_ERROR && on_first_success) {
+        std::exchange(on_first_success, {})();
     }
     return owned;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <stdexcept>
@@ -42,6 +43,9 @@ public:
     reply receive();
     /// The same, but a command's own error is given, not thrown.
     reply receive_even_an_error();
+
+    /// Called once, for the next command that works.
+    std::function<void()> on_first_success;
 
 private:
     void secure();

@@ -10,7 +10,9 @@
 #include "content/conditions.hpp"
 #include "content/media_types.hpp"
 #include "http/date.hpp"
+#include "http/file_reader.hpp"
 #include "http/refusal.hpp"
+#include "http/request_data.hpp"
 
 namespace sluice::detail {
 
@@ -18,7 +20,6 @@ namespace {
 
 /// Up to this size, copying a file into one write with the head is cheaper than `sendfile`.
 constexpr std::uint64_t max_copied_file_bytes = 32'768;
-constexpr std::uint64_t file_piece_bytes = 65'536;
 
 response answer_for_open_error(int error, std::string_view path) {
     switch (error) {
@@ -46,44 +47,25 @@ validators validators_of(const struct stat& facts) {
             .modified = std::min(facts.st_mtim.tv_sec, std::time(nullptr))};
 }
 
-std::string read_range(const descriptor& handle, byte_range range) {
-    std::string bytes(range.length, '\0');
-    for (std::size_t done = 0; done < bytes.size();) {
-        const ssize_t count =
-            ::pread(handle.get(), &bytes[done], bytes.size() - done, static_cast<off_t>(range.offset + done));
-        if (count > 0) {
-            done += static_cast<std::size_t>(count);
-        } else if (count == 0) {
-            throw std::runtime_error{"a file became shorter while it was being sent"};
-        } else if (errno != EINTR) {
-            throw std::system_error{errno, std::generic_category(), "cannot read a file that is being sent"};
-        }
+response range_as_body(const request& req, descriptor handle, byte_range range, media_type type) {
+    file_reader reader{{std::make_shared<descriptor>(std::move(handle)), range.offset, range.length},
+                       *request_data::of(req).disk};
+    // Only a thread with an event loop has other work than to wait for the disk.
+    if (range.length <= max_copied_file_bytes &&
+        !(async::io_context::try_current() && reader.would_block())) {
+        return {reader.read_blocking().value_or(""), type};
     }
-    return bytes;
-}
-
-response range_as_body(descriptor handle, byte_range range, media_type type) {
-    if (range.length <= max_copied_file_bytes) {
-        return {read_range(handle, range), type};
-    }
-    body_source::file_region region{.descriptor = handle.get(), .offset = range.offset};
-    region.read = [handle = std::move(handle), rest = range]() mutable -> body_source::piece {
-        if (rest.length == 0) {
-            return std::nullopt;
-        }
-        const byte_range piece{rest.offset, std::min(rest.length, file_piece_bytes)};
-        rest = {rest.offset + piece.length, rest.length - piece.length};
-        return read_range(handle, piece);
-    };
+    body_source::file_region region{std::make_shared<file_reader>(std::move(reader))};
     return streamed({.content = std::move(region), .length = range.length}, type);
 }
 
-response answer_with_range(descriptor handle, byte_range range, std::uint64_t size, media_type type) {
+response answer_with_range(const request& req, descriptor handle, byte_range range, std::uint64_t size,
+                           media_type type) {
     if (range.length == 0) {
         return response{problem{status::range_not_satisfiable}}.set_header("Content-Range",
                                                                            fmt::format("bytes */{}", size));
     }
-    return range_as_body(std::move(handle), range, type)
+    return range_as_body(req, std::move(handle), range, type)
         .set_status(status::partial_content)
         .set_header("Content-Range",
                     fmt::format("bytes {}-{}/{}", range.offset, range.offset + range.length - 1, size));
@@ -111,8 +93,8 @@ response answer_with_file(const request& req, opened_file opened, std::string_vi
     const std::optional<byte_range> range = is_get && range_applies(req, current)
                                                 ? select_range(req.header("Range").value_or(""), size)
                                                 : std::nullopt;
-    return (range ? answer_with_range(std::move(opened.handle), *range, size, type)
-                  : range_as_body(std::move(opened.handle), {0, size}, type))
+    return (range ? answer_with_range(req, std::move(opened.handle), *range, size, type)
+                  : range_as_body(req, std::move(opened.handle), {0, size}, type))
         .add_header("Accept-Ranges", "bytes")
         .add_header("ETag", current.etag)
         .add_header("Last-Modified", http_date{current.modified}.text());

@@ -26,46 +26,71 @@ struct next_turn final : async::detail::operation {
 body_pump::body_pump(exchange& owner, std::shared_ptr<body_source> source)
     : exchange_{&owner},
       source_{std::move(source)},
+      endless_{owner.matched() ? owner.matched()->options.endless : std::nullopt},
       heartbeat_timer_{owner.loop(), [this] { send_heartbeat(); }} {}
 
 task<> body_pump::run() {
-    if (source_->file() && encoder().send_file(source_)) {
-        sent_ = *source_->length;
-        co_return;
-    }
     async::io_context& loop = exchange_->loop();
     const std::stop_token stop = co_await this_stop_token{};
-    const route* const matched = exchange_->matched();
-    const auto timeout = matched ? matched->options.chunk_timeout.value_or(std::chrono::milliseconds{})
-                                 : std::chrono::milliseconds{};
+    const bool sends_spans = source_->file() && encoder().sends_files();
     std::size_t in_this_turn = 0;
+    bool has_used_a_turn = false;
     for (async::time_point turn_began = loop.refresh_now(); !stop.stop_requested();) {
         if (!encoder().has_room()) {
             co_await room_.wait();
             continue;
         }
-        postpone_heartbeat();
-        task<body_source::piece> next = timeout.count() > 0 ? next_within(timeout) : source_->next();
-        body_source::piece piece = co_await std::move(next);
-        co_await async::detail::resume_on{loop};
-        sent_ += piece ? piece->size() : 0;
-        if (source_->length && (piece ? sent_ > *source_->length : sent_ < *source_->length)) {
-            throw std::runtime_error{"the body is not as long as its head said"};
+        // An event is small and wanted at once, so only a flood of them is bulk work.
+        if (!has_events() || std::exchange(has_used_a_turn, false)) {
+            const bool has_waited = co_await bulk_queue::turn{exchange_->owner().bulk()};
+            turn_began = has_waited ? loop.refresh_now() : turn_began;
         }
-        if (!piece) {
+        task<std::optional<std::size_t>> sending = sends_spans ? send_next_span() : send_next_piece();
+        const std::optional<std::size_t> size = co_await std::move(sending);
+        if (!size) {
             co_return;
         }
-        in_this_turn += piece->size() + 1;
-        if (!piece->empty()) {
-            encoder().send_piece(std::move(*piece));
-        }
+        in_this_turn += *size + 1;
         if (in_this_turn >= max_bytes_in_a_turn || loop.refresh_now() - turn_began >= longest_turn) {
+            has_used_a_turn = in_this_turn > *size + 1 || in_this_turn >= max_bytes_in_a_turn;
             co_await next_turn{};
             in_this_turn = 0;
             turn_began = loop.refresh_now();
         }
     }
     throw cancelled{};
+}
+
+task<std::optional<std::size_t>> body_pump::send_next_piece() {
+    const route* const matched = exchange_->matched();
+    const auto timeout = matched ? matched->options.chunk_timeout.value_or(std::chrono::milliseconds{})
+                                 : std::chrono::milliseconds{};
+    postpone_heartbeat();
+    task<body_source::piece> next = timeout.count() > 0 ? next_within(timeout) : source_->next();
+    body_source::piece piece = co_await std::move(next);
+    co_await async::detail::resume_on{exchange_->loop()};
+    const std::size_t size = piece ? piece->size() : 0;
+    sent_ += size;
+    if (source_->length && (piece ? sent_ > *source_->length : sent_ < *source_->length)) {
+        throw std::runtime_error{"the body is not as long as its head said"};
+    }
+    if (matched && size > 4 * small_body_bytes) {
+        matched->makes_large_chunks = true;
+    }
+    if (size > 0) {
+        encoder().send_piece(std::move(*piece));
+    }
+    co_return piece ? std::optional{size} : std::nullopt;
+}
+
+task<std::optional<std::size_t>> body_pump::send_next_span() {
+    const std::optional<file_span> span = co_await source_->file()->load();
+    if (!span) {
+        co_return std::nullopt;
+    }
+    sent_ += span->length;
+    encoder().send_file(*span);
+    co_return span->length;
 }
 
 task<body_source::piece> body_pump::next_within(std::chrono::milliseconds timeout) {
@@ -96,7 +121,7 @@ response_encoder& body_pump::encoder() const {
 }
 
 void body_pump::postpone_heartbeat() {
-    if (is_endless() && source_->heartbeat->interval.count() > 0) {
+    if (has_events() && source_->heartbeat->interval.count() > 0) {
         heartbeat_timer_.expire_after(source_->heartbeat->interval);
     }
 }

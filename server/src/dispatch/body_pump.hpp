@@ -22,18 +22,27 @@ public:
 
     [[nodiscard]] std::uint64_t bytes_sent() const noexcept { return sent_; }
     void on_room() noexcept { room_.notify(); }
-    [[nodiscard]] bool is_endless() const noexcept { return source_->heartbeat.has_value(); }
-    /// Only for an endless body.
+    [[nodiscard]] bool has_events() const noexcept { return source_->heartbeat.has_value(); }
+    /// See `route_options::endless`.
+    [[nodiscard]] bool is_endless() const noexcept {
+        return endless_.value_or(has_events() && !source_->runs_on);
+    }
+    [[nodiscard]] bool is_declared_endless() const noexcept { return endless_.value_or(false); }
+    /// Only for an event stream.
     void send_heartbeat();
 
 private:
     /// Throws `cancelled` once the protocol has detached.
     [[nodiscard]] response_encoder& encoder() const;
+    /// These two give the size of what they have sent, or nothing at the end.
+    task<std::optional<std::size_t>> send_next_piece();
+    task<std::optional<std::size_t>> send_next_span();
     task<body_source::piece> next_within(std::chrono::milliseconds timeout);
     void postpone_heartbeat();
 
     exchange* exchange_;
     std::shared_ptr<body_source> source_;
+    std::optional<bool> endless_;
     std::uint64_t sent_ = 0;
     async::detail::wakeup room_;
     async::timer heartbeat_timer_;

@@ -1,7 +1,6 @@
 #include "dispatch/body_reader.hpp"
 
 #include <cassert>
-#include <system_error>
 
 #include <fmt/format.h>
 
@@ -9,14 +8,13 @@
 
 namespace sluice::detail {
 
-/// Refuses the request if `action` finds no room in memory or on disk.
-template <class Action>
-void body_reader::store(Action action) {
+/// For the exception that is being handled, which storing the body has thrown.
+void body_reader::refuse_for_failure() {
     try {
-        action();
+        throw;
     } catch (const problem& no_room) {
         exchange_->refuse(no_room);
-    } catch (const std::system_error& failure) {
+    } catch (const std::exception& failure) {
         exchange_->owner().served().log.error(failure.what());
         exchange_->refuse(problem{status::insufficient_storage, "the server has no room for the body"});
     }
@@ -28,6 +26,7 @@ void body_reader::start() {
     const route& matched = *exchange_->matched();
     request_data& request = exchange_->request;
     received_ = 0;
+    has_ended_ = false;
     if (length_ > limit()) {
         refuse_as_too_large();
     } else if (matched.needs.streams_body && !matched.executor) {
@@ -37,9 +36,11 @@ void body_reader::start() {
         exchange_->run_endpoint();
     } else {
         request.keep_head();
-        store([&] {
-            request.content.expect(length_.value_or(0), *request.bounds, exchange_->owner().served().bodies);
-        });
+        try {
+            request.content.expect(length_.value_or(0), *request.bounds, *request.totals);
+        } catch (const problem&) {
+            refuse_for_failure();
+        }
         if (is_wanted()) {
             exchange_->encoder()->want_body();
         }
@@ -54,7 +55,10 @@ void body_reader::add(std::string_view piece) {
     if (received_ > limit()) {
         refuse_as_too_large();
     } else if (!feed_) {
-        store([&] { exchange_->request.content.append(piece); });
+        exchange_->request.content.append(piece);
+        if (exchange_->request.content.wants_write()) {
+            start_writing();
+        }
     } else if (!feed_->push(piece)) {
         on_overflow();
     }
@@ -69,10 +73,35 @@ void body_reader::end() {
         return;
     }
     const exchange_ref alive{exchange_};
-    store([this] { exchange_->request.content.complete(); });
+    has_ended_ = true;
     exchange_->arrival = exchange_->loop().recent_now();
+    exchange_->request.content.is_spilled() ? start_writing() : exchange_->run_endpoint();
+}
+
+void body_reader::start_writing() {
+    if (std::exchange(is_writing_, true)) {
+        return;
+    }
+    if (!has_ended_) {
+        exchange_->encoder()->pause_body();
+    }
+    write_out(exchange_).start_here(async::detail::inherited_state{});
+}
+
+task<> body_reader::write_out(exchange_ref) {
+    request_body& content = exchange_->request.content;
+    bool is_complete = false;
+    try {
+        while (is_wanted() && !is_complete && (has_ended_ || content.wants_write())) {
+            is_complete = has_ended_;
+            co_await content.write_out(*exchange_->request.disk, is_complete);
+        }
+    } catch (...) {
+        refuse_for_failure();
+    }
+    is_writing_ = false;
     if (is_wanted()) {
-        exchange_->run_endpoint();
+        is_complete ? exchange_->run_endpoint() : exchange_->encoder()->want_body();
     }
 }
 

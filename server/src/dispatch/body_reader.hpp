@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "dispatch/body_feed.hpp"
+#include "dispatch/dispatcher.hpp"
 
 namespace sluice::detail {
 
@@ -37,12 +38,15 @@ private:
     [[nodiscard]] bool is_wanted() const noexcept;
     [[nodiscard]] std::uint64_t limit() const noexcept;
     [[gnu::cold, gnu::noinline]] void refuse_as_too_large();
-    template <class Action>
-    void store(Action action);
+    void refuse_for_failure();
+    void start_writing();
+    task<> write_out(exchange_ref);
 
     exchange* exchange_;
     std::optional<std::uint64_t> length_;
     std::uint64_t received_ = 0;
+    bool has_ended_ = false;
+    bool is_writing_ = false;          // To the temporary file. The protocol is paused meanwhile.
     std::unique_ptr<body_feed> feed_;  // Set if the handler streams the body.
 };
 

@@ -8,6 +8,7 @@
 #include <sluice/async/unique_function.hpp>
 #include <sluice/executor/detail/completion_batch.hpp>
 
+#include "basics/bulk_queue.hpp"
 #include "basics/object_pool.hpp"
 #include "dispatch/refusal_pacer.hpp"
 #include "dispatch/request_meter.hpp"
@@ -52,6 +53,7 @@ public:
         return date_;
     }
     [[nodiscard]] refusal_pacer& pacer() noexcept { return pacer_; }
+    [[nodiscard]] bulk_queue& bulk() noexcept { return bulk_; }
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
     [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
 
@@ -62,6 +64,7 @@ private:
     request_meter meter_{*service_};
     refusal_pacer pacer_{service_->bounds.refusals_per_second};
     completion_batch completions_{*context_};
+    bulk_queue bulk_{*context_};
     bool is_aborting_ = false;
     object_pool<exchange> exchanges_;
     std::size_t open_ = 0;

@@ -127,6 +127,10 @@ void endpoint_call::prepare_context() {
     request_context& context = exchange_->request.context;
     context.jobs = preset_ ? *preset_ : job_options_for(*exchange_->matched(), exchange_->request);
     context.jobs.arrival = exchange_->arrival;
+    if (const connection_limit& connections = exchange_->owner().served().connections;
+        connections.is_near()) {
+        context.jobs.max_queue = static_cast<std::uint32_t>(connections.max() / 16);
+    }
     const auto due = [this](std::optional<async::duration> timeout) {
         return deadline_after(exchange_->arrival, timeout.value_or(async::duration{}));
     };

@@ -21,6 +21,9 @@ task<> run_while_alive(task<> work, exchange_ref owner) {
 
 exchange::exchange(dispatcher& owner) noexcept : endpoint{*this, owner}, owner_{&owner} {
     request.bounds = &owner.served().bounds;
+    request.totals = &owner.served().bodies;
+    request.bulk = &owner.bulk();
+    request.disk = &owner.served().disk;
     request.context.origin = &owner.context();
     request.context.owner = this;
 }
@@ -74,6 +77,9 @@ void exchange::respond(async::time_point now, response&& answer) {
         return;
     }
     advance_to(request_phase::answered);
+    if (answer.body().size() >= small_body_bytes || answer.is_streamed()) {
+        sender.refuse_if_too_much_is_unsent(answer);
+    }
     middleware_ ? middleware_->deliver(std::move(answer)) : send(now, std::move(answer));
 }
 
@@ -141,6 +147,12 @@ void exchange::on_half_close() {
     } else if (!request.context.cancel.is_stopped(stop_scope::steps)) {
         stop(stop_event::half_close);
         sender.probe_client();
+    }
+}
+
+void exchange::on_grace_end() {
+    if (phase_ != request_phase::reading_head && phase_ != request_phase::done) {
+        stop(stop_event::grace_expired);
     }
 }
 

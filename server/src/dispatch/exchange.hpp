@@ -45,6 +45,8 @@ public:
     void fail(response_encoder& encoder, const problem& why);
     /// The client will send no more, and has probably left. That cancels only the work on executors.
     void on_half_close();
+    /// The server is about to close the connection. A request without a response gets 503.
+    void on_grace_end();
     /// If a handler is still running, it keeps a share of `token` until that has ended.
     void share_while_busy(const std::shared_ptr<const void>& token) noexcept;
 

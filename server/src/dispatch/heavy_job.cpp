@@ -48,6 +48,7 @@ void heavy_job::start(exchange_ref owner) {
 void heavy_job::run() noexcept {
     request_context& context = scope_.request();
     exchange_->request.backend_label = backend_name();
+    exchange_->request.worker_pool = async::io_context::try_current() ? nullptr : &runner();
     context.deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
     if (exchange_->matched()->handler.plain) {
         answer_ = exchange_->endpoint.call_plain();
@@ -106,14 +107,20 @@ void heavy_job::on_complete(job_outcome outcome) {
     if (owner->is_answered()) {
         return;
     }
-    if (answer && answer->is_streamed()) {
-        response_access::source(*answer)->produce_on(runner());
+    if (answer && answer->is_streamed() && response_access::source(*answer)->plain()) {
+        response_access::source(*answer)->runs_on = &runner();
     }
-    owner->respond(answer ? std::move(*answer) : answer_without_running());
+    owner->respond(answer ? std::move(*answer) : answer_without_running(*owner));
 }
 
-response heavy_job::answer_without_running() const {
+response heavy_job::answer_without_running(const exchange& owner) const {
     const job_refusal why = refusal();
+    if (why.outcome == job_outcome::queue_full &&
+        owner.request.context.jobs.max_queue != job_options{}.max_queue) {
+        return refusal_answer(
+            refusal_reason::connections,
+            "too many jobs are waiting, and their connections are needed (limits.connections)");
+    }
     switch (why.outcome) {
         case job_outcome::unsendable:
             return problem{status::content_too_large, why.text};

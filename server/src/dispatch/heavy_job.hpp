@@ -30,7 +30,7 @@ private:
 
     task<> await_answer();
     task<> await_answer_and_finish();
-    [[nodiscard]] response answer_without_running() const;
+    [[nodiscard]] response answer_without_running(const exchange& owner) const;
 
     exchange_ref exchange_;  // From `start` until the job has completed.
     request_scope scope_;

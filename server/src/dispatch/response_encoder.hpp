@@ -5,6 +5,8 @@
 
 #include <sluice/server/response.hpp>
 
+#include "http/file_reader.hpp"
+
 namespace sluice::detail {
 
 /// What an exchange needs from the protocol that carries it. A call may come from inside a call to the
@@ -23,8 +25,9 @@ public:
 
     /// `piece` is not empty.
     virtual void send_piece(std::string&& piece) = 0;
-    /// Sends the source's `file` in place of all its pieces, if the protocol can.
-    virtual bool send_file(const std::shared_ptr<body_source>&) { return false; }
+    [[nodiscard]] virtual bool sends_files() const noexcept { return false; }
+    /// In place of `send_piece`, if the protocol `sends_files`.
+    virtual void send_file(const file_span&) {}
     /// If not, the protocol calls `response_sender::on_room` when there may be.
     [[nodiscard]] virtual bool has_room() const noexcept = 0;
     /// Unless it is `complete`, the client must be able to tell.
@@ -32,6 +35,8 @@ public:
 
     /// After a 101: asks the protocol to call `tunnel::advance`.
     virtual void wake_tunnel() {}
+    /// For a tunnel: see `channel::log_close`.
+    virtual void log_close(std::string_view /*reason*/) {}
 
 protected:
     ~response_encoder() = default;

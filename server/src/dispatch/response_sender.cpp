@@ -15,6 +15,19 @@ response_sender::response_sender(exchange& owner) noexcept
       stream_scope_{owner.request.context, step_deadline::none},
       tunnel_scope_{owner.request.context, step_deadline::per_step} {}
 
+void response_sender::refuse_if_too_much_is_unsent(response& answer) const {
+    const request_data& request = exchange_->request;
+    const bool is_large =
+        !answer.is_streamed() || (exchange_->matched() && exchange_->matched()->makes_large_chunks);
+    if (is_large && request.totals->unsent >= request.bounds->total_unsent_bytes &&
+        request.method_name != "HEAD") {
+        answer =
+            refusal_answer(refusal_reason::unsent_bytes,
+                           "the request was handled, but there is no memory for its large response: other "
+                           "clients have not read theirs (limits.total_unsent_bytes)");
+    }
+}
+
 void response_sender::start(response&& answer) {
     assert(exchange_->phase() == request_phase::sending);
     if (answer.is_streamed()) {
@@ -53,8 +66,7 @@ void response_sender::start_refusal(response&& answer) {
 task<> response_sender::send_refusal_later(response answer, async::duration delay, exchange_ref) {
     try {
         co_await sleep_for(delay);
-    } catch (
-        const cancelled&) {  // NOLINT(bugprone-empty-catch): it is sent at once if anybody is left to read it
+    } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): it is sent at once instead
     }
     send_whole(std::move(answer));
 }
@@ -74,6 +86,7 @@ void response_sender::start_stream(response&& answer) {
         return;
     }
     exchange_->retain();
+    stream_scope_.follows_topic = false;
     pump_ = std::make_unique<body_pump>(*exchange_, response_access::source(answer));
     encoder.send(std::move(answer));
     exchange_->start_task(run_stream(alive), stream_scope_, stop_scope::delivery);
@@ -83,12 +96,15 @@ task<> response_sender::run_stream(exchange_ref) {
     stream_outcome outcome = stream_outcome::complete;
     std::exception_ptr failure;
     try {
-        if (!server_is_stopping_ || !pump_->is_endless()) {
-            co_await pump_->run();
+        if (server_is_stopping_ && pump_->is_endless()) {
+            throw cancelled{};
         }
+        co_await pump_->run();
     } catch (const cancelled&) {
-        outcome =
-            server_is_stopping_ && pump_->is_endless() ? stream_outcome::complete : stream_outcome::cancelled;
+        // A stream that was only assumed to be endless may have had more to say, so it must break visibly.
+        const bool has_no_end = pump_->is_declared_endless() || stream_scope_.follows_topic;
+        outcome = server_is_stopping_ && pump_->is_endless() && has_no_end ? stream_outcome::complete
+                                                                           : stream_outcome::cancelled;
     } catch (...) {
         outcome = stream_outcome::failed;
         failure = std::current_exception();
@@ -161,7 +177,7 @@ void response_sender::on_server_stop() noexcept {
 }
 
 void response_sender::probe_client() {
-    if (pump_ && pump_->is_endless()) {
+    if (pump_ && pump_->has_events()) {
         pump_->send_heartbeat();
     }
 }

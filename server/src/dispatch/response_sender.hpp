@@ -18,6 +18,8 @@ class response_sender {
 public:
     explicit response_sender(exchange& owner) noexcept;
 
+    /// Replaces a large response by a 503 while `limits.total_unsent_bytes` is reached.
+    [[gnu::noinline]] void refuse_if_too_much_is_unsent(response& answer) const;
     void start(response&& answer);
 
     // For the protocol.

@@ -3,20 +3,27 @@
 #include <sluice/async/logger.hpp>
 #include <sluice/metrics/metrics.hpp>
 
+#include "basics/disk_threads.hpp"
 #include "dispatch/error_answers.hpp"
 #include "http/limits.hpp"
 #include "routing/router.hpp"
+#include "transport/connection_limit.hpp"
 
 namespace sluice::detail {
 
-/// What an app serves. It does not change once the app has started, and every thread reads it.
+/// What an app serves. Only its counters and flags change once the app has started, and every thread reads
+/// it.
 struct service {
     router routes;
     limits bounds;
     async::logger log;
     mutable sluice::metrics metrics;
     error_answers errors{log};
-    mutable body_totals bodies{};
+    mutable byte_totals bodies{};
+    mutable connection_limit connections{};
+    mutable disk_threads disk{};
+    /// Set from the request to stop, so also during `server.drain_delay_ms`.
+    std::atomic<bool> is_stopping{false};
     /// Whether the metrics are worth waking an idle thread for.
     std::atomic<bool> metrics_are_read{false};
 

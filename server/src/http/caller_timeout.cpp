@@ -25,7 +25,9 @@ std::optional<async::duration> read_time(std::string_view text, std::span<const 
     const auto [rest, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
     const auto unit = std::ranges::find(units, trim({rest, end}), &time_unit::suffix);
     constexpr double year = 3.2e16;
-    if (error != std::errc{} || unit == units.end() || !(number >= 0 && number * unit->nanoseconds < year)) {
+    const bool is_valid =
+        error == std::errc{} && unit != units.end() && number >= 0 && number * unit->nanoseconds < year;
+    if (!is_valid) {
         return std::nullopt;
     }
     return async::duration{static_cast<async::duration::rep>(number * unit->nanoseconds)};

@@ -3,6 +3,7 @@
 #include <sluice/async/timer.hpp>
 #include <sluice/executor/detail/request_context.hpp>
 #include <sluice/executor/detail/step_refused.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
 
 namespace sluice::detail {
 
@@ -39,6 +40,8 @@ task<> chunk_pipe::run_job(std::shared_ptr<chunk_pipe> self) {
                 [pipe = self.get()](const std::stop_token& stop) { pipe->fill(stop); });
         } catch (const step_refused&) {
             continue;
+        } catch (const std::logic_error&) {  // A reload has moved the executor to other processes.
+            self->make_chunk();
         } catch (...) {
             self->failure_ = std::current_exception();
         }
@@ -52,22 +55,27 @@ void chunk_pipe::fill(const std::stop_token& stop) {
     constexpr std::size_t max_unread_bytes = 65'536;
     constexpr std::chrono::milliseconds time_slice{20};
     const auto slice_end = std::chrono::steady_clock::now() + time_slice;
+    while (make_chunk() && written_ - read_ < chunks_.size() && unread_bytes_ < max_unread_bytes &&
+           !stop.stop_requested() && std::chrono::steady_clock::now() < slice_end) {
+        threadpool::detail::yield_if_slice_is_over();
+    }
+}
+
+/// False once the producer has ended or failed.
+bool chunk_pipe::make_chunk() noexcept {
     try {
-        do {
-            body_source::piece chunk = produce_();
-            if (!chunk) {
-                has_ended_ = true;
-                return;
-            }
+        body_source::piece chunk = produce_();
+        has_ended_ = !chunk;
+        if (chunk) {
             unread_bytes_ += chunk->size();
             chunks_[written_ % chunks_.size()] = std::move(*chunk);
             ++written_;
             changed_.notify();
-        } while (written_ - read_ < chunks_.size() && unread_bytes_ < max_unread_bytes &&
-                 !stop.stop_requested() && std::chrono::steady_clock::now() < slice_end);
+        }
     } catch (...) {
         failure_ = std::current_exception();
     }
+    return !has_ended_ && !failure_;
 }
 
 }  // namespace sluice::detail

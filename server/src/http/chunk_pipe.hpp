@@ -24,6 +24,7 @@ public:
 private:
     static task<> run_job(std::shared_ptr<chunk_pipe> self);
     void fill(const std::stop_token& stop);
+    bool make_chunk() noexcept;
 
     async::unique_function<body_source::piece()> produce_;
     executor* executor_;

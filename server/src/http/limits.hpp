@@ -17,6 +17,10 @@ struct limits {
     std::size_t total_body_memory_bytes = 268'435'456;
     std::uint64_t total_body_file_bytes = 17'179'869'184;
     std::size_t total_unread_bytes = 268'435'456;
+    std::size_t total_unsent_bytes = 268'435'456;
+    std::size_t total_message_bytes = 268'435'456;
+    std::size_t connections = 0;  // Zero is as many as there are descriptors for.
+    std::size_t connections_per_client = 0;
     std::size_t json_depth = 128;
     std::size_t form_parts = 10'000;
     std::size_t route_in_flight = 65'536;

@@ -36,6 +36,7 @@ inline constexpr listener_set every_listener = ~listener_set{0};
 struct peer_info {
     ip_address address;
     listener_set listener = every_listener;
+    bool uses_tls = false;
     /// The subject of the peer's verified TLS certificate, if it sent one.
     std::shared_ptr<const std::string> subject{};
 };

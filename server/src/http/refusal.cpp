@@ -55,14 +55,15 @@ response make_refusal(refusal_reason reason, const std::string& detail, long ret
 std::string_view name_of_refusal(refusal_reason reason) noexcept {
     static constexpr auto names = std::to_array<std::string_view>(
         {"", "queue_full", "queue_bytes", "deadline", "patience", "expired", "shed", "no_workers",
-         "in_flight", "unread_bodies", "open_files", "overloaded"});
+         "in_flight", "unread_bodies", "unsent_bytes", "open_files", "connections", "overloaded"});
     static_assert(names.size() == static_cast<std::size_t>(refusal_reason::overloaded) + 1);
     return names[static_cast<std::size_t>(reason)];
 }
 
 response refusal_answer(refusal_reason reason, const std::string& detail) {
     // A delay would keep the memory or the descriptor that is lacking.
-    const bool may_wait = reason != refusal_reason::unread_bodies && reason != refusal_reason::open_files;
+    const bool may_wait = reason != refusal_reason::unread_bodies && reason != refusal_reason::open_files &&
+                          reason != refusal_reason::connections;
     return make_refusal(reason, detail, retry_after_seconds({}),
                         may_wait ? max_refusal_delay : async::duration{});
 }

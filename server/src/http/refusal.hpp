@@ -24,7 +24,9 @@ enum class refusal_reason : std::uint8_t {
     no_workers,
     in_flight,
     unread_bodies,
+    unsent_bytes,
     open_files,
+    connections,
     overloaded,  ///< A deadlock of steps, or an `overloaded` that the application threw.
 };
 

@@ -1,18 +1,19 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <string_view>
 
-#include <sluice/io/detail/descriptor.hpp>
-
-#include "http/body_totals.hpp"
+#include "basics/disk_threads.hpp"
+#include "http/byte_totals.hpp"
 #include "http/limits.hpp"
+#include "http/spill_file.hpp"
 
 namespace sluice::detail {
 
 /// A request's whole body. A small body stays in memory, while the total for all requests is within its
-/// limit. Any other is spilled to an unlinked temporary file, which is then memory-mapped.
+/// limit. Any other is spilled to a temporary file. No member waits for the disk.
 class request_body {
 public:
     request_body() = default;
@@ -20,17 +21,29 @@ public:
     request_body(const request_body&) = delete;
     request_body& operator=(const request_body&) = delete;
 
-    /// Call `expect` first. These three throw `std::system_error` if the file cannot be written, and a
-    /// `problem` if the body would exceed `limits.total_body_file_bytes`.
-    void expect(std::uint64_t min_size, const limits& bounds, body_totals& totals);
+    /// Call it first. It and `write_out` throw a `problem` if the body would exceed
+    /// `limits.total_body_file_bytes`.
+    void expect(std::uint64_t min_size, const limits& bounds, byte_totals& totals);
     void append(std::string_view piece);
-    void complete();
 
-    /// Valid after `complete`.
-    [[nodiscard]] std::string_view view() const noexcept { return mapped_.empty() ? memory_ : mapped_; }
+    [[nodiscard]] bool is_spilled() const noexcept { return file_ != nullptr; }
+    /// Whether enough is waiting to be worth a write.
+    [[nodiscard]] bool wants_write() const noexcept {
+        return file_ && memory_.size() >= byte_reservation::negligible;
+    }
+    /// For a spilled body: writes what has been appended so far. One call at a time. Throws
+    /// `std::system_error` if the file cannot be written.
+    task<> write_out(disk_threads& disk, bool is_last);
+
+    /// Valid once all has been appended, and written if it is spilled.
+    [[nodiscard]] std::string_view view() const noexcept { return file_ ? file_->view() : memory_; }
     [[nodiscard]] std::size_t bytes_in_memory() const noexcept { return memory_.size(); }
     /// Drops the pages of a part of `view()` from memory. The part stays readable. Safe from any thread.
-    void evict(std::string_view part) const noexcept;
+    void evict(std::string_view part) const noexcept {
+        if (file_) {
+            file_->evict(part);
+        }
+    }
 
     void clear() noexcept {
         if (bounds_) {
@@ -39,17 +52,15 @@ public:
     }
 
 private:
-    void move_to_file();
-    void write_out();
     [[gnu::noinline]] void release() noexcept;
 
     const limits* bounds_ = nullptr;
-    body_totals* totals_ = nullptr;
-    byte_reservation share_;  // Counts towards `in_memory`, or `in_files` once spilled.
-    std::string memory_;      // Once spilled, the bytes not yet written to the file.
-    descriptor file_;
-    std::size_t file_size_ = 0;
-    std::string_view mapped_;
+    byte_totals* totals_ = nullptr;
+    byte_reservation memory_share_;
+    byte_reservation file_share_;
+    std::string memory_;  // Once spilled, the bytes not yet written to the file.
+    std::unique_ptr<spill_file> file_;
+    disk_threads* disk_ = nullptr;  // Set once something has been written.
 };
 
 }  // namespace sluice::detail

@@ -51,6 +51,7 @@ void clear_keeping_little(Container& items) noexcept {
 
 void request_data::clear_additions() noexcept {
     feed = nullptr;
+    worker_pool = nullptr;
     on_stream_end.clear();
     attachments.clear();
     serialized_attachments.clear();

@@ -17,6 +17,8 @@
 namespace sluice::detail {
 
 class body_feed;
+class bulk_queue;
+class disk_threads;
 
 /// The implementation of `request`. Its views point into `head`, which at first is the receive buffer itself:
 /// only a request that outlives one read is copied.
@@ -33,7 +35,13 @@ struct request_data : request {
     /// Points into the connection until `keep_peer` makes a copy.
     const peer_info* peer = &own_peer;
     peer_info own_peer;
+    // What the server lends to each request.
     const limits* bounds = nullptr;
+    byte_totals* totals = nullptr;
+    bulk_queue* bulk = nullptr;
+    disk_threads* disk = nullptr;
+    /// The executor whose worker has run the handler. Null if that was a thread with an event loop.
+    executor* worker_pool = nullptr;
     /// Whether the request asks for an upgrade, and its protocol can carry a `tunnel`.
     bool may_upgrade = false;
 

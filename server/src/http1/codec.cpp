@@ -57,7 +57,15 @@ void http1_codec::on_timeout() {
     } else if (phase_ == phase::body) {
         fail(problem{status::request_timeout, "the body stopped coming (limits.body_timeout_ms)"});
     } else {
+        wire_->log_close(phase_ == phase::between ? idle_close_reason
+                                                  : "the body stopped coming (limits.body_timeout_ms)");
         wire_->close();
+    }
+}
+
+void http1_codec::on_grace_end() {
+    if (exchange_) {
+        exchange_->on_grace_end();
     }
 }
 
@@ -107,8 +115,11 @@ void http1_codec::pause_body() {
 [[gnu::flatten]] void http1_codec::send(response&& answer) {
     const bool for_head = exchange_->request.method_name == "HEAD";
     const bool for_1_0 = parser_.head().is_1_0;
+    const service& served = dispatch_->served();
     last_request_ =
         last_request_ || response_access::closes(answer) ||
+        served.is_stopping.load(std::memory_order_relaxed) ||
+        (answer.code() == status::service_unavailable && served.connections.is_near()) ||
         (phase_ != phase::answer && (answer.code() == status::content_too_large || !can_skip_body()));
     if (const auto& source = response_access::source(answer)) {
         if (answer.code() == status::switching_protocols) {
@@ -118,7 +129,8 @@ void http1_codec::pause_body() {
         streaming_ = true;
         const bool open_ended = !source->length && !for_head;
         chunking_ = open_ended && !for_1_0;
-        last_request_ = last_request_ || (open_ended && for_1_0);
+        ends_by_closing_ = open_ended && for_1_0;
+        last_request_ = last_request_ || ends_by_closing_;
     }
     write_response(
         wire_->output(), std::move(answer),
@@ -142,13 +154,18 @@ void http1_codec::send_piece(std::string&& piece) {
     wire_->flush();
 }
 
-bool http1_codec::send_file(const std::shared_ptr<body_source>& source) {
-    return wire_->sends_files() && wire_->output().append_file(source);
+void http1_codec::send_file(const file_span& span) {
+    wire_->output().append_file(span);
+    wire_->flush_now();  // The queue has room for only one file.
 }
 
 void http1_codec::end_stream(bool complete) {
     if (complete && chunking_) {
         write_chunk(wire_->output(), {});
+    }
+    if (std::exchange(ends_by_closing_, false) && !complete) {
+        wire_->flush_now();
+        wire_->abort();
     }
     last_request_ = last_request_ || !complete;
     streaming_ = false;
@@ -216,6 +233,7 @@ bool http1_codec::begin_request(std::string_view& input) {
         (wire_->output().size() >= output_queue::large && !wire_->flush_now())) {
         return false;
     }
+    session_->is_new_ = false;
     exchange_ = dispatch_->open();
     exchange_->request.peer = &wire_->peer;
     parser_.start(exchange_->request);
@@ -248,6 +266,7 @@ void http1_codec::read_head(std::string_view& input) {
 }
 
 void http1_codec::fail(const problem& why) {
+    wire_->log_close(why.detail());
     last_request_ = true;
     phase_ = phase::answer;
     exchange_->fail(*this, why);

@@ -20,6 +20,7 @@ public:
     void on_input_end();
     void on_timeout();
     void on_server_stop();
+    void on_grace_end();
     void on_drained();
     void proceed();
 
@@ -39,10 +40,12 @@ private:
     void send(response&& answer) override;
     void pause_body() override;
     void send_piece(std::string&& piece) override;
-    bool send_file(const std::shared_ptr<body_source>& source) override;
+    [[nodiscard]] bool sends_files() const noexcept override { return wire_->sends_files(); }
+    void send_file(const file_span& span) override;
     [[nodiscard]] bool has_room() const noexcept override { return !wire_->blocked(); }
     void end_stream(bool complete) override;
     void wake_tunnel() override { proceed(); }
+    void log_close(std::string_view reason) override { wire_->log_close(reason); }
     void on_body(std::string_view piece) override;
 
     [[gnu::cold, gnu::noinline]] void switch_protocols(const response& answer);
@@ -70,6 +73,7 @@ private:
     bool answered_ = false;
     bool streaming_ = false;  // The answer's head has been written, and its body has not ended.
     bool chunking_ = false;
+    bool ends_by_closing_ = false;  // The answer has neither a length nor chunks.
     bool last_request_ = false;
     bool input_ended_ = false;
     bool head_is_timed_ = false;

@@ -6,6 +6,7 @@
 
 #include "basics/scan.hpp"
 #include "http/method.hpp"
+#include "http/proxy_preamble.hpp"
 #include "http/target.hpp"
 
 namespace sluice::detail {
@@ -136,7 +137,10 @@ request_parser::progress request_parser::parse_head(std::string_view& input) {
         return check_head();
     }
     if (result != HPE_OK) {
-        return refuse(result);
+        const bool is_proxied =
+            looks_like_proxy_preamble(std::string{request_->head.substr(0, 12)}.append(input.substr(0, 12)));
+        return is_proxied ? refuse(status::bad_request, std::string{unexpected_proxy_preamble})
+                          : refuse(result);
     }
     if (request_->head.size() == limits_->header_bytes) {
         return refuse_oversized_head();

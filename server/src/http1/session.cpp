@@ -31,12 +31,19 @@ void http1_session::on_timeout() {
     if (codec_) {
         codec_->on_timeout();
     } else {
+        wire_->log_close(idle_close_reason);
         wire_->close();
     }
 }
 
 void http1_session::on_server_stop() {
     busy().on_server_stop();
+}
+
+void http1_session::on_grace_end() {
+    if (codec_) {
+        codec_->on_grace_end();
+    }
 }
 
 http1_codec& http1_session::busy() {

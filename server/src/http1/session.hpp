@@ -30,6 +30,8 @@ public:
     void on_drained() override;
     void on_timeout() override;
     void on_server_stop() override;
+    void on_grace_end() override;
+    [[nodiscard]] bool is_new() const noexcept override { return is_new_; }
 
 private:
     friend http1_codec;
@@ -40,6 +42,7 @@ private:
     channel* wire_;
     http1_shared* shared_;
     std::unique_ptr<http1_codec> codec_;
+    bool is_new_ = true;
 };
 
 }  // namespace sluice::detail

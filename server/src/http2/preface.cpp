@@ -25,6 +25,7 @@ public:
     void on_drained() override {}
     void on_timeout() override { hand_over(choice_->http1, {}).on_timeout(); }
     void on_server_stop() override { hand_over(choice_->http1, {}).on_server_stop(); }
+    [[nodiscard]] bool is_new() const noexcept override { return true; }
 
 private:
     /// Destroys `*this`.

@@ -2,146 +2,40 @@
 
 #include <array>
 
+#include <fmt/format.h>
+
+#include "basics/network_wait.hpp"
+
 namespace sluice::detail {
 
 namespace {
+
+using namespace std::chrono_literals;
 
 /// Large enough not to matter, as each stream's own window does the flow control.
 constexpr std::int32_t connection_window = 1 << 24;
 constexpr std::size_t max_bytes_in_a_write = 262'144;
 constexpr std::size_t min_full_frame = 16'384;
 constexpr std::chrono::seconds reset_period{10};
+/// A stream that its client resets sooner than this cannot have timed out.
+constexpr std::chrono::milliseconds shortest_timeout{5};
+constexpr std::chrono::seconds longest_round_trip{2};
+constexpr std::chrono::seconds stall_check_interval{1};
 
 std::size_t max_continuations(const limits& bounds) noexcept {
     return bounds.header_bytes / min_full_frame + 3;
 }
 
-std::string_view as_text(const std::uint8_t* bytes, std::size_t size) noexcept {
-    return {reinterpret_cast<const char*>(bytes), size};
-}
-
 }  // namespace
-
-struct http2_session::callbacks {
-    template <class Action>
-    static int guarded(void* session, Action action) noexcept {
-        auto& self = *static_cast<http2_session*>(session);
-        try {
-            action(self);
-            return 0;
-        } catch (...) {
-            self.failure_ = std::current_exception();
-            return NGHTTP2_ERR_CALLBACK_FAILURE;
-        }
-    }
-
-    static nghttp2_session_callbacks* make() {
-        nghttp2_session_callbacks* all = nullptr;
-        checked(nghttp2_session_callbacks_new(&all));
-        nghttp2_session_callbacks_set_on_begin_frame_callback(all, on_begin_frame);
-        nghttp2_session_callbacks_set_on_begin_headers_callback(all, on_begin_headers);
-        nghttp2_session_callbacks_set_on_header_callback(all, on_header);
-        nghttp2_session_callbacks_set_on_data_chunk_recv_callback(all, on_data);
-        nghttp2_session_callbacks_set_on_frame_recv_callback(all, on_received);
-        nghttp2_session_callbacks_set_on_frame_send_callback(all, on_sent);
-        nghttp2_session_callbacks_set_on_frame_not_send_callback(all, on_not_sent);
-        nghttp2_session_callbacks_set_on_stream_close_callback(all, on_close);
-        return all;
-    }
-
-    static int on_begin_frame(nghttp2_session*, const nghttp2_frame_hd* frame, void* session) noexcept {
-        return guarded(session, [frame](http2_session& self) { self.begin_frame(*frame); });
-    }
-
-    static int on_begin_headers(nghttp2_session*, const nghttp2_frame* frame, void* session) noexcept {
-        return guarded(session, [frame](http2_session& self) {
-            if (frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
-                self.begin_stream(frame->hd.stream_id);
-            }
-        });
-    }
-
-    static int on_header(nghttp2_session*, const nghttp2_frame*, const std::uint8_t* name,
-                         std::size_t name_size, const std::uint8_t* value, std::size_t value_size,
-                         std::uint8_t, void* session) noexcept {
-        return guarded(session, [&](http2_session& self) {
-            if (self.current_stream_) {
-                self.block_.add(as_text(name, name_size), as_text(value, value_size));
-            }
-        });
-    }
-
-    static int on_data(nghttp2_session* engine, std::uint8_t, std::int32_t id, const std::uint8_t* bytes,
-                       std::size_t size, void* session) noexcept {
-        return guarded(session, [&](http2_session& self) {
-            checked(nghttp2_session_consume_connection(engine, size));
-            if (http2_stream* const stream = self.find(id)) {
-                stream->on_data(as_text(bytes, size));
-            }
-        });
-    }
-
-    static int on_received(nghttp2_session*, const nghttp2_frame* frame, void* session) noexcept {
-        return guarded(session, [frame](http2_session& self) { self.end_frame(*frame); });
-    }
-
-    static int on_sent(nghttp2_session*, const nghttp2_frame* frame, void* session) noexcept {
-        return guarded(session, [frame](http2_session& self) {
-            const std::uint8_t type = frame->hd.type;
-            if (type == NGHTTP2_RST_STREAM && frame->rst_stream.error_code != NGHTTP2_NO_ERROR) {
-                self.count_reset();  // A client can provoke resets as well as send them.
-            } else if ((type == NGHTTP2_HEADERS || type == NGHTTP2_DATA) &&
-                       (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) != 0) {
-                // nghttp2 reports a multi-frame header block as sent even if its stream was reset in between.
-                if (http2_stream* const stream = self.find(frame->hd.stream_id)) {
-                    stream->on_response_end();
-                }
-            }
-        });
-    }
-
-    static int on_not_sent(nghttp2_session* engine, const nghttp2_frame* frame, int error, void*) noexcept {
-        return error == NGHTTP2_ERR_FRAME_SIZE_ERROR
-                   ? nghttp2_submit_rst_stream(engine, 0, frame->hd.stream_id, NGHTTP2_INTERNAL_ERROR)
-                   : 0;
-    }
-
-    static int on_close(nghttp2_session*, std::int32_t id, std::uint32_t, void* session) noexcept {
-        auto& self = *static_cast<http2_session*>(session);
-        if (http2_stream* const stream = self.find(id)) {
-            self.end_stream(*stream);
-        }
-        return 0;
-    }
-};
-
-http2_shared::http2_shared(dispatcher& target)
-    : dispatch_{&target}, callbacks_{http2_session::callbacks::make(), nghttp2_session_callbacks_del} {}
-
-void http2_shared::run_due() {
-    scheduled_ = false;
-    list_of<http2_session, due_tag> now_due;
-    now_due.swap(due_);
-    while (!now_due.empty()) {
-        http2_session& session = now_due.front();
-        try {
-            session.process_pending();
-        } catch (...) {
-            dispatch_->served().log.error("closing a connection: " +
-                                          async::detail::describe(std::current_exception()));
-            session.finished_ = true;
-            session.wire_->close();
-            session.unlink();
-        }
-    }
-}
 
 http2_session::http2_session(channel& wire, http2_shared& shared)
     : wire_{&wire},
       shared_{&shared},
       limits_{&dispatch().served().bounds},
       block_{*limits_},
-      stall_check_{dispatch().context(), [this] { check_stalls(); }} {
+      stall_check_{dispatch().context(), [this] { check_stalls(); }},
+      ping_timeout_{dispatch().context(), [this] { send_last_goaway(); }} {
+    wire.keep_socket_queue_short();
     nghttp2_option* made_options = nullptr;
     checked(nghttp2_option_new(&made_options));
     const std::unique_ptr<nghttp2_option, void (*)(nghttp2_option*)> options{made_options,
@@ -151,7 +45,8 @@ http2_session::http2_session(channel& wire, http2_shared& shared)
     // nghttp2's limits are looser than ours, so that ours trigger first, with an error code that says why.
     // They are still needed for the header blocks that nghttp2 skips without a callback.
     nghttp2_option_set_max_continuations(options.get(), 2 * max_continuations(*limits_));
-    const std::uint64_t beyond_our_resets = 2 * std::uint64_t{limits_->http2_resets} + 1000;
+    const std::uint64_t beyond_our_resets = 2 * std::uint64_t{limits_->http2_resets} +
+                                            std::uint64_t{limits_->http2_streams} * (1s / shortest_timeout);
     nghttp2_option_set_stream_reset_rate_limit(options.get(), beyond_our_resets, beyond_our_resets);
     nghttp2_session* made = nullptr;
     nghttp2_mem memory = shared.memory_.functions();
@@ -181,6 +76,7 @@ void http2_session::on_input(std::string_view bytes) {
         nghttp2_session_mem_recv(engine(), reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
     rethrow_failure();
     if (result < 0) {  // Not HTTP/2 at all, or a flood. nghttp2 must not be called again.
+        wire_->log_close(fmt::format("HTTP/2 has failed: {}", nghttp2_strerror(static_cast<int>(result))));
         finished_ = true;
         wire_->close();
     }
@@ -190,7 +86,7 @@ void http2_session::on_input(std::string_view bytes) {
 void http2_session::on_input_end() {
     input_ended_ = true;
     if (current_stream_) {
-        terminate(NGHTTP2_PROTOCOL_ERROR);
+        terminate(NGHTTP2_PROTOCOL_ERROR, "the connection ended in the middle of the request");
         return;
     }
     for (http2_stream& stream : streams_) {
@@ -205,13 +101,23 @@ void http2_session::on_drained() {
 }
 
 void http2_session::on_timeout() {
-    terminate(NGHTTP2_NO_ERROR);
+    terminate(NGHTTP2_NO_ERROR, current_stream_
+                                    ? "the header fields came too slowly (limits.header_timeout_ms)"
+                                    : idle_close_reason);
 }
 
 void http2_session::on_server_stop() {
+    server_is_stopping_ = true;
     go_away();
     for (http2_stream& stream : streams_) {
         stream.on_server_stop();
+    }
+}
+
+void http2_session::on_grace_end() {
+    send_last_goaway();
+    for (http2_stream& stream : streams_) {
+        stream.on_grace_end();
     }
 }
 
@@ -232,9 +138,29 @@ void http2_session::mark_due(http2_stream& stream) noexcept {
 }
 
 void http2_session::go_away() {
-    if (!std::exchange(going_away_, true)) {
-        checked(nghttp2_submit_goaway(engine(), 0, nghttp2_session_get_last_proc_stream_id(engine()),
-                                      NGHTTP2_NO_ERROR, nullptr, 0));
+    if (shutdown_ == shutdown_state::none && !finished_) {
+        shutdown_ = shutdown_state::announced;
+        checked(nghttp2_submit_shutdown_notice(engine()));
+        ping_timeout_.expire_after(network_wait(dispatch().context(), longest_round_trip));
+    }
+    mark_due();
+}
+
+void http2_session::on_goaway_sent(const nghttp2_goaway& frame) {
+    if (shutdown_ == shutdown_state::announced && frame.error_code == NGHTTP2_NO_ERROR) {
+        checked(nghttp2_submit_ping(engine(), 0, nullptr));  // Only now, or it would overtake the GOAWAY.
+    } else if (std::exchange(shutdown_, shutdown_state::closing) != shutdown_state::closing) {
+        // nghttp2 has found a fault by itself.
+        wire_->log_close(fmt::format("HTTP/2 has failed with {} {}", nghttp2_http2_strerror(frame.error_code),
+                                     as_text(frame.opaque_data, frame.opaque_data_len)));
+    }
+}
+
+void http2_session::send_last_goaway(std::uint32_t error) {
+    ping_timeout_.cancel();
+    if (std::exchange(shutdown_, shutdown_state::closing) != shutdown_state::closing && !finished_) {
+        checked(nghttp2_submit_goaway(engine(), 0, nghttp2_session_get_last_proc_stream_id(engine()), error,
+                                      nullptr, 0));
     }
     mark_due();
 }
@@ -252,17 +178,21 @@ void http2_session::begin_frame(const nghttp2_frame_hd& frame) {
         continuations_ = 0;
         current_stream_ = nullptr;
     } else if (++continuations_ > max_continuations(*limits_)) {
-        terminate(NGHTTP2_ENHANCE_YOUR_CALM);
+        terminate(NGHTTP2_ENHANCE_YOUR_CALM, "a header block has too many CONTINUATION frames");
     }
 }
 
 void http2_session::begin_stream(std::int32_t id) {
-    if (going_away_ || open_ + static_cast<std::size_t>(busy_token_.use_count()) > limits_->http2_streams) {
+    if (shutdown_ == shutdown_state::closing ||
+        open_ + static_cast<std::size_t>(busy_token_.use_count()) > limits_->http2_streams) {
         checked(nghttp2_submit_rst_stream(engine(), 0, id, NGHTTP2_REFUSED_STREAM));
         return;
     }
     std::unique_ptr<http2_stream> stream = shared_->spare_streams_.take();
     stream->open(*this, id);
+    if (server_is_stopping_) {
+        stream->on_server_stop();
+    }
     current_stream_ = stream.release();
     streams_.push_back(*current_stream_);
     ++open_;
@@ -273,7 +203,14 @@ void http2_session::begin_stream(std::int32_t id) {
 void http2_session::end_frame(const nghttp2_frame& frame) {
     const bool ends_request = (frame.hd.flags & NGHTTP2_FLAG_END_STREAM) != 0;
     if (frame.hd.type == NGHTTP2_RST_STREAM) {
-        count_reset();
+        if (const http2_stream* const stream = find(frame.hd.stream_id);
+            stream && dispatch().context().recent_now() - stream->opened_at() < shortest_timeout) {
+            count_reset();
+        }
+    } else if (frame.hd.type == NGHTTP2_PING) {
+        if (shutdown_ == shutdown_state::announced && (frame.hd.flags & NGHTTP2_FLAG_ACK) != 0) {
+            send_last_goaway();
+        }
     } else if (current_stream_) {
         awaiting_.reset();
         std::exchange(current_stream_, nullptr)->on_head(block_, ends_request);
@@ -299,13 +236,17 @@ void http2_session::count_reset() {
         resets_since_ = now;
         resets_ = 0;
     }
-    if (++resets_ > limits_->http2_resets) {
-        terminate(NGHTTP2_ENHANCE_YOUR_CALM);
+    if (++resets_ > limits_->http2_resets && shutdown_ != shutdown_state::closing) {
+        wire_->log_close(
+            "the client resets too many streams as soon as it has opened them (limits.http2_resets)");
+        // After an error code, some clients drop the streams that could still finish.
+        send_last_goaway(open_ > 1 ? NGHTTP2_NO_ERROR : NGHTTP2_ENHANCE_YOUR_CALM);
     }
 }
 
-void http2_session::terminate(std::uint32_t error) {
-    going_away_ = true;
+void http2_session::terminate(std::uint32_t error, std::string_view reason) {
+    wire_->log_close(reason);
+    shutdown_ = shutdown_state::closing;
     checked(nghttp2_session_terminate_session(engine(), error));
     mark_due();
 }
@@ -375,7 +316,7 @@ void http2_session::settle() {
         wire_->set_timeout(what);
     }
     if (open_ > 0 && !std::exchange(checking_stalls_, true)) {
-        stall_check_.expire_after(limits_->body_timeout);
+        stall_check_.expire_after(std::min<async::duration>(limits_->body_timeout, stall_check_interval));
     }
 }
 
@@ -385,11 +326,11 @@ void http2_session::check_stalls() {
         return;
     }
     const async::time_point now = dispatch().context().refresh_now();
-    async::time_point oldest = now;
+    async::time_point next = now + std::min<async::duration>(limits_->body_timeout, stall_check_interval);
     for (http2_stream& stream : streams_) {
-        oldest = std::min(oldest, stream.check_stall(now - limits_->body_timeout).value_or(now));
+        next = std::min(next, stream.check_stall(now).value_or(next));
     }
-    stall_check_.expire_at(oldest + limits_->body_timeout);
+    stall_check_.expire_at(next);
 }
 
 }  // namespace sluice::detail

@@ -15,6 +15,10 @@ inline void checked(int result) {
     }
 }
 
+inline std::string_view as_text(const std::uint8_t* bytes, std::size_t size) noexcept {
+    return {reinterpret_cast<const char*>(bytes), size};
+}
+
 class http2_shared;
 
 /// HTTP/2 on one connection. It wraps nghttp2, and enforces the limits that nghttp2 leaves to a server.
@@ -28,11 +32,13 @@ public:
     void on_drained() override;
     void on_timeout() override;
     void on_server_stop() override;
+    void on_grace_end() override;
 
     /// Schedules `process_pending` for later in this turn of the loop.
     void mark_due() noexcept;
     void mark_due(http2_stream& stream) noexcept;
-    /// Sends GOAWAY: accepts no more streams, and closes once the open ones have ended.
+    /// Tells the client to open no more streams. Those that are on their way are still served, and the
+    /// connection closes once all have ended.
     void go_away();
 
     [[nodiscard]] nghttp2_session* engine() const noexcept { return engine_.get(); }
@@ -45,13 +51,21 @@ public:
 private:
     friend http2_shared;
     struct callbacks;
+    /// The graceful shutdown of RFC 9113, section 6.8.
+    enum class shutdown_state : std::uint8_t {
+        none,
+        announced,  ///< The first GOAWAY is out. A PING behind it shows when the client has seen it.
+        closing,    ///< New streams are refused.
+    };
 
     void begin_frame(const nghttp2_frame_hd& frame);
     void begin_stream(std::int32_t id);
     void end_frame(const nghttp2_frame& frame);
     void end_stream(http2_stream& stream) noexcept;
+    void on_goaway_sent(const nghttp2_goaway& frame);
+    void send_last_goaway(std::uint32_t error = NGHTTP2_NO_ERROR);
     void count_reset();
-    void terminate(std::uint32_t error);
+    void terminate(std::uint32_t error, std::string_view reason);
     [[nodiscard]] http2_stream* find(std::int32_t id) const noexcept;
     void rethrow_failure() const;
     void process_pending();
@@ -79,7 +93,9 @@ private:
     async::timer stall_check_;
     bool checking_stalls_ = false;
     bool input_ended_ = false;
-    bool going_away_ = false;
+    bool server_is_stopping_ = false;
+    shutdown_state shutdown_ = shutdown_state::none;
+    async::timer ping_timeout_;
     bool finished_ = false;
 };
 

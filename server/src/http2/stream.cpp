@@ -15,7 +15,9 @@ namespace {
 
 constexpr std::size_t max_unsent_bytes = 65'536;
 /// The window once the exchange asks for the body. Until then, a stream has HTTP/2's initial 64 KiB.
-constexpr std::int32_t wanted_body_window = 262'144;
+constexpr std::size_t wanted_body_window = 262'144;
+constexpr std::size_t max_body_window = 4'194'304;
+constexpr std::size_t usual_frame_bytes = 16'384;
 /// A reset straight after an early answer makes some clients, such as curl 7.88, drop that answer.
 constexpr std::size_t max_skipped_body_bytes = 262'144;
 
@@ -42,6 +44,7 @@ private:
 void http2_stream::open(http2_session& session, std::int32_t id) {
     session_ = &session;
     id_ = id;
+    opened_at_ = session.dispatch().context().recent_now();
     exchange_ = session.dispatch().open();
     exchange_->request.peer = &session.peer();
 }
@@ -54,6 +57,8 @@ void http2_stream::on_head(header_block& block, bool ends_request) {
     if (const std::optional<problem> fault = block.finish(exchange_->request)) {
         exchange_->fail(*this, *fault);
     } else {
+        gave_priority_ = std::ranges::find(exchange_->request.fields, "priority", &field::name) !=
+                         exchange_->request.fields.end();
         exchange_->begin(*this, ends_request ? 0 : block.content_length());
     }
 }
@@ -93,6 +98,7 @@ void http2_stream::refuse_input(const problem& why) {
 }
 
 void http2_stream::on_request_end() {
+    window_share_.clear();
     if (expects_data()) {
         input_ = is_flowing() ? input_state::flowing_to_end : input_state::paused_at_end;
     } else {
@@ -148,22 +154,57 @@ void http2_stream::process_pending() {
 void http2_stream::pass_on(std::string_view piece) {
     exchange_->body.add(piece);
     checked(nghttp2_session_consume_stream(session_->engine(), id_, piece.size()));
+    grow_window(piece.size());
 }
 
-std::optional<async::time_point> http2_stream::check_stall(async::time_point limit) {
+/// A client can send only one window in each round trip, so the window doubles while it keeps sending. A
+/// stream that pauses may have to keep all of it, so the larger windows together stay well within the total
+/// for that.
+void http2_stream::grow_window(std::size_t received) {
+    received_in_window_ += received;
+    if (received_in_window_ < window_ / 2 || window_ >= max_body_window || !expects_data()) {
+        return;
+    }
+    received_in_window_ = 0;
+    const service& served = session_->dispatch().served();
+    if (window_share_.resize(2 * window_, served.bodies.windows, served.bounds.total_unread_bytes / 4)) {
+        window_ *= 2;
+        checked(nghttp2_session_set_local_window_size(session_->engine(), 0, id_,
+                                                      static_cast<std::int32_t>(window_)));
+    } else {
+        window_share_.resize(window_ > wanted_body_window ? window_ : 0, served.bodies.windows);
+    }
+}
+
+std::optional<async::time_point> http2_stream::check_stall(async::time_point now) {
     const bool is_discarding = input_ == input_state::discarding;
     if (unsent() == 0 && !is_discarding && input_ != input_state::flowing) {
         return std::nullopt;
     }
-    if (last_progress_ > limit) {
-        return last_progress_;
+    if (unsent() > 0 && !waits_for_window()) {
+        last_progress_ = now;  // It waits for the socket, whose progress the connection watches.
     }
-    if (unsent() > 0 || is_discarding) {
-        reset(is_discarding ? NGHTTP2_NO_ERROR : NGHTTP2_CANCEL);
+    const service& served = session_->dispatch().served();
+    const bool memory_is_short =
+        unsent() > 0 && is_running_out(served.bodies.unsent, served.bounds.total_unsent_bytes);
+    const async::duration allowed = std::min<async::duration>(
+        served.bounds.body_timeout, memory_is_short ? max_stall_in_shortage : served.bounds.body_timeout);
+    if (now < last_progress_ + allowed) {
+        return last_progress_ + allowed;
+    }
+    if (unsent() > 0) {
+        reset(NGHTTP2_CANCEL);
+    } else if (is_discarding) {
+        reset(NGHTTP2_NO_ERROR);
     } else {
         refuse_input(problem{status::request_timeout, "the body stopped coming (limits.body_timeout_ms)"});
     }
     return std::nullopt;
+}
+
+bool http2_stream::waits_for_window() const noexcept {
+    return nghttp2_session_get_stream_remote_window_size(session_->engine(), id_) <= 0 ||
+           nghttp2_session_get_remote_window_size(session_->engine()) <= 0;
 }
 
 void http2_stream::close() noexcept {
@@ -176,7 +217,9 @@ void http2_stream::close() noexcept {
 void http2_stream::clear() noexcept {
     drop_unread();
     std::string{}.swap(output_);
-    sent_ = dropped_ = 0;
+    output_share_.clear();
+    window_share_.clear();
+    sent_ = dropped_ = window_ = received_in_window_ = 0;
     input_ = input_state::closed;
     output_phase_ = output_state::unanswered;
 }
@@ -192,7 +235,10 @@ void http2_stream::want_body() {
     } else if (input_ == input_state::paused_at_end) {
         input_ = input_state::flowing_to_end;
     }
-    checked(nghttp2_session_set_local_window_size(session_->engine(), 0, id_, wanted_body_window));
+    if (window_ == 0) {
+        window_ = wanted_body_window;
+        checked(nghttp2_session_set_local_window_size(session_->engine(), 0, id_, wanted_body_window));
+    }
     session_->mark_due(*this);
 }
 
@@ -240,7 +286,22 @@ void http2_stream::send(response&& answer) {
     checked(nghttp2_submit_response(session_->engine(), id_, fields.data(), fields.size(),
                                     has_body ? &body : nullptr));
     note_progress();
-    response_access::closes(answer) ? session_->go_away() : session_->mark_due();
+    const service& served = session_->dispatch().served();
+    output_share_.resize(output_.size(), served.bodies.unsent);
+    if (source || output_.size() > usual_frame_bytes) {
+        interleave();
+    }
+    const bool is_last =
+        response_access::closes(answer) || served.is_stopping.load(std::memory_order_relaxed);
+    is_last ? session_->go_away() : session_->mark_due();
+}
+
+/// By RFC 9218's default, a long response would hold back all later ones until it has ended.
+void http2_stream::interleave() noexcept {
+    if (!gave_priority_) {
+        const nghttp2_extpri shared{.urgency = NGHTTP2_EXTPRI_DEFAULT_URGENCY, .inc = 1};
+        nghttp2_session_change_extpri_stream_priority(session_->engine(), id_, &shared, 0);
+    }
 }
 
 void http2_stream::send_piece(std::string&& piece) {
@@ -252,6 +313,7 @@ void http2_stream::send_piece(std::string&& piece) {
         output_.erase(0, sent_).append(piece);
     }
     sent_ = 0;
+    output_share_.resize(output_.size(), session_->dispatch().served().bodies.unsent);
     nghttp2_session_resume_data(session_->engine(), id_);  // It fails only if the data was not deferred.
     session_->mark_due();
 }
@@ -286,6 +348,12 @@ ssize_t http2_stream::read_output(nghttp2_session*, std::int32_t, std::uint8_t* 
     const std::size_t count = self.output_.copy(reinterpret_cast<char*>(room), size, self.sent_);
     self.sent_ += count;
     self.note_progress();
+    if (self.unsent() == 0 &&
+        self.output_phase_ == output_state::streaming) {  // The next piece may be far off.
+        std::string{}.swap(self.output_);
+        self.sent_ = 0;
+        self.output_share_.clear();
+    }
     if (self.output_phase_ == output_state::complete) {
         *flags |= self.unsent() == 0 ? NGHTTP2_DATA_FLAG_EOF : NGHTTP2_DATA_FLAG_NONE;
     } else if (count == 0) {

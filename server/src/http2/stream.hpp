@@ -33,11 +33,13 @@ public:
     void on_response_end();
     void on_input_end();
     void on_server_stop() { exchange_->sender.on_server_stop(); }
+    void on_grace_end() { exchange_->on_grace_end(); }
+    [[nodiscard]] async::time_point opened_at() const noexcept { return opened_at_; }
     /// Does the deferred work: delivers buffered body bytes, and tells the exchange if there is room to send.
     void process_pending();
-    /// Ends the stream if it has been waiting for the client since before `limit`. If it began to wait later,
-    /// returns that time.
-    std::optional<async::time_point> check_stall(async::time_point limit);
+    /// Ends the stream if it has been waiting for the client for too long. If it may wait longer, returns
+    /// until when.
+    std::optional<async::time_point> check_stall(async::time_point now);
     /// Detaches from the exchange, which stops its work.
     void close() noexcept;
     void clear() noexcept;
@@ -77,6 +79,9 @@ private:
     void keep_unread(std::string_view piece);
     void drop_unread() noexcept;
     void pass_on(std::string_view piece);
+    void grow_window(std::size_t received);
+    void interleave() noexcept;
+    [[nodiscard]] bool waits_for_window() const noexcept;
     void discard(std::size_t size);
     void reset(std::uint32_t error);
     void note_progress() noexcept;
@@ -90,9 +95,15 @@ private:
     byte_buffer unread_;  // Bounded by the stream's window, which reopens only as these bytes are consumed.
     byte_reservation held_;
     std::size_t dropped_ = 0;  // Body bytes dropped while `refused` or `discarding`.
+    std::size_t window_ = 0;
+    std::size_t received_in_window_ = 0;
+    byte_reservation window_share_;
     std::string output_;
+    byte_reservation output_share_;
     std::size_t sent_ = 0;
+    async::time_point opened_at_;
     async::time_point last_progress_;
+    bool gave_priority_ = false;
     input_state input_ = input_state::closed;
     output_state output_phase_ = output_state::unanswered;
 };

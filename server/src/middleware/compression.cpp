@@ -4,6 +4,7 @@
 #include <sluice/settings/options.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
+#include "basics/bulk_queue.hpp"
 #include "http/field_lists.hpp"
 #include "http/response_access.hpp"
 #include "middleware/encoded_body.hpp"
@@ -100,7 +101,7 @@ public:
             add_vary(answer, "Accept-Encoding");  // As the full response would.
         } else if (is_worth_compressing(answer)) {
             add_vary(answer, "Accept-Encoding");
-            compress(answer, req);
+            co_await compress(answer, request_data::of(req));
         }
         co_return answer;
     }
@@ -109,8 +110,8 @@ private:
     [[nodiscard]] bool is_worth_compressing(response& answer) const {
         const body_source* const source = response_access::source(answer).get();
         const std::uint64_t size = source ? source->length.value_or(min_bytes_) : answer.body().size();
-        const bool endless = source && source->heartbeat;
-        return size >= min_bytes_ && !endless && answer.code() != status::no_content &&
+        const bool has_events = source && source->heartbeat;
+        return size >= min_bytes_ && !has_events && answer.code() != status::no_content &&
                answer.code() != status::reset_content && !answer.header("Content-Encoding") &&
                type_compresses(answer.header("Content-Type").value_or("")) &&
                !list_contains(combined_value(answer.headers(), "Cache-Control"), "no-transform");
@@ -125,10 +126,13 @@ private:
         return weight(best) > 0 && weight(best) >= weight_of_coding("identity", accepted) ? best : nullptr;
     }
 
-    void compress(response& answer, const request& req) const {
+    task<> compress(response& answer, const request_data& req) const {
         const content_coding* const coding = choose(combined_value(req.headers(), "Accept-Encoding"));
-        if (!coding || !encode_body(answer, *coding, level_)) {
-            return;
+        if (coding && is_encoded_at_once(answer)) {
+            co_await bulk_queue::turn{*req.bulk};
+        }
+        if (!coding || !encode_body(answer, req, *coding, level_)) {
+            co_return;
         }
         answer.add_header("Content-Encoding", coding->name);
         answer.remove_header("Accept-Ranges");  // Ranges count the bytes of the original.

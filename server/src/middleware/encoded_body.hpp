@@ -2,12 +2,16 @@
 
 #include <sluice/server/response.hpp>
 
+#include "http/request_data.hpp"
 #include "middleware/encoder.hpp"
 
 namespace sluice::detail {
 
-/// Compresses a body of up to one slice at once. Turns any other into a stream that compresses one slice for
-/// each chunk. Returns false, with the body unchanged, if compression would not have shrunk it.
-[[nodiscard]] bool encode_body(response& answer, const content_coding& coding, int level);
+/// Whether `encode_body` does all the work itself. Any other body becomes a stream, which a heavy route's
+/// executor compresses, or else the I/O thread.
+[[nodiscard]] bool is_encoded_at_once(const response& answer) noexcept;
+
+/// False if the body is left as it is, because it would not become shorter.
+bool encode_body(response& answer, const request_data& req, const content_coding& coding, int level);
 
 }  // namespace sluice::detail

@@ -44,6 +44,8 @@ struct route {
     /// Its place among the app's routes, from 1.
     std::size_t number = 0;
     mutable std::atomic<std::size_t> in_flight{0};
+    /// Whether one of its streams has made a chunk that is a large response by itself.
+    mutable std::atomic<bool> makes_large_chunks{false};
     mutable std::atomic<async::time_point> next_blocking_warning{};
 
     /// As in "POST, PUT /echo", for messages.

@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cstdio>
 
+#include <sluice/metrics/detail/metrics_writer.hpp>
 #include <sluice/server/app.hpp>
 
+#include "basics/bulk_queue.hpp"
 #include "basics/sigpipe_guard.hpp"
 #include "runtime/lifecycle.hpp"
 
@@ -66,8 +68,8 @@ void app::on_problem(async::unique_function<response(const problem&, const reque
 
 void app::serve_health(const route_options& options) {
     get("/healthz", options, [] { return "ok"; });
-    get("/readyz", options, [life = life_.get()]() -> response {
-        if (life->is_stopping()) {
+    get("/readyz", options, [served = &services_->served]() -> response {
+        if (served->is_stopping) {
             return problem{status::service_unavailable, "the server is stopping"};
         }
         return "ready";
@@ -75,8 +77,13 @@ void app::serve_health(const route_options& options) {
 }
 
 void app::serve_metrics(const route_options& options) {
-    get("/metrics", options,
-        [all = &metrics()] { return response{all->to_text(), "text/plain; version=0.0.4; charset=utf-8"}; });
+    get("/metrics", options, [all = &metrics()](const request& req) -> task<response> {
+        detail::metrics_writer writer{*all};
+        while (writer.write_more()) {
+            co_await detail::bulk_queue::turn{*detail::request_data::of(req).bulk};
+        }
+        co_return response{std::move(writer.text), "text/plain; version=0.0.4; charset=utf-8"};
+    });
 }
 
 void app::add_periodic(std::chrono::milliseconds interval, const std::string& executor,
@@ -105,7 +112,10 @@ int app::run() {
                     print_now(stdout, "listening on " + each.url + "\n");
                 }
             });
-            services_->on_worker_ready = [] { print_now(stdout, "worker ready\n"); };
+            services_->on_worker_ready = [] {
+                print_now(stdout, "worker ready\n");
+                detail::notify_service_manager("READY=1");
+            };
             life_->start(true);
             life_->run_main();
         }

@@ -143,7 +143,7 @@ void configuration::reload(const settings* changed) {
     for (std::size_t index = 0; index < renewals.size(); ++index) {
         if (renewals[index]) {
             listeners_[index].set_certificates(std::move(renewals[index]));
-            live.push_back(listeners_[index].config().tls->section + '.');
+            live.push_back(listeners_[index].config().tls->usual.section + '.');
         }
     }
     apply_log_level(config);

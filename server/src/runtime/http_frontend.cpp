@@ -1,10 +1,13 @@
 #include "runtime/http_frontend.hpp"
 
+#include "basics/network_wait.hpp"
+
 namespace sluice::detail {
 
 http_frontend::http_frontend(const service& served, const server_config& config,
                              const std::deque<listener>& listeners, async::manual_clock* clock,
                              async::io_context& main) {
+    served.connections.configure(served.bounds);
     std::vector<std::pair<listening_socket, const listener*>> bound;
     for (const listener& source : listeners) {
         for (listening_socket& each : listen_on(source.config().address)) {
@@ -41,21 +44,32 @@ void http_frontend::accept() {
 void http_frontend::drain(async::unique_function<void()> on_done) {
     on_drained_ = std::move(on_done);
     undrained_ = threads_.size();
-    // Posted through the accepting thread, so each thread adopts all its connections before it drains.
-    threads_.front().context().post([this] {
-        for (acceptor& each : acceptors_) {
-            each.close();
-        }
-        for (io_thread& each : threads_) {
-            each.context().post([this, &each] {
-                each.drain([this] {
-                    if (--undrained_ == 0) {
-                        on_drained_();
-                    }
-                });
-            });
+    async::io_context& accepting = threads_.front().context();
+    accepting.post([this, &accepting] {
+        constexpr std::chrono::milliseconds handshake_time{100};
+        if (std::ranges::count_if(acceptors_, &acceptor::divert_newcomers) > 0) {
+            handshake_timer_.emplace(accepting, [this] { stop_accepting(); })
+                .expire_after(network_wait(accepting, handshake_time));
+        } else {
+            stop_accepting();
         }
     });
+}
+
+/// On the accepting thread, so that each thread adopts all its connections before it drains.
+void http_frontend::stop_accepting() {
+    for (acceptor& each : acceptors_) {
+        each.close();
+    }
+    for (io_thread& each : threads_) {
+        each.context().post([this, &each] {
+            each.drain([this] {
+                if (--undrained_ == 0) {
+                    on_drained_();
+                }
+            });
+        });
+    }
 }
 
 void http_frontend::abort() {
@@ -65,9 +79,20 @@ void http_frontend::abort() {
 }
 
 void http_frontend::assign(descriptor socket, const listener& source) {
-    io_thread& chosen = threads_[next_thread_++ % threads_.size()];
-    chosen.context().post([&chosen, &source, socket = std::move(socket)]() mutable {
-        chosen.adopt(std::move(socket), source);
+    offer(std::move(socket), source, next_thread_++, threads_.size());
+}
+
+void http_frontend::offer(descriptor socket, const listener& source, std::size_t thread,
+                          std::size_t threads_left) {
+    io_thread& chosen = threads_[thread % threads_.size()];
+    chosen.context().post([=, this, &chosen, &source, socket = std::move(socket)]() mutable {
+        if (chosen.connections().make_room()) {
+            chosen.adopt(std::move(socket), source);
+        } else if (threads_left > 1) {
+            offer(std::move(socket), source, thread + 1, threads_left - 1);
+        } else {
+            chosen.connections().refuse(std::move(socket), source.config().tls.has_value());
+        }
     });
 }
 

@@ -28,10 +28,14 @@ public:
 
 private:
     void assign(descriptor socket, const listener& source);
+    /// Each thread in turn is asked to make room, until `threads_left` is used up.
+    void offer(descriptor socket, const listener& source, std::size_t thread, std::size_t threads_left);
+    void stop_accepting();
 
     std::vector<bound_address> addresses_;
     std::deque<io_thread> threads_;
     std::deque<acceptor> acceptors_;
+    std::optional<async::timer> handshake_timer_;  // On the first thread.
     std::size_t next_thread_ = 0;
     std::atomic<std::size_t> undrained_{0};
     async::unique_function<void()> on_drained_;

@@ -1,5 +1,6 @@
 #include "runtime/io_thread.hpp"
 
+#include <sluice/threadpool/detail/scheduling.hpp>
 #include <sluice/threadpool/detail/start_thread.hpp>
 
 #include "basics/run_loop.hpp"
@@ -14,15 +15,20 @@ io_thread::io_thread(const service& served, std::string_view transport, async::m
       context_{borrowed ? *borrowed : *own_context_},
       poller_{make_poller(transport, context_)},
       dispatcher_{context_, served, [this] { check_drained(); }},
-      connections_{context_, *poller_, served.bounds, served.metrics, [this] { check_drained(); }} {}
+      connections_{
+          context_, *poller_, {&served.bounds, &served.connections, &served.bodies, &served.metrics}, [this] {
+              check_drained();
+          }} {}
 
 void io_thread::start(std::size_t index) {
     if (dispatcher_.served().metrics_are_read) {
         context_.post([this] { lag_.emplace(context_, dispatcher_.served().metrics); });
     }
     if (own_context_) {
-        thread_ = threadpool::detail::start_thread("sluice-io-" + std::to_string(index),
-                                                   [this] { run_until_stopped(context_); });
+        thread_ = threadpool::detail::start_thread("sluice-io-" + std::to_string(index), [this] {
+            threadpool::detail::request_short_slices();
+            run_until_stopped(context_);
+        });
     }
 }
 
@@ -34,8 +40,9 @@ void io_thread::join() noexcept {
 }
 
 void io_thread::adopt(descriptor socket, const listener& source) noexcept {
-    connections_.adopt(std::move(socket),
-                       [&](channel& wire) { return source.make_protocol(wire, protocols_); });
+    connections_.adopt(
+        std::move(socket), [&](channel& wire) { return source.make_protocol(wire, protocols_); },
+        !source.config().proxy_protocol);
 }
 
 void io_thread::drain(async::unique_function<void()> on_done) {
@@ -46,7 +53,7 @@ void io_thread::drain(async::unique_function<void()> on_done) {
 
 void io_thread::abort() {
     dispatcher_.begin_abort();
-    connections_.close_all();
+    connections_.abort();
 }
 
 void io_thread::check_drained() {

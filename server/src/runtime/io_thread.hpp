@@ -29,11 +29,12 @@ public:
 
     [[nodiscard]] async::io_context& context() noexcept { return context_; }
     [[nodiscard]] poller& sockets() noexcept { return *poller_; }
+    [[nodiscard]] connection_set& connections() noexcept { return connections_; }
 
     void adopt(descriptor socket, const listener& source) noexcept;
     /// Finishes the requests in flight, and then calls `on_done`.
     void drain(async::unique_function<void()> on_done);
-    /// Closes every connection, which cancels its work.
+    /// Cancels all work, answers what has no response yet, and closes every connection.
     void abort();
 
 private:
@@ -46,7 +47,7 @@ private:
     http1_shared http1_{dispatcher_};
     protocol_choice protocols_{
         [this](channel& wire) { return std::make_unique<http1_session>(wire, http1_); },
-        make_http2_factory(dispatcher_)};
+        make_http2_factory(dispatcher_), &dispatcher_.bulk(), &dispatcher_.served().bodies};
     connection_set connections_;
     std::optional<lag_meter> lag_;
     async::unique_function<void()> on_drained_;

@@ -11,7 +11,7 @@
 
 namespace sluice::detail {
 
-void lifecycle::start(bool handles_signals) {
+void lifecycle::start(bool owns_process) {
     {
         const std::scoped_lock lock{mutex_};
         if (stage_ != stage::unstarted) {
@@ -19,8 +19,9 @@ void lifecycle::start(bool handles_signals) {
         }
         app_->config.check();
         main_thread_ = std::this_thread::get_id();
+        owns_process_ = owns_process;
         try {
-            launch(handles_signals);
+            launch();
         } catch (...) {
             source_.reset();
             app_->config.stop_executors();
@@ -34,10 +35,16 @@ void lifecycle::start(bool handles_signals) {
     for (auto& hook : app_->start_hooks) {
         hook();
     }
+    if (owns_process && !app_->config.initial().is_worker()) {
+        notify_service_manager("READY=1");
+    }
 }
 
-void lifecycle::launch(bool handles_signals) {
-    if (handles_signals) {
+void lifecycle::launch() {
+    if (owns_process_ && app_->config.check().raises_descriptor_limit) {
+        raise_descriptor_limit();
+    }
+    if (owns_process_) {
         signals_.emplace(app_->control_loop, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP});
     }
     if (app_->config.initial().is_worker()) {
@@ -59,7 +66,7 @@ void lifecycle::launch(bool handles_signals) {
 
 void lifecycle::stop() noexcept {
     // If the control thread has not started, the job stays queued until it does.
-    if (!stop_asked_.exchange(true)) {
+    if (!app_->served.is_stopping.exchange(true)) {
         app_->control_loop.post([this] { begin_stop(); });
     }
 }
@@ -126,6 +133,9 @@ void lifecycle::control(async::time_point began) noexcept {
     if (signals_) {
         watch_signals().start(app_->control_loop.get_scheduler(), stop_watching_.get_token());
     }
+    if (owns_process_ && app_->config.check().trims_memory) {
+        trimmer_.emplace(app_->control_loop);
+    }
     unfinished_parts_ = 1 + app_->periodic_jobs.size();
     for (const periodic_job& each : app_->periodic_jobs) {
         async::detail::supervise(each.repeat(began, app_->served.log), [this](const std::exception_ptr&) {
@@ -133,6 +143,7 @@ void lifecycle::control(async::time_point began) noexcept {
         }).start(app_->control_loop.get_scheduler(), stop_repeating_.get_token());
     }
     run_until_stopped(app_->control_loop);
+    trimmer_.reset();
 
     app_->config.stop_executors();
     source_->join();
@@ -169,6 +180,9 @@ void lifecycle::reload_on_signal() {
 }
 
 void lifecycle::begin_stop() {
+    if (owns_process_) {
+        notify_service_manager("STOPPING=1");
+    }
     delay_.expire_after(app_->config.check().drain_delay);
 }
 

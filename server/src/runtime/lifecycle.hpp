@@ -11,6 +11,7 @@
 
 #include "dispatch/request_source.hpp"
 #include "runtime/app_services.hpp"
+#include "runtime/process.hpp"
 
 namespace sluice::detail {
 
@@ -21,7 +22,8 @@ class lifecycle : public std::enable_shared_from_this<lifecycle> {
 public:
     explicit lifecycle(std::shared_ptr<app_services> services) : app_{std::move(services)} {}
 
-    void start(bool handles_signals);
+    /// An app that owns the process handles its signals, raises its limits and talks to its service manager.
+    void start(bool owns_process);
     void stop() noexcept;
     void wait();
     /// Runs the main loop until the app has stopped.
@@ -33,7 +35,6 @@ public:
     void require_unstarted(std::string_view addition) const;
 
     [[nodiscard]] bool has_started() const noexcept;
-    [[nodiscard]] bool is_stopping() const noexcept { return stop_asked_; }
     /// Empty until it has started.
     [[nodiscard]] std::vector<bound_address> addresses() const;
 
@@ -45,7 +46,7 @@ private:
         stopped,
     };
 
-    void launch(bool handles_signals);
+    void launch();
     void control(async::time_point began) noexcept;
     task<> watch_signals();
     void reload_on_signal();
@@ -63,11 +64,12 @@ private:
     /// A stuck handler was left in a host's Asio context. That context may since have been destroyed, so this
     /// object must be leaked.
     bool leaked_ = false;
-    std::atomic<bool> stop_asked_{false};
+    bool owns_process_ = false;
     std::atomic<std::thread::id> main_thread_;
 
     // These belong to the control thread once it runs.
     std::optional<async::signal_set> signals_;
+    std::optional<memory_trimmer> trimmer_;
     std::stop_source stop_watching_;
     std::stop_source stop_repeating_;
     std::size_t unfinished_parts_ = 0;  // One for `source_`, and one for each periodic job.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "http2/http2.hpp"
+#include "transport/proxy_reader.hpp"
 
 namespace sluice::detail {
 
@@ -15,6 +16,15 @@ listener::listener(listener_config config, std::size_t index)
 
 std::unique_ptr<protocol> listener::make_protocol(channel& wire, const protocol_choice& choice) const {
     wire.peer.listener = bit_;
+    wire.peer.uses_tls = config_.tls.has_value();
+    if (config_.proxy_protocol) {
+        return read_proxy_preamble(wire,
+                                   [this, &choice](channel& named) { return make_http(named, choice); });
+    }
+    return make_http(wire, choice);
+}
+
+std::unique_ptr<protocol> listener::make_http(channel& wire, const protocol_choice& choice) const {
     if (config_.tls) {
         const std::scoped_lock lock{mutex_};
         return certificates_->accept(wire, choice);

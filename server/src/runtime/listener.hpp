@@ -22,6 +22,8 @@ public:
     void set_certificates(std::shared_ptr<const tls_context> certificates);
 
 private:
+    [[nodiscard]] std::unique_ptr<protocol> make_http(channel& wire, const protocol_choice& choice) const;
+
     const listener_config config_;
     const listener_set bit_;
     mutable std::mutex mutex_;

@@ -20,22 +20,31 @@ unsigned read_mode(const options& section) {
     return 0;
 }
 
-std::optional<tls_settings> read_tls(const options& section, bool http2) {
-    tls_settings read{.section = section.name(),
-                      .certificate = section.path("certificate", ""),
-                      .key = section.path("key", ""),
-                      .client_ca = section.path("client_ca", ""),
+tls_identity read_identity(const options& section) {
+    tls_identity read{section.name(), section.path("certificate", ""), section.path("key", "")};
+    read.key = read.key.empty() ? read.certificate : read.key;
+    return read;
+}
 
+std::optional<tls_settings> read_tls(const options& section, bool http2) {
+    tls_settings read{.usual = read_identity(section),
+                      .by_name = {},
+                      .client_ca = section.path("client_ca", ""),
                       .offers_http2 = http2};
     read.requires_client_certificate = section.get("require_client_certificate", !read.client_ca.empty());
     if (read.requires_client_certificate && read.client_ca.empty()) {
         section.reject("require_client_certificate", "it needs client_ca");
     }
-    if (!read.certificate.empty()) {
-        read.key = read.key.empty() ? read.certificate : read.key;
+    const options further = section.section("sni");
+    for (const std::string& name : further.sections()) {
+        if (read.by_name.emplace_back(read_identity(further.section(name))).certificate.empty()) {
+            further.section(name).reject("certificate", "TLS needs one");
+        }
+    }
+    if (!read.usual.certificate.empty()) {
         return read;
     }
-    if (!read.key.empty() || !read.client_ca.empty()) {
+    if (!read.usual.key.empty() || !read.client_ca.empty() || !read.by_name.empty()) {
         section.reject("certificate", "TLS needs one");
     }
     return std::nullopt;
@@ -47,7 +56,8 @@ listener_config read_listener(std::string name, const options& section, const op
                            .unix_socket = section.path("unix_socket", ""),
                            .unix_mode = read_mode(section),
                            .host = section.get("address", "127.0.0.1"),
-                           .port = section.get("port", std::uint16_t{8080})};
+                           .port = section.get("port", std::uint16_t{8080}),
+                           .reuse_port = section.get("reuse_port", false)};
     if (!name.empty() && address.systemd_socket.empty() && address.unix_socket.empty() &&
         !section.contains("port")) {
         section.reject("port", "a listener needs a port, a unix_socket or a systemd_socket");
@@ -56,8 +66,12 @@ listener_config read_listener(std::string name, const options& section, const op
     if (http2 && !has_http2()) {
         section.reject("http2", "sluice was built without HTTP/2 (SLUICE_WITH_NGHTTP2)");
     }
-    return {std::move(name), std::move(address), http2, read_tls(tls, http2),
-            section.get("routes", std::vector<std::string>{})};
+    return {std::move(name),
+            std::move(address),
+            http2,
+            read_tls(tls, http2),
+            section.get("routes", std::vector<std::string>{}),
+            section.get("proxy_protocol", false)};
 }
 
 }  // namespace

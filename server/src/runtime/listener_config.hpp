@@ -17,6 +17,7 @@ struct listener_config {
     std::optional<tls_settings> tls;
     /// The route patterns that this listener serves. If empty, it serves the routes that no listener lists.
     std::vector<std::string> routes;
+    bool proxy_protocol = false;
 };
 
 /// The listener of `[server]` and `[tls]` first, then each `[listeners.NAME]`. Leaves errors for `check()`.

@@ -29,6 +29,10 @@ limits read_limits(const options& section) {
         .total_body_memory_bytes = section.get("total_body_memory_bytes", usual.total_body_memory_bytes),
         .total_body_file_bytes = section.get("total_body_file_bytes", usual.total_body_file_bytes),
         .total_unread_bytes = section.get("total_unread_bytes", usual.total_unread_bytes),
+        .total_unsent_bytes = section.get("total_unsent_bytes", usual.total_unsent_bytes, 1, SIZE_MAX),
+        .total_message_bytes = section.get("total_message_bytes", usual.total_message_bytes, 1, SIZE_MAX),
+        .connections = section.get("connections", usual.connections, 0, UINT32_MAX),
+        .connections_per_client = section.get("connections_per_client", usual.connections_per_client),
         .json_depth = section.get("json_depth", usual.json_depth, 1, 1000),
         .form_parts = section.get("form_parts", usual.form_parts, 1, SIZE_MAX),
         .route_in_flight = section.get("route_in_flight", usual.route_in_flight, 1, SIZE_MAX),
@@ -52,6 +56,8 @@ server_config::server_config(const options& settings, bool hosted)
       transport{settings.choose("server.transport", transport_names().front(), transport_names())},
       drain_delay{settings.get("server.drain_delay_ms", 0ms)},
       drain_grace{settings.get("server.drain_grace_ms", 25'000ms)},
+      raises_descriptor_limit{settings.get("server.raise_descriptor_limit", true)},
+      trims_memory{settings.get("server.trim_memory", true)},
       log_level{settings.choose("log.level", "info", {"debug", "info", "warn", "error", "off"})},
       bounds{read_limits(settings.section("limits"))} {}
 

@@ -21,6 +21,8 @@ struct server_config {
     std::string transport;
     std::chrono::milliseconds drain_delay;
     std::chrono::milliseconds drain_grace;
+    bool raises_descriptor_limit;
+    bool trims_memory;
     std::string log_level;
     limits bounds;
 };

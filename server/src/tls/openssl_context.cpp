@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 #include <openssl/err.h>
+#include <openssl/x509v3.h>
 
 #include <sluice/settings/options.hpp>
 
@@ -44,11 +45,9 @@ int choose_application_protocol(SSL*, const unsigned char** chosen, unsigned cha
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-}  // namespace
-
-openssl_context::openssl_context(const tls_settings& settings)
-    : context_{SSL_CTX_new(TLS_server_method()), SSL_CTX_free} {
-    SSL_CTX* const context = context_.get();
+openssl_context::handle load_context(const tls_settings& settings, const tls_identity& identity) {
+    openssl_context::handle owned{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
+    SSL_CTX* const context = owned.get();
     // Without a session ID context, a client with a certificate cannot resume its session.
     const std::string_view name = "sluice";
     if (!context || !require_tls_1_2(context) || !SSL_CTX_set_cipher_list(context, tls_1_2_ciphers) ||
@@ -65,23 +64,23 @@ openssl_context::openssl_context(const tls_settings& settings)
         settings.offers_http2 ? choose_application_protocol<true> : choose_application_protocol<false>,
         nullptr);
 
-    const auto require = [&settings](int loaded, std::string_view key, const std::string& file) {
+    const auto require = [&identity](int loaded, std::string_view key, const std::string& file) {
         if (loaded != 1) {
             throw config_error{
-                fmt::format("{}.{}: cannot use '{}': {}", settings.section, key, file, first_failure())};
+                fmt::format("{}.{}: cannot use '{}': {}", identity.section, key, file, first_failure())};
         }
     };
     ERR_clear_error();
     // Load the key first: OpenSSL then drops a mismatched key, so a mismatch and an unreadable file give
     // different errors.
-    require(SSL_CTX_use_PrivateKey_file(context, settings.key.c_str(), SSL_FILETYPE_PEM), "key",
-            settings.key);
-    require(SSL_CTX_use_certificate_chain_file(context, settings.certificate.c_str()), "certificate",
-            settings.certificate);
+    require(SSL_CTX_use_PrivateKey_file(context, identity.key.c_str(), SSL_FILETYPE_PEM), "key",
+            identity.key);
+    require(SSL_CTX_use_certificate_chain_file(context, identity.certificate.c_str()), "certificate",
+            identity.certificate);
     if (SSL_CTX_check_private_key(context) != 1) {
         ERR_clear_error();
         throw config_error{fmt::format("{}.key: '{}' does not match the first certificate in '{}'",
-                                       settings.section, settings.key, settings.certificate)};
+                                       identity.section, identity.key, identity.certificate)};
     }
     if (!settings.client_ca.empty()) {
         require(SSL_CTX_load_verify_locations(context, settings.client_ca.c_str(), nullptr), "client_ca",
@@ -97,10 +96,40 @@ openssl_context::openssl_context(const tls_settings& settings)
             SSL_VERIFY_PEER | (settings.requires_client_certificate ? SSL_VERIFY_FAIL_IF_NO_PEER_CERT : 0),
             nullptr);
     }
+    return owned;
+}
+
+}  // namespace
+
+openssl_context::openssl_context(const tls_settings& settings) {
+    contexts_.push_back(load_context(settings, settings.usual));
+    for (const tls_identity& each : settings.by_name) {
+        contexts_.push_back(load_context(settings, each));
+    }
+    if (contexts_.size() > 1) {
+        SSL_CTX_set_tlsext_servername_callback(usual(), choose_certificate);
+        SSL_CTX_set_tlsext_servername_arg(usual(), this);
+    }
+}
+
+int openssl_context::choose_certificate(SSL* session, int*, void* self) noexcept {
+    const char* const asked = SSL_get_servername(session, TLSEXT_NAMETYPE_host_name);
+    std::string_view name = asked ? asked : "";
+    name.remove_suffix(name.ends_with('.') ? 1 : 0);
+    // A certificate for the very name comes before one with a wildcard.
+    for (const unsigned flags : {unsigned{X509_CHECK_FLAG_NO_WILDCARDS}, 0U}) {
+        for (const handle& each : static_cast<const openssl_context*>(self)->contexts_) {
+            if (!name.empty() && X509_check_host(SSL_CTX_get0_certificate(each.get()), name.data(),
+                                                 name.size(), flags, nullptr) == 1) {
+                return SSL_set_SSL_CTX(session, each.get()) ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+            }
+        }
+    }
+    return SSL_TLSEXT_ERR_NOACK;
 }
 
 std::unique_ptr<protocol> openssl_context::accept(channel& wire, const protocol_choice& choice) const {
-    return std::make_unique<openssl_session>(wire, *context_, choice);
+    return std::make_unique<openssl_session>(wire, shared_from_this(), choice);
 }
 
 }  // namespace sluice::detail

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
 #include <openssl/err.h>
+
+#include "http/proxy_preamble.hpp"
 
 namespace sluice::detail {
 
@@ -24,6 +27,22 @@ std::shared_ptr<const std::string> subject_of(const X509* certificate) {
     char* start = nullptr;
     const long size = BIO_get_mem_data(text.get(), &start);
     return std::make_shared<const std::string>(start, start + size);
+}
+
+/// `received` is the input that OpenSSL has failed at.
+std::string describe_failure(const SSL& session, std::string_view received) {
+    if (looks_like_proxy_preamble(received)) {
+        return std::string{unexpected_proxy_preamble};
+    }
+    if (const long verdict = SSL_get_verify_result(&session); verdict != X509_V_OK) {
+        return fmt::format("the client's certificate was not accepted: {}",
+                           X509_verify_cert_error_string(verdict));
+    }
+    if (ERR_GET_REASON(ERR_peek_error()) == SSL_R_HTTP_REQUEST) {
+        return "the client sent plain HTTP to a TLS port";
+    }
+    const char* const reason = ERR_reason_error_string(ERR_peek_error());
+    return reason ? reason : "OpenSSL gives no reason";
 }
 
 }  // namespace
@@ -65,19 +84,39 @@ const BIO_METHOD* openssl_session::wire_method() {
     return only;
 }
 
-openssl_session::openssl_session(channel& wire, SSL_CTX& context, const protocol_choice& choice)
-    : wire_{&wire}, choice_{&choice}, ssl_{SSL_new(&context), SSL_free} {
-    BIO* const link = ssl_ ? BIO_new(wire_method()) : nullptr;
-    if (!link) {
-        throw std::bad_alloc{};
-    }
-    BIO_set_data(link, this);
-    BIO_set_init(link, 1);
-    SSL_set_bio(ssl_.get(), link, link);
+openssl_session::openssl_session(channel& wire, std::shared_ptr<const openssl_context> context,
+                                 const protocol_choice& choice)
+    : wire_{&wire}, choice_{&choice}, context_{std::move(context)} {
     wire.set_timeout(timeout_kind::head);
 }
 
 void openssl_session::on_input(std::string_view bytes) {
+    if (inner_ || (!is_linked() && choice_->bulk->has_time())) {
+        process(bytes);
+        return;
+    }
+    waiting_input_ += bytes;
+    wire_->set_reading(waiting_input_.size() < max_record_bytes);
+    // A handshake that has begun goes first, or in a long line its work would be lost to the timeout.
+    choice_->bulk->post(*this, ssl_ ? bulk_queue::lane::established : bulk_queue::lane::newcomers);
+}
+
+void openssl_session::run_bulk() {
+    try {
+        wire_->set_reading(true);
+        if (!failed_) {
+            process(std::exchange(waiting_input_, {}));
+        }
+        if (ends_after_waiting_input_) {
+            on_input_end();
+        }
+    } catch (...) {
+        close();
+        throw;
+    }
+}
+
+void openssl_session::process(std::string_view bytes) {
     input_ = bytes;
     if (!inner_) {
         handshake();
@@ -87,12 +126,28 @@ void openssl_session::on_input(std::string_view bytes) {
     wire_->flush();
 }
 
+void openssl_session::begin_handshake() {
+    ssl_.reset(SSL_new(context_->usual()));
+    BIO* const link = ssl_ ? BIO_new(wire_method()) : nullptr;
+    if (!link) {
+        throw std::bad_alloc{};
+    }
+    BIO_set_data(link, this);
+    BIO_set_init(link, 1);
+    SSL_set_bio(ssl_.get(), link, link);
+}
+
 void openssl_session::handshake() {
+    if (!ssl_) {
+        begin_handshake();
+    }
     ERR_clear_error();
+    const std::string_view received = input_;
     if (const int result = SSL_accept(ssl_.get()); result != 1) {
-        handle_failure(result);
+        handle_failure(result, received);
         return;
     }
+    context_.reset();
     peer = wire_->peer;
     peer.subject = subject_of(SSL_get0_peer_certificate(ssl_.get()));
     const unsigned char* name = nullptr;
@@ -116,11 +171,13 @@ void openssl_session::decrypt() {
     }
 }
 
-void openssl_session::handle_failure(int result) {
+void openssl_session::handle_failure(int result, std::string_view received) {
     const int error = SSL_get_error(ssl_.get(), result);
     if (error == SSL_ERROR_ZERO_RETURN) {
         on_input_end();
     } else if (error != SSL_ERROR_WANT_READ) {
+        log_close((inner_ ? "TLS has failed: " : "the TLS handshake failed: ") +
+                  describe_failure(*ssl_, received));
         ERR_clear_error();
         failed_ = finishing_ = true;
         wire_->finish();  // The alert tells the client why.
@@ -128,7 +185,14 @@ void openssl_session::handle_failure(int result) {
 }
 
 void openssl_session::on_input_end() {
-    if (!inner_) {
+    if (is_linked() && ssl_) {  // A request may have come with the end of the handshake.
+        ends_after_waiting_input_ = true;
+    } else if (!inner_) {
+        if (ssl_ && !failed_) {
+            log_close(
+                "the TLS handshake failed: the client left, perhaps because it does not trust the "
+                "certificate");
+        }
         close();
     } else if (!std::exchange(input_ended_, true) && !finishing_) {
         inner_->on_input_end();
@@ -146,7 +210,18 @@ void openssl_session::on_drained() {
 }
 
 void openssl_session::on_timeout() {
-    inner_ ? inner_->on_timeout() : close();
+    if (inner_) {
+        inner_->on_timeout();
+    } else {
+        log_close("the TLS handshake failed: it took too long (limits.header_timeout_ms)");
+        close();
+    }
+}
+
+void openssl_session::on_grace_end() {
+    if (inner_ && !finishing_) {
+        inner_->on_grace_end();
+    }
 }
 
 void openssl_session::on_server_stop() {
@@ -177,8 +252,11 @@ void openssl_session::encrypt() {
             plain_->consume(size);
         } else {
             ERR_clear_error();
-            close();
+            abort();
         }
+    }
+    if (plain_) {
+        plain_->count_in(*choice_->totals);
     }
 }
 
@@ -211,8 +289,22 @@ void openssl_session::finish() {
 }
 
 void openssl_session::close() noexcept {
+    // Without close_notify, clients report an idle close as an error.
+    if (inner_ && !failed_ && (!plain_ || plain_->empty()) && !wire_->blocked()) {
+        SSL_shutdown(ssl_.get());
+        ERR_clear_error();
+        try {
+            wire_->flush_now();
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it closes either way
+        }
+    }
     failed_ = finishing_ = true;
     wire_->close();
+}
+
+void openssl_session::abort() noexcept {
+    failed_ = finishing_ = true;
+    wire_->abort();
 }
 
 }  // namespace sluice::detail

@@ -12,7 +12,8 @@ std::shared_ptr<const tls_context> load_tls(const tls_settings& settings) {
 #ifdef SLUICE_WITH_OPENSSL
     return std::make_shared<openssl_context>(settings);
 #else
-    throw config_error{settings.section + ".certificate: sluice was built without TLS (SLUICE_WITH_OPENSSL)"};
+    throw config_error{settings.usual.section +
+                       ".certificate: sluice was built without TLS (SLUICE_WITH_OPENSSL)"};
 #endif
 }
 

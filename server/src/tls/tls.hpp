@@ -2,17 +2,24 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "transport/channel.hpp"
 
 namespace sluice::detail {
 
-struct tls_settings {
+struct tls_identity {
     /// The settings section, for error messages.
     std::string section;
     // File paths.
     std::string certificate;
     std::string key;
+};
+
+struct tls_settings {
+    /// For a client that asks for no name, or for one that no certificate has.
+    tls_identity usual;
+    std::vector<tls_identity> by_name;
     std::string client_ca;
     bool requires_client_certificate = true;
     bool offers_http2 = true;

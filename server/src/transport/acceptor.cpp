@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 #include <sys/socket.h>
 
+#include "transport/socket_tuning.hpp"
+
 namespace sluice::detail {
 
 using namespace std::chrono_literals;
@@ -15,6 +17,7 @@ acceptor::acceptor(async::io_context& context, poller& sockets, listening_socket
       poller_{&sockets},
       socket_{std::move(socket.socket)},
       file_{std::move(socket.file)},
+      sharing_{socket.sharing},
       on_connection_{std::move(on_connection)},
       resume_{context, [this] { poller_->change(socket_.get(), *this, {.input = true}); }} {
     sockets.add(socket_.get(), *this, {.input = true});
@@ -26,9 +29,16 @@ acceptor::~acceptor() {
     }
 }
 
+bool acceptor::divert_newcomers() noexcept {
+    if (sharing_ == socket_sharing::reuse_port) {
+        ignore_new_handshakes(socket_.get());
+    }
+    return sharing_ == socket_sharing::reuse_port;
+}
+
 void acceptor::close() {
     file_.reset();
-    for (int count = 0; count < SOMAXCONN && accept_one(); ++count) {
+    for (int count = 0; sharing_ != socket_sharing::inherited && count < SOMAXCONN && accept_one(); ++count) {
     }
     resume_.cancel();
     poller_->remove(socket_.get());
@@ -36,7 +46,7 @@ void acceptor::close() {
 }
 
 void acceptor::on_ready(readiness) {
-    constexpr int max_in_one_turn = 64;
+    constexpr int max_in_one_turn = 16;
     for (int count = 0; count < max_in_one_turn && accept_one(); ++count) {
     }
 }

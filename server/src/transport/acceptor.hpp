@@ -19,7 +19,10 @@ public:
     acceptor(const acceptor&) = delete;
     acceptor& operator=(const acceptor&) = delete;
 
-    /// Accepts the connections that are in the backlog, and then closes the socket.
+    /// With `reuse_port`: has new clients try again, and so reach the next process. It returns true then, and
+    /// `close` should wait for the handshakes that have begun.
+    bool divert_newcomers() noexcept;
+    /// Accepts the connections that are in the backlog, unless the next process can, and closes the socket.
     void close();
 
 private:
@@ -33,6 +36,7 @@ private:
     poller* poller_;
     descriptor socket_;
     std::shared_ptr<const void> file_;
+    socket_sharing sharing_;
     async::unique_function<void(descriptor)> on_connection_;
     async::timer resume_;
     async::time_point next_warning_;

@@ -5,13 +5,18 @@
 #include <memory>
 #include <string_view>
 
+#include <sluice/server/status.hpp>
+
+#include "basics/bulk_queue.hpp"
 #include "http/peer.hpp"
 #include "transport/output_queue.hpp"
 
 namespace sluice::detail {
 
 /// What a connection is waiting for, which selects its timeout.
-enum class timeout_kind : std::uint8_t { nothing, request, head, progress, close };
+enum class timeout_kind : std::uint8_t { nothing, request, head, progress, write, close };
+
+inline constexpr std::string_view idle_close_reason = "it has been idle (limits.idle_timeout_ms)";
 
 class protocol;
 
@@ -40,6 +45,14 @@ public:
     virtual void finish() = 0;
     /// Closes at once.
     virtual void close() noexcept = 0;
+    /// Closes with a reset, so that the client cannot take what it has got for the whole response.
+    virtual void abort() noexcept { close(); }
+    /// Says in the log why the server is ending the connection.
+    virtual void log_close(std::string_view /*reason*/) {}
+    /// Keeps little unsent output in the socket, so that a later response can overtake a long one.
+    virtual void keep_socket_queue_short() noexcept {}
+    /// Applies `limits.connections_per_client` to `peer`. False if that has refused the connection.
+    [[nodiscard]] virtual bool admit_client() { return true; }
     /// Replaces the connection's protocol with `next`, and returns the old one.
     [[nodiscard]] virtual std::unique_ptr<protocol> replace_protocol(
         std::unique_ptr<protocol> next) noexcept = 0;
@@ -64,14 +77,24 @@ public:
     virtual void on_timeout() = 0;
     /// The server is stopping: finish the requests in flight, then close.
     virtual void on_server_stop() = 0;
+    /// The time for that is over: answer the requests that have no response yet.
+    virtual void on_grace_end() {}
+    /// Whether the client has yet to begin its first request.
+    [[nodiscard]] virtual bool is_new() const noexcept { return false; }
 };
+
+/// Ends a connection that no protocol will serve. The reason is logged, and sent unless the client expects
+/// TLS.
+void refuse_connection(channel& wire, status code, const std::string& reason);
 
 using protocol_factory = std::function<std::unique_ptr<protocol>(channel&)>;
 
-/// One I/O thread's protocol factories. `http2` may be empty.
+/// One I/O thread's protocol factories, and what the layers below them need. `http2` may be empty.
 struct protocol_choice {
     protocol_factory http1;
     protocol_factory http2;
+    bulk_queue* bulk;
+    byte_totals* totals;
 };
 
 }  // namespace sluice::detail

@@ -3,6 +3,7 @@
 #include <sluice/io/detail/socket_io.hpp>
 
 #include "transport/send_file.hpp"
+#include "transport/socket_tuning.hpp"
 
 namespace sluice::detail {
 
@@ -12,6 +13,11 @@ connection::connection(connection_set& owner, descriptor socket, const protocol_
     owner.timeouts_.start(*this, timeout_kind::request);
     protocol_ = make_protocol(*this);
     owner.poller_->add(socket_.get(), *this, wanted_);
+    if (protocol_) {
+        owner.limit_->add();
+    } else {
+        ++owner.refusing_;
+    }
 }
 
 template <class Action>
@@ -49,7 +55,7 @@ bool connection::flush_now() {
 void connection::flush_later() {
     if (!blocked()) {
         want({.input = wanted_.input, .output = true});
-        owner_->timeouts_.start(*this, timeout_kind::progress);
+        wait_for_room(true);
     }
 }
 
@@ -84,11 +90,75 @@ void connection::close() noexcept {
         owner_->poller_->remove(socket_.get());
         socket_ = {};
         wanted_ = {};
+        if (protocol_) {
+            owner_->limit_->remove();
+        } else {
+            --owner_->refusing_;
+        }
+        if (counts_for_client_) {
+            owner_->limit_->remove_for(peer.address);
+        }
         owner_->destroy_later(*this);
     }
 }
 
+void connection::abort() noexcept {
+    if (socket_) {
+        reset_on_close(socket_.get());
+        close();
+    }
+}
+
+void connection::log_close(std::string_view reason) {
+    if (!is_evicted_) {  // Its protocol would blame a timeout.
+        owner_->log_.write(peer.address, reason);
+    }
+}
+
+void connection::keep_socket_queue_short() noexcept {
+    limit_unsent_bytes(socket_.get(), 2 * output_queue::large);
+}
+
+bool connection::admit_client() {
+    connection_limit& limit = *owner_->limit_;
+    if (!limit.counts(peer.address)) {
+        return true;
+    }
+    if (limit.is_reached_by(peer.address) && !owner_->evict_idle(this)) {
+        refuse_connection(*this, status::service_unavailable,
+                          "the client has too many connections (limits.connections_per_client)");
+        return false;
+    }
+    limit.add_for(peer.address);
+    counts_for_client_ = true;
+    return true;
+}
+
+bool connection::has_unread_input() const noexcept {
+    char next = 0;
+    return still_sending_ || ::recv(socket_.get(), &next, 1, MSG_PEEK) > 0;
+}
+
+void connection::evict(std::string_view reason) {
+    log_close(reason);
+    is_evicted_ = true;
+    owner_->timeouts_.start(*this, timeout_kind::progress);  // So that it is not chosen again.
+    guarded([this] { finishing_ ? close() : protocol_->on_timeout(); });
+}
+
+void connection::on_grace_end() {
+    guarded([this] {
+        if (socket_ && !finishing_) {
+            protocol_->on_grace_end();
+        }
+    });
+}
+
 void connection::on_server_stop() {
+    if (was_told_to_stop_) {
+        return;
+    }
+    was_told_to_stop_ = true;
     guarded([this] {
         if (socket_ && !finishing_) {
             protocol_->on_server_stop();
@@ -115,9 +185,11 @@ void connection::on_ready(readiness ready) {
 
 void connection::on_timeout() {
     guarded([this] {
-        if (!blocked() && !finishing_) {
+        if (blocked()) {
+            check_reader();
+        } else if (!finishing_) {
             protocol_->on_timeout();
-        } else if (!blocked() && still_sending_ && ++linger_rounds_ != 0 &&
+        } else if (still_sending_ && ++linger_rounds_ != 0 &&
                    linger_rounds_ * timeouts::linger < owner_->limits_->body_timeout) {
             still_sending_ = false;
             owner_->timeouts_.start(*this, timeout_kind::close);
@@ -159,8 +231,16 @@ std::ptrdiff_t connection::write_some() noexcept {
     if (!output_ || !socket_ || output_->empty()) {
         return 0;
     }
-    return output_->has_file() ? send_with_file(socket_.get(), *output_)
-                               : send_some(socket_.get(), output_->pieces());
+    if (output_->has_file()) {
+        return send_with_file(socket_.get(), *output_);
+    }
+    // A socket can take megabytes at once, and copying them would hold up the other connections.
+    constexpr std::size_t max_body_bytes_in_a_write = 524'288;
+    std::array<std::string_view, 3> pieces = output_->pieces();
+    if (pieces[1].size() > max_body_bytes_in_a_write) {
+        pieces = {pieces[0], pieces[1].substr(0, max_body_bytes_in_a_write), {}};
+    }
+    return send_some(socket_.get(), pieces);
 }
 
 void connection::on_sent(std::ptrdiff_t result) noexcept {
@@ -180,8 +260,38 @@ void connection::after_write(std::ptrdiff_t sent) {
     want({.input = wanted_.input, .output = !output_->empty()});
     if (output_->empty()) {
         owner_->outputs_.give(std::move(output_));
-    } else if (sent > 0 || !was_blocked) {
-        owner_->timeouts_.start(*this, timeout_kind::progress);
+    } else {
+        wait_for_room(sent > 0 || !was_blocked);
+    }
+}
+
+void connection::wait_for_room(bool has_progressed) {
+    output_->count_in(*owner_->totals_);
+    if (has_progressed) {
+        output_->stall = {owner_->context_->recent_now()};
+        owner_->timeouts_.start(*this, timeout_kind::write);
+    }
+}
+
+/// A socket becomes writable only when much of its buffer has drained, which takes a slow reader minutes. So
+/// bytes that have left that buffer count as progress.
+void connection::check_reader() {
+    const async::time_point now = owner_->context_->now();
+    const std::size_t in_socket = bytes_in_send_buffer(socket_.get());
+    if (in_socket < std::exchange(output_->stall.in_socket, in_socket)) {
+        output_->stall.last_progress = now;
+    }
+    output_->count_in(*owner_->totals_);
+    const async::duration stalled = now - output_->stall.last_progress;
+    if (stalled >= owner_->limits_->body_timeout) {
+        log_close("the client has stopped reading (limits.body_timeout_ms)");
+        abort();
+    } else if (stalled >= max_stall_in_shortage && !output_->has_file() &&
+               is_running_out(owner_->totals_->unsent, owner_->limits_->total_unsent_bytes)) {
+        log_close("the client has stopped reading, and memory is short (limits.total_unsent_bytes)");
+        abort();
+    } else {
+        owner_->timeouts_.start(*this, timeout_kind::write);
     }
 }
 
@@ -189,8 +299,7 @@ void connection::after_write(std::ptrdiff_t sent) {
 void connection::linger() {
     ::shutdown(socket_.get(), SHUT_WR);
     owner_->timeouts_.start(*this, timeout_kind::close);
-    char next = 0;
-    if (input_ended_ || (owner_->draining_ && ::recv(socket_.get(), &next, 1, MSG_PEEK) <= 0)) {
+    if (input_ended_ || ((owner_->draining_ || is_evicted_) && !has_unread_input())) {
         close();
     }
 }

@@ -10,6 +10,7 @@ namespace sluice::detail {
 /// Moves bytes between one socket and its protocol.
 class connection final : public channel, public timeouts::entry, private poll_target {
 public:
+    /// `make_protocol` gives null for a connection that is to be refused. That one is not counted.
     connection(connection_set& owner, descriptor socket, const protocol_factory& make_protocol);
 
     [[nodiscard]] output_queue& output() override;
@@ -22,12 +23,27 @@ public:
     void set_timeout(timeout_kind what) override;
     void finish() override;
     [[gnu::cold, gnu::noinline]] void close() noexcept override;
+    void abort() noexcept override;
+    void log_close(std::string_view reason) override;
+    void keep_socket_queue_short() noexcept override;
+    [[nodiscard]] bool admit_client() override;
     std::unique_ptr<protocol> replace_protocol(std::unique_ptr<protocol> next) noexcept override {
         return std::exchange(protocol_, std::move(next));
     }
 
     void on_ready(readiness ready) override;
+    /// Only the first call has an effect.
     void on_server_stop();
+    void on_grace_end();
+    [[nodiscard]] bool is_new() const noexcept { return !finishing_ && protocol_->is_new(); }
+    /// Whether closing it makes room under the total limit, or under its client's.
+    [[nodiscard]] bool is_counted(bool for_client) const noexcept {
+        return for_client ? counts_for_client_ : protocol_ != nullptr;
+    }
+    /// Whether closing it now could cost its client a response.
+    [[nodiscard]] bool has_unread_input() const noexcept;
+    /// Ends its wait as a timeout would, but without lingering.
+    void evict(std::string_view reason);
 
 private:
     friend io_batch;
@@ -44,6 +60,8 @@ private:
     std::ptrdiff_t write_some() noexcept;
     void on_sent(std::ptrdiff_t result) noexcept;
     void after_write(std::ptrdiff_t sent);
+    [[gnu::noinline]] void wait_for_room(bool has_progressed);
+    void check_reader();
     [[gnu::cold, gnu::noinline]] void linger();
     void want(readiness wanted);
 
@@ -54,6 +72,9 @@ private:
     bool input_ended_ : 1 = false;
     bool finishing_ : 1 = false;
     bool still_sending_ : 1 = false;  // The client has sent data in this round of lingering.
+    bool was_told_to_stop_ : 1 = false;
+    bool is_evicted_ : 1 = false;
+    bool counts_for_client_ : 1 = false;
     bool in_batch_ = false;
     std::uint8_t linger_rounds_ = 0;
     std::unique_ptr<protocol> protocol_;

@@ -1,49 +1,123 @@
 #include "transport/connection_set.hpp"
 
+#include "basics/network_wait.hpp"
 #include "transport/connection.hpp"
 
 namespace sluice::detail {
 
-connection_set::connection_set(async::io_context& context, poller& sockets, const limits& bounds,
-                               metrics& registry, async::unique_function<void()> on_empty)
+template <class Action>
+void connection_set::for_each(Action action) {
+    for (timeouts::entry* const each : timeouts_.all()) {
+        action(*static_cast<connection*>(each));
+    }
+}
+
+connection_set::connection_set(async::io_context& context, poller& sockets, const shared_parts& shared,
+                               async::unique_function<void()> on_empty)
     : context_{&context},
       poller_{&sockets},
-      limits_{&bounds},
-      accepted_{&registry.counter("sluice_connections_accepted_total", "Connections that were accepted.")},
-      open_{&registry.gauge("sluice_connections_open", "Connections that are open.")},
+      limits_{shared.bounds},
+      limit_{shared.limit},
+      totals_{shared.totals},
+      accepted_{
+          &shared.registry->counter("sluice_connections_accepted_total", "Connections that were accepted.")},
+      open_{&shared.registry->gauge("sluice_connections_open", "Connections that are open.")},
       on_empty_{std::move(on_empty)},
-      timeouts_{context, bounds} {}
+      timeouts_{context, *shared.bounds},
+      first_request_timer_{context, [this] { for_each([](connection& each) { each.on_server_stop(); }); }},
+      last_response_timer_{
+          context,
+          [this] { for_each([](connection& each) { each.blocked() ? each.abort() : each.close(); }); }} {}
 
-void connection_set::adopt(descriptor socket, const protocol_factory& make_protocol) noexcept {
+template <class Action>
+void connection_set::open(descriptor socket, const protocol_factory& make_protocol, Action then) noexcept {
+    if (draining_) {
+        return;  // Another thread had no room, and this one may have ended its drain.
+    }
     try {
         // The connection owns itself until it closes. The set finds it through the timeout lists.
-        new connection{*this, std::move(socket), make_protocol};
+        connection& opened = *new connection{*this, std::move(socket), make_protocol};
         ++count_;
         accepted_->add();
         open_->add(1);
+        then(opened);
     } catch (...) {
         context_->get_scheduler().log().error("cannot take a connection: " +
                                               async::detail::describe(std::current_exception()));
     }
 }
 
+void connection_set::adopt(descriptor socket, const protocol_factory& make_protocol,
+                           bool knows_client) noexcept {
+    open(std::move(socket), make_protocol,
+         [knows_client](connection& opened) { std::ignore = knows_client && opened.admit_client(); });
+}
+
+void connection_set::refuse(descriptor socket, bool uses_tls) noexcept {
+    const auto no_protocol = [uses_tls](channel& wire) {
+        wire.peer.uses_tls = uses_tls;
+        return nullptr;
+    };
+    open(std::move(socket), no_protocol, [this](connection& opened) {
+        // Each keeps a descriptor while it lingers.
+        constexpr std::size_t max_refusing = 16;
+        refuse_connection(opened, status::service_unavailable,
+                          "the server has too many connections (limits.connections)");
+        if (refusing_ > max_refusing) {
+            opened.close();
+        }
+    });
+}
+
+bool connection_set::make_room() {
+    return !limit_->is_reached() || evict_idle(nullptr);
+}
+
+bool connection_set::evict_idle(const connection* newcomer) {
+    using namespace std::chrono_literals;
+    for (const timeout_kind kind : {timeout_kind::close, timeout_kind::request, timeout_kind::head}) {
+        const auto can_go = [&](timeouts::entry& entry, async::duration waited) {
+            const auto& each = static_cast<connection&>(entry);
+            const bool is_eligible =
+                each.is_counted(newcomer != nullptr) &&
+                (!newcomer || each.peer.address.client_prefix() == newcomer->peer.address.client_prefix());
+            // A client needs a moment to send its first request, and more for the whole of a head.
+            const bool has_had_time =
+                kind == timeout_kind::head ? waited >= 2s : !each.is_new() || waited >= 250ms;
+            return is_eligible && has_had_time && !batch_.has_read_from(each) && !each.has_unread_input();
+        };
+        if (timeouts::entry* const found = timeouts_.find_oldest(kind, can_go)) {
+            static_cast<connection*>(found)->evict(
+                newcomer ? "it is idle, and its client needs room (limits.connections_per_client)"
+                         : "it is idle, and the server needs room (limits.connections)");
+            return true;
+        }
+    }
+    return false;
+}
+
 void connection_set::drain() {
     // Read every socket first, so that a request that has already arrived is served.
     batch_.complete();
-    for (timeouts::entry* const each : timeouts_.all()) {
-        static_cast<connection*>(each)->on_ready({.input = true});
-    }
+    for_each([](connection& each) { each.on_ready({.input = true}); });
     batch_.complete();
     draining_ = true;
-    for (timeouts::entry* const each : timeouts_.all()) {
-        static_cast<connection*>(each)->on_server_stop();
-    }
+    for_each([this](connection& each) {
+        // Clients repeat a request that a used connection has lost, but not one that a new connection has.
+        if (each.is_new()) {
+            first_request_timer_.expire_after(network_wait(*context_, std::chrono::seconds{1}));
+        } else {
+            each.on_server_stop();
+        }
+    });
 }
 
-void connection_set::close_all() {
-    for (timeouts::entry* const each : timeouts_.all()) {
-        static_cast<connection*>(each)->close();
-    }
+void connection_set::abort() {
+    for_each([this](connection& each) {
+        each.on_server_stop();
+        each.on_grace_end();
+        last_response_timer_.expire_after(network_wait(*context_, std::chrono::milliseconds{200}));
+    });
 }
 
 void connection_set::destroy_later(connection& closed) {
@@ -51,6 +125,8 @@ void connection_set::destroy_later(connection& closed) {
         owned.reset();
         open_->add(-1);
         if (--count_ == 0) {
+            first_request_timer_.cancel();
+            last_response_timer_.cancel();
             on_empty_();
         }
     });

@@ -8,6 +8,8 @@
 #include <sluice/metrics/metrics.hpp>
 
 #include "basics/object_pool.hpp"
+#include "transport/close_log.hpp"
+#include "transport/connection_limit.hpp"
 #include "transport/io_batch.hpp"
 #include "transport/timeouts.hpp"
 
@@ -19,32 +21,59 @@ class connection;
 /// The set must be empty when it is destroyed.
 class connection_set {
 public:
+    /// What the sets of all threads share.
+    struct shared_parts {
+        const limits* bounds;
+        connection_limit* limit;
+        byte_totals* totals;
+        metrics* registry;
+    };
+
     /// `on_empty` is called each time that the last connection has gone.
-    connection_set(async::io_context& context, poller& sockets, const limits& bounds, metrics& registry,
+    connection_set(async::io_context& context, poller& sockets, const shared_parts& shared,
                    async::unique_function<void()> on_empty);
 
-    /// Serves a connected, non-blocking socket.
-    void adopt(descriptor socket, const protocol_factory& make_protocol) noexcept;
+    /// Whether another connection is within `limits.connections`. It may close an idle one for that.
+    [[nodiscard]] bool make_room();
+    /// Serves a connected, non-blocking socket. `knows_client` is false if a proxy has yet to name the
+    /// client.
+    void adopt(descriptor socket, const protocol_factory& make_protocol, bool knows_client) noexcept;
+    /// For a socket that there is no room for.
+    void refuse(descriptor socket, bool uses_tls) noexcept;
+
     /// Has each connection finish its requests in flight, and then close.
     void drain();
-    void close_all();
+    /// Has the requests that have no response yet answered, and then closes every connection.
+    void abort();
     [[nodiscard]] bool empty() const noexcept { return count_ == 0; }
 
 private:
     friend connection;
 
+    template <class Action>
+    void for_each(Action action);
+    template <class Action>
+    void open(descriptor socket, const protocol_factory& make_protocol, Action then) noexcept;
+    /// Closes the connection that has been idle the longest, perhaps among those of one `newcomer`'s client.
+    [[nodiscard]] bool evict_idle(const connection* newcomer);
     void destroy_later(connection& closed);
 
     async::io_context* context_;
     poller* poller_;
     const limits* limits_;
+    connection_limit* limit_;
+    byte_totals* totals_;
     counter* accepted_;
     gauge* open_;
     async::unique_function<void()> on_empty_;
     timeouts timeouts_;
     object_pool<output_queue> outputs_;
     io_batch batch_{*context_};
+    close_log log_{*context_};
+    async::timer first_request_timer_;
+    async::timer last_response_timer_;
     std::size_t count_ = 0;
+    std::size_t refusing_ = 0;
     bool draining_ = false;
 };
 

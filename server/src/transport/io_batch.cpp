@@ -24,6 +24,10 @@ void io_batch::send(connection& to) {
     writes_.push_back({&to, nullptr, 0});
 }
 
+bool io_batch::has_read_from(const connection& peer) const noexcept {
+    return std::ranges::find(reads_, &peer, &transfer::peer) != reads_.end();
+}
+
 [[gnu::flatten]] void io_batch::complete() {
     async::time_point last_write = reads_.empty() ? async::time_point{} : context_->refresh_now();
     for (const transfer& read : reads_) {

@@ -26,6 +26,8 @@ public:
     void receive(connection& from, int socket);
     /// Sends the connection's output later in the turn, and calls `on_sent`.
     void send(connection& to);
+    /// Whether a read of this turn has not been given to its protocol yet, or only just.
+    [[nodiscard]] bool has_read_from(const connection& peer) const noexcept;
     /// Processes the pending reads and writes now.
     void complete();
 

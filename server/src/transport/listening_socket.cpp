@@ -71,15 +71,17 @@ listening_socket listen_on_tcp(const listen_address& address) {
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owned{found, ::freeaddrinfo};
 
-    // Not SO_REUSEPORT: with it a second server would silently take half of this one's connections.
     descriptor socket = stream_socket(found->ai_family);
     if (!socket || !set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1) ||
+        (address.reuse_port && !set_option(socket, SOL_SOCKET, SO_REUSEPORT, 1)) ||
         (found->ai_family == AF_INET6 && !set_option(socket, IPPROTO_IPV6, IPV6_V6ONLY, address.ipv6_only)) ||
         ::bind(socket.get(), found->ai_addr, found->ai_addrlen) != 0 ||
         ::listen(socket.get(), SOMAXCONN) != 0) {
         cannot_listen(host_and_port(host, address.port));
     }
-    return describe(std::move(socket));
+    listening_socket made = describe(std::move(socket));
+    made.sharing = address.reuse_port ? socket_sharing::reuse_port : socket_sharing::none;
+    return made;
 }
 
 /// Removes a socket's file, unless another process has put its own there since.
@@ -163,7 +165,7 @@ std::vector<listening_socket> inherit_from_systemd(const listen_address& address
             ::fcntl(number, F_SETFL, ::fcntl(number, F_GETFL) | O_NONBLOCK) != 0) {
             cannot_listen("a socket from systemd");
         }
-        taken.push_back(describe(std::move(socket)));
+        taken.emplace_back(describe(std::move(socket))).sharing = socket_sharing::inherited;
     }
     if (taken.empty()) {
         throw config_error{fmt::format(

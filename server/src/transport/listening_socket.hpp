@@ -20,6 +20,14 @@ struct listen_address {
     std::uint16_t port = 0;
     /// Whether "::" leaves IPv4 to another listener.
     bool ipv6_only = false;
+    bool reuse_port = false;
+};
+
+/// What becomes of new connections once this process has closed the socket.
+enum class socket_sharing : std::uint8_t {
+    none,
+    inherited,   ///< The socket stays open, and they wait in its backlog for the next process.
+    reuse_port,  ///< Another process's socket may get them, but those in this backlog are reset.
 };
 
 struct listening_socket {
@@ -30,6 +38,7 @@ struct listening_socket {
     std::string authority{};
     /// Removes the file of a Unix socket when it is destroyed.
     std::shared_ptr<const void> file{};
+    socket_sharing sharing = socket_sharing::none;
 };
 
 /// Returns at least one socket. Throws `config_error`, or a `std::system_error` that names the address.

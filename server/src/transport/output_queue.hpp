@@ -1,13 +1,17 @@
 #pragma once
 
 #include <array>
+#include <cassert>
 #include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 
+#include <sluice/async/clock.hpp>
 #include <sluice/io/detail/byte_buffer.hpp>
-#include <sluice/server/detail/body_source.hpp>
+
+#include "http/byte_totals.hpp"
+#include "http/file_reader.hpp"
 
 namespace sluice::detail {
 
@@ -29,14 +33,16 @@ public:
         }
     }
 
-    /// False if a large body or a file is already queued, or if this file is empty.
-    bool append_file(const std::shared_ptr<body_source>& source) noexcept {
-        if (middle_left_ > 0 || *source->length == 0) {
-            return false;
-        }
-        middle_left_ = *source->length;
-        file_ = source;
-        return true;
+    /// No large body or file may be queued.
+    void append_file(file_span span) noexcept {
+        assert(middle_left_ == 0 && span.length > 0);
+        middle_left_ = span.length;
+        file_ = std::move(span);
+    }
+
+    /// Counts the memory that the queue holds now, until it is counted again or cleared.
+    void count_in(byte_totals& totals) noexcept {
+        share_.resize(front_.size() + body_.size() + back_.size(), totals.unsent);
     }
 
     [[nodiscard]] std::size_t size() const noexcept { return front_.size() + middle_left_ + back_.size(); }
@@ -44,14 +50,13 @@ public:
 
     /// All the bytes in order, except a file's. Some of the pieces may be empty.
     [[nodiscard]] std::array<std::string_view, 3> pieces() const noexcept {
-        const std::size_t in_body = file_ ? 0 : middle_left_;
+        const std::size_t in_body = has_file() ? 0 : middle_left_;
         return {front_.view(), {body_.data() + body_.size() - in_body, in_body}, back_.view()};
     }
 
-    [[nodiscard]] bool has_file() const noexcept { return file_ != nullptr; }
-    [[nodiscard]] std::size_t file_left() const noexcept { return middle_left_; }
-    [[nodiscard]] body_source::file_region file_rest() const noexcept {
-        return {file_->file()->descriptor, file_->file()->offset + *file_->length - middle_left_};
+    [[nodiscard]] bool has_file() const noexcept { return file_.file != nullptr; }
+    [[nodiscard]] file_span file_rest() const noexcept {
+        return {file_.file, file_.offset + file_.length - middle_left_, middle_left_};
     }
 
     void consume(std::size_t count) noexcept {
@@ -66,7 +71,15 @@ public:
         consume(size());
         front_.reset(2 * large);
         back_.reset(0);
+        share_.clear();
     }
+
+    /// Kept here because only a connection that has output needs it.
+    struct {
+        async::time_point last_progress;
+        /// What the socket's own buffer held when that was last checked. Zero after a write.
+        std::size_t in_socket = 0;
+    } stall;
 
 private:
     [[gnu::noinline]] void consume_middle(std::size_t count) noexcept {
@@ -77,14 +90,15 @@ private:
         std::swap(front_, back_);
         front_.consume(count - std::exchange(middle_left_, 0));
         std::string{}.swap(body_);
-        file_.reset();
+        file_ = {};
     }
 
     byte_buffer front_;
     std::size_t middle_left_ = 0;
     std::string body_;
-    std::shared_ptr<body_source> file_;
+    file_span file_;
     byte_buffer back_;
+    byte_reservation share_;
 };
 
 }  // namespace sluice::detail

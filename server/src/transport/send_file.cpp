@@ -14,14 +14,10 @@ namespace sluice::detail {
 
 namespace {
 
-/// Other connections get their turn after this much.
-constexpr std::size_t max_file_bytes = 524'288;
-
-std::ptrdiff_t send_file_quietly(int socket, const body_source::file_region& from,
-                                 std::size_t count) noexcept {
+std::ptrdiff_t send_file_quietly(int socket, const file_span& from) noexcept {
     const sigpipe_guard guard;  // `sendfile` has no MSG_NOSIGNAL.
     auto offset = static_cast<off_t>(from.offset);
-    const std::ptrdiff_t result = count_or_error(::sendfile(socket, from.descriptor, &offset, count));
+    const std::ptrdiff_t result = count_or_error(::sendfile(socket, from.file->get(), &offset, from.length));
     return result == 0 ? -EIO : result;  // The file has become shorter.
 }
 
@@ -35,8 +31,7 @@ std::ptrdiff_t send_with_file(int socket, const output_queue& output) noexcept {
     if (of_front != std::ssize(front)) {
         return of_front;
     }
-    const std::ptrdiff_t of_file =
-        send_file_quietly(socket, output.file_rest(), std::min(output.file_left(), max_file_bytes));
+    const std::ptrdiff_t of_file = send_file_quietly(socket, output.file_rest());
     return is_fatal(of_file) ? of_file : of_front + std::max<std::ptrdiff_t>(of_file, 0);
 }
 

@@ -7,6 +7,9 @@ timeouts::timeouts(async::io_context& context, const limits& bounds)
     of(timeout_kind::request).length = bounds.idle_timeout;
     of(timeout_kind::head).length = bounds.header_timeout;
     of(timeout_kind::progress).length = bounds.body_timeout;
+    // Only a check can see a slow reader's progress, so this one comes round several times in the timeout.
+    of(timeout_kind::write).length =
+        std::min<async::duration>(async::duration{bounds.body_timeout} / 4, std::chrono::seconds{1});
     of(timeout_kind::close).length = linger;
 }
 

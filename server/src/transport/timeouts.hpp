@@ -36,6 +36,19 @@ public:
     timeouts(async::io_context& context, const limits& bounds);
 
     void start(entry& waiter, timeout_kind what);
+    /// The first of that kind's oldest entries for which `accepts(entry, time waited)` is true, or null.
+    template <class Predicate>
+    [[nodiscard]] entry* find_oldest(timeout_kind what, Predicate accepts) {
+        constexpr int max_candidates = 256;
+        kind& list = of(what);
+        auto each = list.waiting.begin();
+        for (int count = 0; count < max_candidates && each != list.waiting.end(); ++count, ++each) {
+            if (accepts(*each, context_->recent_now() - (each->expiry_ - list.length))) {
+                return &*each;
+            }
+        }
+        return nullptr;
+    }
     /// Every entry that was started and has not been unlinked.
     [[nodiscard]] std::vector<entry*> all();
 
@@ -50,7 +63,7 @@ private:
     void expire();
 
     async::io_context* context_;
-    std::array<kind, 5> kinds_;
+    std::array<kind, 6> kinds_;
     async::timer timer_;
     async::time_point next_wake_ = async::time_point::max();
 };

@@ -121,10 +121,18 @@ public:
         wire().end_output();
     }
 
+    [[nodiscard]] std::size_t partial_bytes() const noexcept { return message_.size() + window_used_; }
+    void drop_partial() noexcept {
+        std::string{}.swap(message_);
+        window_.reset();
+        window_used_ = 0;
+    }
+
     memory_stream& wire() noexcept { return stream.next_layer(); }
 
     beast::websocket::stream<memory_stream> stream;
     std::optional<websocket_close> ending;
+    bool is_at_fault = false;
 
 private:
     using window = char[];  // NOLINT(modernize-avoid-c-arrays): the one way to get uncleared room
@@ -135,14 +143,17 @@ private:
             end({.code = given ? given.code : websocket_close::no_code,
                  .reason = {given.reason.data(), given.reason.size()}});
         } else if (fault) {
+            is_at_fault = true;
             end(close_for_fault(fault));
         } else if (size > 0) {
             message_.append(window_.get(), size);
+            window_used_ = std::max(window_used_, size);
         }
     }
 
     std::optional<websocket_message> take_message() {
         window_.reset();
+        window_used_ = 0;
         std::string data = std::exchange(message_, {});
         if (stream.got_binary()) {
             return websocket_message::binary(std::move(data));
@@ -162,6 +173,7 @@ private:
 
     std::unique_ptr<window> window_;
     std::size_t window_bytes_ = plain_window_bytes;
+    std::size_t window_used_ = 0;
     std::string message_;
 };
 
@@ -192,6 +204,7 @@ void websocket_codec::accept(const request& handshake, response& answer) {
         if (const std::string_view agreed = given[field::sec_websocket_extensions]; !agreed.empty()) {
             answer.set_header("Sec-WebSocket-Extensions", agreed);
             impl_->expect_compression();
+            compresses_ = true;
         }
     }});
     impl_->stream.accept(asked);
@@ -206,10 +219,22 @@ const std::optional<websocket_close>& websocket_codec::ending() const noexcept {
     return impl_->ending;
 }
 
-void websocket_codec::write(const websocket_message& message) {
+bool websocket_codec::is_at_fault() const noexcept {
+    return impl_->is_at_fault;
+}
+
+std::size_t websocket_codec::partial_bytes() const noexcept {
+    return impl_->partial_bytes();
+}
+
+void websocket_codec::drop_partial() noexcept {
+    impl_->drop_partial();
+}
+
+void websocket_codec::write(std::string_view part, bool is_binary, bool is_last) {
     beast::error_code too_late;
-    impl_->stream.binary(message.is_binary());
-    impl_->stream.write(boost::asio::const_buffer{message.data().data(), message.data().size()}, too_late);
+    impl_->stream.binary(is_binary);
+    impl_->stream.write_some(is_last, boost::asio::const_buffer{part.data(), part.size()}, too_late);
 }
 
 void websocket_codec::ping() {

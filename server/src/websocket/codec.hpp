@@ -31,7 +31,16 @@ public:
     /// Set once the client has closed, or has broken the protocol.
     [[nodiscard]] const std::optional<websocket_close>& ending() const noexcept;
 
-    void write(const websocket_message& message);
+    [[nodiscard]] bool is_at_fault() const noexcept;
+    /// The memory that a message holds which has arrived in part.
+    [[nodiscard]] std::size_t partial_bytes() const noexcept;
+    /// Frees that memory. Nothing may be read afterwards.
+    void drop_partial() noexcept;
+    /// Whether permessage-deflate was agreed.
+    [[nodiscard]] bool compresses() const noexcept { return compresses_; }
+
+    /// A message is written whole or in parts, with nothing but control frames between them.
+    void write(std::string_view part, bool is_binary, bool is_last);
     void ping();
     /// Nothing is written after the first close.
     void close(const websocket_close& why);
@@ -40,6 +49,7 @@ public:
 private:
     class impl;
     std::unique_ptr<impl> impl_;
+    bool compresses_ = false;
 };
 
 }  // namespace sluice::detail

@@ -11,6 +11,9 @@ namespace {
 /// How long the client has to answer a close frame, and the handler to process its last messages.
 constexpr std::chrono::seconds closing_time{5};
 constexpr std::size_t max_unread_pongs = 4096;
+/// Each takes a fraction of a millisecond, as a byte can inflate to a thousand.
+constexpr std::size_t inflated_at_a_time = 256;
+constexpr std::size_t deflated_at_a_time = 8192;
 
 /// A period of zero never ends.
 async::time_point end_of_period(async::time_point start, std::chrono::milliseconds period) {
@@ -73,27 +76,79 @@ void websocket_tunnel::advance(std::string_view& input, bool input_ended) {
     }
 }
 
+/// If not, `advance` is called again when it may.
+bool websocket_tunnel::may_do_bulk_work() {
+    bulk_queue& bulk = served_->owner().bulk();
+    if (bulk.has_time()) {
+        return true;
+    }
+    bulk.post(*this);
+    return false;
+}
+
 void websocket_tunnel::write_queued() {
     const std::optional<websocket_close> closed = link_->closed();
-    if (!closing_ && (closed || encoder_->has_room())) {
-        for (const websocket_message& message : link_->take_unsent()) {
-            codec_->write(message);
-        }
-        if (closed && closed->code != websocket_close::lost) {
+    if (!closing_ && (closed || encoder_->has_room()) && write_taken()) {
+        taken_ = link_->take_unsent();
+        closing_ = write_taken() && closed;
+        if (closing_ && closed->code != websocket_close::lost) {
             codec_->close(*closed);
         }
-        closing_ = closed.has_value();
     }
     flush();
+}
+
+/// False if some of the messages are left for a later turn.
+bool websocket_tunnel::write_taken() {
+    for (std::size_t work = 0; written_messages_ < taken_.size();) {
+        const websocket_message& message = taken_[written_messages_];
+        const std::string_view rest = std::string_view{message.data()}.substr(written_bytes_);
+        const std::string_view part = codec_->compresses() ? rest.substr(0, deflated_at_a_time) : rest;
+        work += part.size() + sizeof message;
+        if (codec_->compresses() && work > deflated_at_a_time / 4 && !may_do_bulk_work()) {
+            return false;
+        }
+        const bool is_last = part.size() == rest.size();
+        codec_->write(part, message.is_binary(), is_last);
+        written_bytes_ = is_last ? 0 : written_bytes_ + part.size();
+        written_messages_ += is_last ? 1 : 0;
+    }
+    taken_ = std::vector<websocket_message>{};
+    written_messages_ = 0;
+    return true;
+}
+
+/// Leaves some of `input` without giving a message only if it has to wait for its turn, or the client has
+/// closed.
+std::optional<websocket_message> websocket_tunnel::read_message(std::string_view& input) {
+    if (!codec_->compresses()) {
+        return codec_->read(input);
+    }
+    for (;;) {
+        if (codec_->partial_bytes() > deflated_at_a_time && !input.empty() && !may_do_bulk_work()) {
+            return std::nullopt;
+        }
+        std::string_view slice = input.substr(0, inflated_at_a_time);
+        const std::size_t offered = slice.size();
+        std::optional<websocket_message> message = codec_->read(slice);
+        input.remove_prefix(offered - slice.size());
+        if (message || input.empty() || codec_->ending()) {
+            return message;
+        }
+    }
 }
 
 void websocket_tunnel::read(std::string_view& input, bool input_ended) {
     const std::size_t offered = input.size();
     while (listening_ && !must_pause_reading()) {
-        std::optional<websocket_message> message = codec_->read(input);
+        std::optional<websocket_message> message = read_message(input);
         unread_pongs_ += flush();
         if (!message) {
-            if (codec_->ending() || input_ended) {
+            if (codec_->ending() && codec_->is_at_fault()) {
+                encoder_->log_close(
+                    "the WebSocket client has broken the protocol, or sent too large a message");
+            }
+            if (codec_->ending() || (input_ended && input.empty())) {
                 stop_listening(codec_->ending().value_or(websocket_close{.code = websocket_close::lost}));
             }
             break;
@@ -106,10 +161,37 @@ void websocket_tunnel::read(std::string_view& input, bool input_ended) {
     }
     if (input.size() < offered) {
         last_received_ = origin_->recent_now();
+        count_partial();
     }
     if (!listening_) {
         input = {};
     }
+}
+
+void websocket_tunnel::count_partial() {
+    const std::size_t size = codec_->partial_bytes();
+    if (size == std::exchange(partial_bytes_, size)) {
+        return;
+    }
+    const request_data& request = served_->request;
+    const bool fits =
+        partial_share_.resize(size, request.totals->messages, request.bounds->total_message_bytes);
+    if (!fits && size > 2 * small_body_bytes && request.totals->messages > size) {
+        give_up({.code = websocket_close::try_later,
+                 .reason = "too many large messages are arriving (limits.total_message_bytes)"});
+        return;
+    }
+    const bool was_watched = next_partial_check_ != async::time_point::max();
+    next_partial_check_ =
+        size > small_body_bytes / 2 ? last_received_ + max_stall_in_shortage : async::time_point::max();
+    if (!was_watched && size > small_body_bytes / 2 && !counting_down_) {
+        watch_silence();
+    }
+}
+
+void websocket_tunnel::give_up(websocket_close why) {
+    encoder_->log_close(why.reason);
+    stop_listening(std::move(why));
 }
 
 bool websocket_tunnel::must_pause_reading() {
@@ -121,6 +203,9 @@ bool websocket_tunnel::must_pause_reading() {
 
 void websocket_tunnel::stop_listening(websocket_close why) {
     listening_ = false;
+    codec_->drop_partial();
+    partial_share_.clear();
+    next_partial_check_ = async::time_point::max();
     link_->close(std::move(why));
 }
 
@@ -147,8 +232,8 @@ void websocket_tunnel::continue_close() {
 
 void websocket_tunnel::watch_silence() {
     const async::time_point next =
-        std::min(end_of_period(std::max(last_received_, last_ping_), options_.ping_interval),
-                 end_of_period(last_received_, options_.idle_timeout));
+        std::min({end_of_period(std::max(last_received_, last_ping_), options_.ping_interval),
+                  end_of_period(last_received_, options_.idle_timeout), next_partial_check_});
     if (next != async::time_point::max()) {
         timer_->expire_at(next);
     }
@@ -170,9 +255,16 @@ void websocket_tunnel::on_timer() {
     if (counting_down_) {
         out_of_time_ = true;
     } else if (now >= end_of_period(last_received_, options_.idle_timeout)) {
-        stop_listening(
-            {.code = websocket_close::going_away, .reason = "the client has been silent for too long"});
+        give_up({.code = websocket_close::going_away, .reason = "the client has been silent for too long"});
+    } else if (now >= next_partial_check_ && !link_->is_backed_up() &&
+               is_running_out(served_->request.totals->messages,
+                              served_->request.bounds->total_message_bytes)) {
+        give_up({.code = websocket_close::try_later,
+                 .reason = "a message has stalled, and memory is short (limits.total_message_bytes)"});
     } else {
+        if (now >= next_partial_check_) {
+            next_partial_check_ = now + max_stall_in_shortage;
+        }
         if (ping_is_due) {
             codec_->ping();
             last_ping_ = now;
@@ -188,6 +280,8 @@ void websocket_tunnel::on_server_stop() noexcept {
 
 void websocket_tunnel::on_detach() noexcept {
     timer_->cancel();
+    unlink();
+    partial_share_.clear();
     link_->detach();
 }
 

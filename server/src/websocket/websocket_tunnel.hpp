@@ -6,15 +6,18 @@
 #include <sluice/async/timer.hpp>
 #include <sluice/server/websocket.hpp>
 
+#include "basics/bulk_queue.hpp"
 #include "dispatch/tunnel.hpp"
+#include "http/byte_totals.hpp"
 #include "websocket/codec.hpp"
 #include "websocket/link.hpp"
 
 namespace sluice::detail {
 
 /// One WebSocket, from its 101 to its end. It moves messages between the codec and the link, sends pings,
-/// enforces the idle timeout, and runs the closing handshake.
-class websocket_tunnel final : public tunnel {
+/// enforces the idle timeout, and runs the closing handshake. Compression is bulk work, and is done in
+/// slices.
+class websocket_tunnel final : public tunnel, private bulk_queue::entry {
 public:
     websocket_tunnel(const websocket_options& options, std::string subprotocol, websocket::handler talk);
 
@@ -26,7 +29,14 @@ public:
 private:
     task<> run_handler();
 
+    void run_bulk() override { encoder_->wake_tunnel(); }
+    [[nodiscard]] bool may_do_bulk_work();
+
     void write_queued();
+    [[nodiscard]] bool write_taken();
+    [[nodiscard]] std::optional<websocket_message> read_message(std::string_view& input);
+    void count_partial();
+    void give_up(websocket_close why);
     void read(std::string_view& input, bool input_ended);
     [[nodiscard]] bool must_pause_reading();
     void stop_listening(websocket_close why);
@@ -47,6 +57,13 @@ private:
     std::optional<websocket_codec> codec_;
     std::shared_ptr<websocket_link> link_;
     std::optional<async::timer> timer_;
+
+    std::vector<websocket_message> taken_;  // From the link, and not all written yet.
+    std::size_t written_messages_ = 0;
+    std::size_t written_bytes_ = 0;  // Of the next message.
+    std::size_t partial_bytes_ = 0;
+    byte_reservation partial_share_;
+    async::time_point next_partial_check_ = async::time_point::max();
 
     async::time_point last_received_;
     async::time_point last_ping_;

@@ -15,6 +15,7 @@ namespace sluice {
 namespace detail {
 class local_histogram;
 class metric_store;
+class metrics_writer;
 }  // namespace detail
 
 /// A count that only grows. Safe from any thread, without a lock.
@@ -51,7 +52,7 @@ public:
 
 private:
     friend detail::local_histogram;
-    friend detail::metric_store;
+    friend detail::metrics_writer;
 
     std::atomic<std::uint64_t>& count_for(double value) noexcept {
         std::size_t index = 0;
@@ -97,6 +98,7 @@ public:
 
 private:
     friend detail::local_histogram;
+    friend detail::metrics_writer;
 
     static const std::vector<double>& time_bounds();
 

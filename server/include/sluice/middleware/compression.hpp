@@ -20,8 +20,9 @@ struct compression_options {
     std::size_t min_bytes = 1024;
 };
 
-/// Compresses text, JSON and the like for clients that accept it. It works on the I/O thread, a slice at a
-/// time, so a large body becomes a stream. Throws `config_error`, also for a coding that was not built.
+/// Compresses text, JSON and the like for clients that accept it. A large body becomes a stream, which is
+/// compressed a slice at a time, on the executor of a heavy route. Throws `config_error`, also for a coding
+/// that was not built.
 [[nodiscard]] middleware compression(const compression_options& options = {});
 
 }  // namespace sluice

@@ -72,6 +72,10 @@ struct route_options {
     per_request<double> weight{};
     /// Cuts off a streamed response when its producer takes longer than this for one chunk.
     std::optional<std::chrono::milliseconds> chunk_timeout{};
+    /// Whether the route's stream has no end of its own. When the server stops, an endless stream ends at
+    /// once, and any other gets the grace period to finish. By default, only an event stream that is not made
+    /// on an executor is endless.
+    std::optional<bool> endless{};
 };
 
 inline namespace literals {

@@ -79,7 +79,7 @@ template <class Producer>
 }
 
 /// A `stream` of server-sent events. A comment is sent whenever there has been no event for `keep_alive`.
-/// It ends when the server stops, and browsers then reconnect.
+/// When the server stops, it ends at once or gets time to finish: see `route_options::endless`.
 template <class Producer>
 [[nodiscard]] streamed_response event_stream(Producer producer,
                                              std::chrono::milliseconds keep_alive = std::chrono::seconds{

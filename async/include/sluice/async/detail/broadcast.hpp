@@ -8,6 +8,7 @@
 namespace sluice::async::detail {
 
 class mailbox;
+class message_log;
 
 struct mailbox_release {
     void operator()(mailbox* box) const noexcept;
@@ -23,8 +24,6 @@ bool has_lagged(mailbox& box);
 /// A type-erased `topic`.
 class broadcast {
 public:
-    struct subscribers;
-
     broadcast();
     ~broadcast();
     broadcast(const broadcast&) = delete;
@@ -34,7 +33,7 @@ public:
     [[nodiscard]] mailbox_handle subscribe(std::size_t capacity);
 
 private:
-    std::shared_ptr<subscribers> subscribers_;
+    std::shared_ptr<message_log> log_;
 };
 
 }  // namespace sluice::async::detail

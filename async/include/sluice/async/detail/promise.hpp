@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <coroutine>
 #include <exception>
 #include <functional>
@@ -18,6 +19,9 @@ namespace sluice::async::detail {
 struct task_context {
     /// Called to resume the task after each wait, so that the owner can run code before and after.
     virtual void resume(std::coroutine_handle<> task) { task.resume(); }
+
+    /// Set once one of its tasks has asked a `subscription` for a message.
+    std::atomic<bool> follows_topic{false};
 
 protected:
     ~task_context() = default;

@@ -17,6 +17,7 @@
 
 namespace sluice::detail {
 
+class cpu_pacer;
 class deadlock_detector;
 struct installed_backend;
 struct ticket_batch;
@@ -78,6 +79,7 @@ private:
     async::unique_function<void()> on_backend_idle_;
     backend_registry backends_;
     std::unique_ptr<deadlock_detector> deadlocks_;
+    std::shared_ptr<cpu_pacer> pacer_;
 
     std::mutex retired_mutex_;
     std::vector<std::unique_ptr<installed_backend>> retired_;  // Unused, and waiting for `reap`.

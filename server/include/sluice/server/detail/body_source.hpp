@@ -17,6 +17,7 @@ class executor;
 
 namespace sluice::detail {
 
+class file_reader;
 class tunnel;
 
 /// A response's body that is made piece by piece, as the client takes it.
@@ -24,18 +25,16 @@ struct body_source {
     /// None ends the body.
     using piece = std::optional<std::string>;
 
-    /// Called on the I/O thread.
+    /// Called on the I/O thread, unless the source `runs_on` an executor.
     struct plain_producer {
         async::unique_function<piece()> produce;
     };
     struct async_producer {
         async::unique_function<task<piece>()> produce;
     };
-    /// A transport can send these bytes without reading them. It needs `length`.
+    /// A transport can send a file's bytes without reading them.
     struct file_region {
-        int descriptor;  // `read` keeps it open.
-        std::uint64_t offset;
-        async::unique_function<piece()> read{};
+        std::shared_ptr<file_reader> reader;
     };
     /// For a 101: the protocol that takes over the connection. There are no pieces.
     struct upgrade {
@@ -51,13 +50,17 @@ struct body_source {
     std::variant<plain_producer, async_producer, file_region, upgrade> content;
     /// If it is known.
     std::optional<std::uint64_t> length{};
-    /// Set for a body that has no end of its own, and so ends when the server stops.
+    /// Set for an event stream.
     std::optional<heartbeat_options> heartbeat{};
+    /// Only for a plain producer.
+    executor* runs_on = nullptr;
 
     task<piece> next();
-    /// Has a plain producer called on that executor from now on.
-    void produce_on(executor& target);
-    [[nodiscard]] const file_region* file() const noexcept { return std::get_if<file_region>(&content); }
+    [[nodiscard]] plain_producer* plain() noexcept { return std::get_if<plain_producer>(&content); }
+    [[nodiscard]] file_reader* file() const noexcept {
+        const auto* const region = std::get_if<file_region>(&content);
+        return region ? region->reader.get() : nullptr;
+    }
 };
 
 }  // namespace sluice::detail

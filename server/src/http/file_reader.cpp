@@ -1,0 +1,94 @@
+#include "http/file_reader.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <stdexcept>
+#include <system_error>
+
+#include <sys/uio.h>
+
+namespace sluice::detail {
+
+namespace {
+
+constexpr std::uint64_t file_piece_bytes = 65'536;
+/// Other connections get their turn after this much.
+constexpr std::uint64_t file_span_bytes = 524'288;
+
+enum class residence : std::uint8_t { cached, on_disk, unknown };
+
+/// Tries one byte of each piece, and the last. Some file systems cannot tell.
+residence residence_of(const file_span& span) noexcept {
+#ifdef RWF_NOWAIT
+    for (std::uint64_t into = 0; span.length > 0 && into < span.length + file_piece_bytes - 1;
+         into += file_piece_bytes) {
+        char byte = 0;
+        const iovec room{&byte, 1};
+        const auto offset = static_cast<off_t>(span.offset + std::min(into, span.length - 1));
+        if (::preadv2(span.file->get(), &room, 1, offset, RWF_NOWAIT) < 0) {
+            return errno == EAGAIN ? residence::on_disk : residence::unknown;
+        }
+    }
+    return residence::cached;
+#else
+    return span.length == 0 ? residence::cached : residence::unknown;
+#endif
+}
+
+std::string read_span(const file_span& span) {
+    std::string bytes(span.length, '\0');
+    for (std::size_t done = 0; done < bytes.size();) {
+        const ssize_t count = ::pread(span.file->get(), &bytes[done], bytes.size() - done,
+                                      static_cast<off_t>(span.offset + done));
+        if (count > 0) {
+            done += static_cast<std::size_t>(count);
+        } else if (count == 0) {
+            throw std::runtime_error{"a file became shorter while it was being sent"};
+        } else if (errno != EINTR) {
+            throw std::system_error{errno, std::generic_category(), "cannot read a file that is being sent"};
+        }
+    }
+    return bytes;
+}
+
+}  // namespace
+
+std::optional<std::string> file_reader::read_blocking() {
+    return rest_.length == 0 ? std::nullopt : std::optional{read_span(take(file_piece_bytes))};
+}
+
+bool file_reader::would_block() const noexcept {
+    return residence_of(peek(file_piece_bytes)) == residence::on_disk;
+}
+
+task<std::optional<std::string>> file_reader::read() {
+    if (residence_of(peek(file_piece_bytes)) == residence::cached) {
+        co_return read_blocking();
+    }
+    std::optional<std::string> piece;
+    task<> reading = disk_->run([&] { piece = read_blocking(); });
+    co_await std::move(reading);
+    co_return piece;
+}
+
+task<std::optional<file_span>> file_reader::load() {
+    const file_span span = take(file_span_bytes);
+    if (residence_of(span) != residence::cached) {
+        task<> loading = disk_->run([&span] { read_span(span); });
+        co_await std::move(loading);
+    }
+    co_return span.length == 0 ? std::nullopt : std::optional{span};
+}
+
+file_span file_reader::peek(std::uint64_t max_length) const noexcept {
+    return {rest_.file, rest_.offset, std::min(rest_.length, max_length)};
+}
+
+file_span file_reader::take(std::uint64_t max_length) noexcept {
+    file_span span = peek(max_length);
+    rest_.offset += span.length;
+    rest_.length -= span.length;
+    return span;
+}
+
+}  // namespace sluice::detail

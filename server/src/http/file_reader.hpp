@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <sluice/io/detail/descriptor.hpp>
+
+#include "basics/disk_threads.hpp"
+
+namespace sluice::detail {
+
+struct file_span {
+    std::shared_ptr<const descriptor> file;
+    std::uint64_t offset = 0;
+    std::uint64_t length = 0;
+};
+
+/// Reads a part of a file from start to end. Each call takes the next piece, and gives nothing at the end.
+/// They throw if the file cannot be read, or has become shorter.
+class file_reader {
+public:
+    file_reader(file_span whole, disk_threads& disk) noexcept : rest_{std::move(whole)}, disk_{&disk} {}
+
+    /// It may wait for the disk.
+    [[nodiscard]] std::optional<std::string> read_blocking();
+    /// Whether the system says that `read_blocking` would wait.
+    [[nodiscard]] bool would_block() const noexcept;
+
+    // These leave any wait to a disk thread.
+    task<std::optional<std::string>> read();
+    /// Gives a span that is in the page cache, for `sendfile`.
+    task<std::optional<file_span>> load();
+
+private:
+    [[nodiscard]] file_span peek(std::uint64_t max_length) const noexcept;
+    [[nodiscard]] file_span take(std::uint64_t max_length) noexcept;
+
+    file_span rest_;
+    disk_threads* disk_;
+};
+
+}  // namespace sluice::detail

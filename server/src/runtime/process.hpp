@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include <sluice/async/io_context.hpp>
+#include <sluice/async/timer.hpp>
+
+// What concerns the whole process, and so is done only by `app::run`.
+
+namespace sluice::detail {
+
+/// Raises the soft limit towards the hard one.
+void raise_descriptor_limit() noexcept;
+
+/// Sends a state, such as "READY=1", to the service manager that has set `NOTIFY_SOCKET`: see sd_notify(3).
+void notify_service_manager(std::string_view state) noexcept;
+
+/// Gives the memory that a burst has left in malloc's free lists back to the system. It belongs to the loop's
+/// thread, which it may block.
+class memory_trimmer {
+public:
+    explicit memory_trimmer(async::io_context& loop);
+
+private:
+    void check();
+
+    async::timer timer_;
+    std::size_t least_resident_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstddef>
+
+// What a system lacks, these functions leave undone.
+
+namespace sluice::detail {
+
+/// The bytes that have been written to the socket, and that its peer has not taken.
+[[nodiscard]] std::size_t bytes_in_send_buffer(int socket) noexcept;
+/// Makes the socket writable only while it holds fewer unsent bytes than that.
+void limit_unsent_bytes(int socket, int bytes) noexcept;
+/// Has `close` send a reset and drop what is unsent.
+void reset_on_close(int socket) noexcept;
+/// Has a listening socket ignore new handshakes, and still complete those that have begun.
+void ignore_new_handshakes(int socket) noexcept;
+
+}  // namespace sluice::detail

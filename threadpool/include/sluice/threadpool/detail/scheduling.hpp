@@ -1,0 +1,16 @@
+#pragma once
+
+namespace sluice::threadpool::detail {
+
+/// Asks for short time slices, with which the calling thread takes the CPU from a busy one as soon as it
+/// wakes. Linux ignores the request before version 6.12.
+void request_short_slices() noexcept;
+
+/// Gives the CPU to a waiting thread if the caller's time slice is used up. Linux otherwise notices that only
+/// at its next tick, which can be 4 ms away.
+void yield_if_slice_is_over() noexcept;
+
+/// The nice value of the process's main thread.
+[[nodiscard]] int nice_of_process() noexcept;
+
+}  // namespace sluice::threadpool::detail

@@ -1,0 +1,42 @@
+#include <ctime>
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <sluice/threadpool/detail/scheduling.hpp>
+
+#ifdef __linux__
+#include <sched.h>
+#include <sys/syscall.h>
+
+#include "scheduling_attributes.hpp"
+#endif
+
+namespace sluice::threadpool::detail {
+
+void request_short_slices() noexcept {
+#ifdef __linux__
+    constexpr std::uint64_t shortest_slice_ns = 100'000;
+    scheduling_attributes attributes;
+    if (::syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 &&
+        attributes.policy == SCHED_OTHER) {
+        attributes.runtime = shortest_slice_ns;
+        // Workers that this thread starts must not inherit the slice. The flag would reset a negative nice
+        // too.
+        attributes.flags |= attributes.nice < 0 ? 0 : scheduling_attributes::resets_on_fork;
+        ::syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+#endif
+}
+
+void yield_if_slice_is_over() noexcept {
+    // Reading this clock has the scheduler update its accounts. Unlike `sched_yield`, it forfeits no time.
+    timespec used{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+}
+
+int nice_of_process() noexcept {
+    return ::getpriority(PRIO_PROCESS, static_cast<id_t>(::getpid()));
+}
+
+}  // namespace sluice::threadpool::detail
