@@ -65,4 +65,32 @@ TEST_CASE_FIXTURE(manual_context, "subscribers see the messages of several threa
     }
 }
 
+TEST_CASE_FIXTURE(manual_context, "a message to many subscribers leaves room for other jobs between them") {
+    topic<int> numbers;
+    int received = 0;
+    const auto count_all = [&](subscription<int> reader) -> task<> {
+        for (std::optional<int> next = co_await reader.next(); next && *next >= 0;
+             next = co_await reader.next()) {
+            ++received;
+        }
+    };
+    for (int count = 0; count < 1000; ++count) {
+        count_all(numbers.subscribe(8)).start(context.get_scheduler());
+    }
+    context.poll();
+    numbers.publish(1);
+    context.poll();
+    CHECK((received > 0 && received < 100));
+
+    // A publisher that is quicker than those slices must not make subscribers lag.
+    for (int count = 1; count < 20; ++count) {
+        numbers.publish(1);
+        context.poll();
+    }
+    numbers.publish(-1);
+    while (context.poll() > 0) {
+    }
+    CHECK(received == 20'000);
+}
+
 }  // namespace sluice::testing

@@ -9,7 +9,8 @@ std::string time_left(const request& req, const async::manual_clock& clock) {
 }
 
 TEST_CASE("a caller's header shortens the deadline, and never lengthens it") {
-    test_server server{{{"limits.deadline_headers", std::vector<std::string>{"X-Timeout"}}}, clock_kind::manual};
+    test_server server{{{"limits.deadline_headers", std::vector<std::string>{"X-Timeout"}}},
+                       clock_kind::manual};
     const auto handler = [&](const request& req) { return time_left(req, server.clock); };
     server.get("/open", {.executor = "default"}, handler);
     server.get("/bounded", {.executor = "default", .deadline = 100ms}, handler);
@@ -36,7 +37,8 @@ TEST_CASE("a setting turns callers' deadlines off") {
     for (const options::assignment& off :
          {options::assignment{"limits.caller_deadlines", false}, {"executors.default.admission", "fifo"}}) {
         test_server server{{off}, clock_kind::manual};
-        server.get("/open", {.executor = "default"}, [&](const request& req) { return time_left(req, server.clock); });
+        server.get("/open", {.executor = "default"},
+                   [&](const request& req) { return time_left(req, server.clock); });
         CHECK(server.connect().get("/open", "grpc-timeout: 40m\r\n").body == "none");
     }
 }

@@ -1,6 +1,8 @@
 #include <future>
 #include <system_error>
 
+#include <sluice/sluice.hpp>
+
 #include "worker_hold.hpp"
 
 namespace sluice::testing {
@@ -14,8 +16,10 @@ TEST_CASE("a stop turns readiness to 503 at once, and serves on until server.dra
     CHECK(idle.get("/readyz").status == 200);
 
     server.stop();
-    CHECK(idle.get("/readyz").status == 503);
-    server.advance(4999ms);
+    const http_response unready = server.fetch("/readyz");
+    CHECK(unready.status == 503);
+    CHECK(unready.header("Connection") == "close");
+    server.clock.advance(4999ms);
     CHECK(server.fetch("/healthz").status == 200);
     CHECK(server.fetch("/work").status == 204);
     CHECK(idle.is_quiet());
@@ -65,19 +69,85 @@ TEST_CASE("at the end of the grace period queued work is cancelled, and running 
     });
     server.get("/work", {.executor = "default"}, [] {});
     http_client idle = server.connect();
-    const http_client running = server.begin("/slow");
+    http_client running = server.begin("/slow");
     begun.wait_for_arrivals(1);
-    const http_client queued = server.begin("/work");
+    http_client queued = server.begin("/work");
 
     server.stop();
     CHECK(idle.closed_by_server());
     server.clock.advance(3s);
     CHECK(reason.get_future().get() == stop_reason::shutdown);
+    CHECK(queued.read().status == 503);
+    CHECK(running.read().status == 503);
     wait_until([&] { return server.jobs("cancelled") == 1; });
     end.open();
     server.wait();
     CHECK(server.jobs("ran") == 1);
     CHECK(server.logged.count("server.drain_grace_ms") == 1);
+}
+
+TEST_CASE("a connection that has sent nothing yet gets a moment for its first request") {
+    test_server server;
+    http_client used = server.connect();
+    http_client fresh = server.connect();
+    CHECK(used.get("/hello").status == 200);
+    server.stop();
+    CHECK(used.closed_by_server());
+    CHECK(fresh.get("/hello").header("Connection") == "close");
+    server.wait();
+}
+
+TEST_CASE("with reuse_port a second server starts on the same port, and takes over") {
+    test_server old{{{"server.reuse_port", true}}};
+    old.start();
+    CHECK_THROWS_AS((test_server{{{"server.port", old.port()}}}.start()), std::system_error);
+    test_server next{{{"server.reuse_port", true}, {"server.port", old.port()}}};
+    next.start();
+    old.stop();
+    old.wait();
+    CHECK(next.fetch("/hello").status == 200);
+}
+
+TEST_CASE("a stop lets an event stream from an executor finish") {
+    test_server server;
+    gate& second = server.make_gate();
+    server.get("/progress", {.executor = "default"}, [&] {
+        return event_stream([&second, made = 0]() mutable -> std::optional<event> {
+            if (made == 1) {
+                second.pass();
+            }
+            return ++made <= 3 ? std::optional{event{std::to_string(made)}} : std::nullopt;
+        });
+    });
+    http_client idle = server.connect();
+    CHECK(idle.get("/hello").status == 200);
+    http_client client = server.begin("/progress");
+    second.wait_for_arrivals(1);
+    server.stop();
+    CHECK(idle.closed_by_server());
+    second.open();
+    CHECK(client.read().body == "data: 1\n\ndata: 2\n\ndata: 3\n\n");
+}
+
+TEST_CASE("a stop ends an endless stream in order, and breaks any other that it cuts off") {
+    const auto rest_after_stop = [](std::optional<bool> endless, std::string_view version) {
+        test_server server{{{"server.drain_grace_ms", 0}}};
+        server.get("/slow", {.endless = endless}, [] {
+            return event_stream([]() -> task<std::optional<event>> {
+                co_await sleep_for(1h);
+                co_return std::nullopt;
+            });
+        });
+        http_client client = server.connect();
+        client.send("GET /slow HTTP/" + std::string{version} + "\r\nHost: test\r\n\r\n");
+        CHECK(client.read_head().status == 200);
+        server.stop();
+        return client.read_to_end();
+    };
+    CHECK(rest_after_stop(true, "1.1") == "0\r\n\r\n");
+    CHECK(rest_after_stop(std::nullopt, "1.1").empty());
+    CHECK(rest_after_stop(false, "1.1").empty());
+    CHECK_THROWS_AS(rest_after_stop(false, "1.0"), std::system_error);
 }
 
 }  // namespace

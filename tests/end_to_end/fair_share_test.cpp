@@ -71,9 +71,10 @@ TEST_CASE_FIXTURE(shared_worker, "a client is its principal if it has one") {
 }
 
 TEST_CASE_FIXTURE(shared_worker, "a route names its clients and their weights") {
-    add_route(server.group(""), {.executor = "default", .client = tenant_of, .weight = [](const request& req) {
-                                     return tenant_of(req) == "gold" ? 3 : 1;
-                                 }});
+    add_route(server.group(""),
+              {.executor = "default", .client = tenant_of, .weight = [](const request& req) {
+                   return tenant_of(req) == "gold" ? 3 : 1;
+               }});
     CHECK(order_of("Tenant: free", "Tenant: gold") == "abbaa");
 }
 

@@ -21,7 +21,8 @@ TEST_CASE("a stream's cheap chunks do not each wait for a turn") {
 
 TEST_CASE("a reader that has stopped holds no worker") {
     test_server server{{one_worker}};
-    server.get("/endless", {.executor = "default"}, [] { return stream([] { return chunk{std::string(50'000, 'x')}; }); });
+    server.get("/endless", {.executor = "default"},
+               [] { return stream([] { return chunk{std::string(50'000, 'x')}; }); });
     server.get("/work", {.executor = "default"}, [] {});
     http_client stalled = server.begin("/endless");
     CHECK(stalled.read_head().status == 200);
@@ -32,7 +33,9 @@ TEST_CASE("a chunk that takes too long cuts the stream off, which reaches the me
     captured_log access;
     test_server server{{}, clock_kind::manual};
     gate& stuck = server.make_gate();
-    server.use(access_log({.write = [&access](std::string_view line) { async::logger{access.logger()}.info(std::string{line}); }}));
+    server.use(access_log({.write = [&access](std::string_view line) {
+        async::logger{access.logger()}.info(std::string{line});
+    }}));
     server.get("/slow", {.executor = "default", .chunk_timeout = 100ms}, [&] {
         return stream([wait = stuck.task(), count = 0]() mutable {
             if (++count > 1) {
@@ -50,7 +53,8 @@ TEST_CASE("a chunk that takes too long cuts the stream off, which reaches the me
     stuck.open();
     access.wait_for("target=/slow status=200 bytes=5 ms=100.000 stream=failed");
     server.logged.wait_for("chunk_timeout");
-    CHECK(server.metric(R"(sluice_stream_duration_seconds_sum{outcome="failed",route="/slow"})") == doctest::Approx(0.1));
+    CHECK(server.metric(R"(sluice_stream_duration_seconds_sum{outcome="failed",route="/slow"})") ==
+          doctest::Approx(0.1));
 }
 
 }  // namespace

@@ -127,5 +127,14 @@ TEST_CASE("steps that affinity queues behind each other's handlers do not hang")
     CHECK(read_statuses(clients) == std::multiset{204, 503});
 }
 
+TEST_CASE("a step on the inline backend stays on the worker of the handler that awaits it") {
+    test_server server{{{"executors.direct.backend", "inline"}}};
+    server.get("/where", {.executor = "default"},
+               [&direct = server.executor("direct")]() -> task<std::string> {
+                   co_return co_await direct.run(own_thread_name);
+               });
+    CHECK(server.fetch("/where").body.starts_with("default"));
+}
+
 }  // namespace
 }  // namespace sluice::testing

@@ -72,13 +72,18 @@ TEST_CASE("refusals beyond the rate are spaced out, but a client's first is not 
     CHECK(pacer.schedule(4, now, now + 50ms) == now + 48ms);
 }
 
-TEST_CASE("hang-ups teach how long clients wait, and the refusal says so") {
-    test_server server{{one_worker}, clock_kind::manual};
-    worker_hold hold{server};
+/// A route that the executor has learnt to take 60 ms.
+void add_known_work(test_server& server) {
     server.get("/work", {.executor = "default"}, [&] { server.clock.advance(60ms); });
     for (int count = 0; count < 3; ++count) {
         server.fetch("/work");
     }
+}
+
+TEST_CASE("hang-ups teach how long clients wait, and the refusal says so") {
+    test_server server{{one_worker}, clock_kind::manual};
+    worker_hold hold{server};
+    add_known_work(server);
     hold.take();
     for (int count = 1; count <= 9; ++count) {
         http_client hasty = server.begin("/work");
@@ -94,10 +99,7 @@ TEST_CASE("hang-ups teach how long clients wait, and the refusal says so") {
 TEST_CASE("a client that exits with many requests in flight teaches no limit") {
     test_server server{{one_worker}, clock_kind::manual};
     worker_hold hold{server};
-    server.get("/work", {.executor = "default"}, [&] { server.clock.advance(60ms); });
-    for (int count = 0; count < 3; ++count) {
-        server.fetch("/work");
-    }
+    add_known_work(server);
     hold.take();
     std::vector<http_client> in_flight;
     while (in_flight.size() < 32) {

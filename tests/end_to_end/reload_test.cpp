@@ -3,6 +3,8 @@
 #include <fstream>
 #include <thread>
 
+#include <sluice/threadpool/detail/scheduling.hpp>
+
 #include "worker_hold.hpp"
 
 namespace sluice::testing {
@@ -88,8 +90,9 @@ TEST_CASE("a backend is replaced only if its effective settings change, and dies
     watch.add_to(server);
     server.start();
     server.reload();
-    server.reload(
-        test_settings({on_watched, {"executors.default.nice", 19}, {"executors.default.max_queue", 7}}));
+    const int usual_nice = std::min(threadpool::detail::nice_of_process() + 5, 19);
+    server.reload(test_settings(
+        {on_watched, {"executors.default.nice", usual_nice}, {"executors.default.max_queue", 7}}));
     CHECK(watch.started == 1);
 
     server.reload(test_settings({on_watched, {"executors.default.threads", 3}}));
@@ -207,7 +210,8 @@ TEST_CASE("reloads in a row neither multiply the threads nor run more jobs at on
     std::vector<http_client> waiting;
     for (int count = 0; count < 40; ++count) {
         waiting.push_back(server.begin("/backend"));
-        server.reload(test_settings({{"executors.default.backend", count % 2 == 0 ? "sharded" : "priority"}}));
+        server.reload(
+            test_settings({{"executors.default.backend", count % 2 == 0 ? "sharded" : "priority"}}));
     }
     wait_until([] { return threads_named("default-") <= 4; });
     CHECK(server.executor().running() == 2);

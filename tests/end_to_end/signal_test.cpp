@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/lowered_limit.hpp"
 #include "support/settings_file.hpp"
 #include "worker_hold.hpp"
 
@@ -93,6 +94,22 @@ TEST_CASE("a second signal ends the process at once") {
     REQUIRE(waitpid(child, &ending, 0) == child);
     CHECK(WIFEXITED(ending));
     CHECK(WEXITSTATUS(ending) == 128 + SIGTERM);
+}
+
+TEST_CASE("run() raises the limit on descriptors, unless it is told not to, and start() never does") {
+    const lowered_limit lowered{RLIMIT_NOFILE, 500};
+    const auto soft_limit = [] {
+        rlimit allowed{};
+        ::getrlimit(RLIMIT_NOFILE, &allowed);
+        return allowed.rlim_cur;
+    };
+    test_server{}.start();
+    CHECK(soft_limit() == 500);
+    for (const bool raises : {false, true}) {
+        test_server server{{{"server.raise_descriptor_limit", raises}}};
+        const running_app running{server};
+        CHECK((soft_limit() > 500) == raises);
+    }
 }
 
 }  // namespace

@@ -25,26 +25,30 @@ TEST_CASE("mixed clients, routes, costs, patience and bursts keep their goodput 
             CAPTURE(load);
             CAPTURE(seed);
             std::mt19937 random{seed};
-            const auto between = [&random](unsigned low, unsigned high) { return low + random() % (high - low + 1); };
+            const auto between = [&random](unsigned low, unsigned high) {
+                return low + random() % (high - low + 1);
+            };
             simulation world{seed, between(1, 4)};
             std::vector<const traffic*> greedy;
             for (const std::uint64_t client : {1U, 2U, 3U}) {
                 const std::chrono::milliseconds limit{between(400, 900)};
                 const bool hangs_up = (seed + client) % 3 != 0;
-                greedy.push_back(&world.add({.options = {.kind = {.route = client % 2},
-                                                         .client = client,
-                                                         .caller_timeout = hangs_up ? std::nullopt : std::optional{limit}},
-                                             .load = 0.3 * load,
-                                             .cost = std::chrono::milliseconds{between(4, 15)},
-                                             .outlier_factor = static_cast<int>(between(1, 4)),
-                                             .burst = static_cast<int>(between(1, 4)),
-                                             .patience = hangs_up ? limit : 0ms}));
+                greedy.push_back(
+                    &world.add({.options = {.kind = {.route = client % 2},
+                                            .client = client,
+                                            .caller_timeout = hangs_up ? std::nullopt : std::optional{limit}},
+                                .load = 0.3 * load,
+                                .cost = std::chrono::milliseconds{between(4, 15)},
+                                .outlier_factor = static_cast<int>(between(1, 4)),
+                                .burst = static_cast<int>(between(1, 4)),
+                                .patience = hangs_up ? limit : 0ms}));
             }
-            const traffic& polite = world.add({.options = {.client = 4}, .load = 0.05, .cost = 5ms, .patience = 500ms});
+            const traffic& polite =
+                world.add({.options = {.client = 4}, .load = 0.05, .cost = 5ms, .patience = 500ms});
             learn_then_count(world);
 
-            MESSAGE("load ", load, ": goodput ", world.goodput(), ", shares ", world.share_of(*greedy[0]), " ",
-                    world.share_of(*greedy[1]), " ", world.share_of(*greedy[2]));
+            MESSAGE("load ", load, ": goodput ", world.goodput(), ", shares ", world.share_of(*greedy[0]),
+                    " ", world.share_of(*greedy[1]), " ", world.share_of(*greedy[2]));
             CHECK(world.goodput() >= 0.85 * std::min(0.9 * load + 0.05, 1.0));
             CHECK(part_served(polite) == 1);
             for (const traffic* const each : greedy) {

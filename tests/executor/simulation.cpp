@@ -142,7 +142,8 @@ void simulation::tick() {
     for (traffic& source : sources_) {
         const double mean_ms = static_cast<double>(source.cost / 1ms) * (9 + source.outlier_factor) / 10;
         const double bursts = source.load * static_cast<double>(workers_) / mean_ms / source.burst;
-        for (int left = bursts > 0 ? std::poisson_distribution{bursts}(random_) * source.burst : 0; left > 0; --left) {
+        for (int left = bursts > 0 ? std::poisson_distribution{bursts}(random_)*source.burst : 0; left > 0;
+             --left) {
             send(source);
             start_jobs();
         }

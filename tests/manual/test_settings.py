@@ -42,6 +42,8 @@ class Settings(unittest.TestCase):
             with self.subTest(key):
                 if default.startswith("`"):
                     self.assertEqual(tomllib.loads("value = " + default.strip("`"))["value"], read[key])
+                elif default == "the process's, plus 5":
+                    self.assertEqual(read[key], min(os.nice(0) + 5, 19))
                 elif default != "usable CPUs":
                     self.assertFalse(read[key], "a default that is given in words is empty")
 

@@ -170,6 +170,18 @@ TEST_CASE("a heavy route's producer stays on its workers") {
     CHECK(coding.decode(app.ask("/where", coding.accepted()).body()).starts_with("default-"));
 }
 
+TEST_CASE("a heavy route's large body is compressed by a job on its executor") {
+    layered_app app{compression()};
+    app.get("/light", [] { return random_bytes(100'000, 16); });
+    app.get("/heavy", {.executor = "default"}, [] { return random_bytes(100'000, 16); });
+    const tested_coding& coding = built_codings.front();
+    for (const char* target : {"/light", "/heavy"}) {
+        CHECK(app.jobs("ran") <= 0);
+        CHECK((coding.decode(app.ask(target, coding.accepted()).body()) == random_bytes(100'000, 16)));
+    }
+    CHECK(app.jobs("ran") >= 2);
+}
+
 TEST_CASE("a stream that fails or falls short is still cut off") {
     response given = stream_of({"short"});
     SUBCASE("it fails") {

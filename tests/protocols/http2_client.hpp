@@ -61,8 +61,8 @@ public:
     }
     void cancel(std::uint32_t id) { send_frame(NGHTTP2_RST_STREAM, 0, id, word(NGHTTP2_CANCEL)); }
     void allow(std::uint32_t id, std::uint32_t bytes) {
-        send_frame(NGHTTP2_WINDOW_UPDATE, 0, 0, word(bytes));
         send_frame(NGHTTP2_WINDOW_UPDATE, 0, id, word(bytes));
+        send_frame(NGHTTP2_WINDOW_UPDATE, 0, 0, word(bytes));
     }
 
     template <class Condition>
@@ -80,6 +80,12 @@ public:
         send_frame(NGHTTP2_PING, 0, 0, "12345678");
         read_until([this] { return std::exchange(ponged_, false); });
     }
+    /// Answers the PING behind the first GOAWAY, and waits for the second.
+    void confirm_goaway() {
+        read_until([this] { return !servers_ping_.empty(); });
+        send_frame(NGHTTP2_PING, NGHTTP2_FLAG_ACK, 0, servers_ping_);
+        read_until([this] { return last_stream != INT32_MAX; });
+    }
     std::uint32_t wait_for_goaway() {
         read_until([this] { return goaway.has_value(); });
         return *goaway;
@@ -88,6 +94,7 @@ public:
     http_client wire;
     std::map<std::uint32_t, stream> streams;
     std::optional<std::uint32_t> goaway;
+    std::uint32_t last_stream = 0;  // Of the latest GOAWAY.
 
 private:
     static std::string word(std::uint32_t number) {
@@ -130,9 +137,14 @@ private:
                 break;
             case NGHTTP2_GOAWAY:
                 goaway = number_in(payload.substr(4, 4));
+                last_stream = number_in(payload.substr(0, 4));
+                break;
+            case NGHTTP2_PING:
+                ponged_ = (head[4] & NGHTTP2_FLAG_ACK) != 0;
+                servers_ping_ = ponged_ ? servers_ping_ : payload;
                 break;
             default:
-                ponged_ = ponged_ || head[3] == NGHTTP2_PING;
+                break;
         }
     }
 
@@ -159,6 +171,7 @@ private:
     nghttp2_hd_inflater* inflater_ = nullptr;
     std::uint32_t next_id_ = 1;
     bool ponged_ = false;
+    std::string servers_ping_;
 };
 
 }  // namespace sluice::testing

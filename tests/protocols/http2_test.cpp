@@ -223,7 +223,7 @@ TEST_CASE("a header block that never ends has the header timeout") {
     CHECK(client.wait_for_goaway() == NGHTTP2_NO_ERROR);
 }
 
-TEST_CASE("drain sends GOAWAY, finishes the accepted streams, and closes") {
+TEST_CASE("drain sends two GOAWAYs, serves the streams between them, and closes") {
     test_server server;
     gate& held = server.make_gate();
     server.get("/held", {.executor = "default"}, held.task());
@@ -234,7 +234,15 @@ TEST_CASE("drain sends GOAWAY, finishes the accepted streams, and closes") {
     idle.ping();
     server.stop();
     CHECK(client.wait_for_goaway() == NGHTTP2_NO_ERROR);
-    CHECK(idle.wait_for_goaway() == NGHTTP2_NO_ERROR);
+    CHECK(client.last_stream == INT32_MAX);
+    const auto on_its_way = client.get("/hello");
+    client.confirm_goaway();
+    CHECK(client.last_stream == on_its_way);
+    CHECK(client.finish(on_its_way).body == "hello");
+
+    CHECK(idle.finish(idle.get("/hello")).body == "hello");
+    idle.confirm_goaway();
+    CHECK(idle.wire.closed_by_server());
     held.open();
     CHECK(client.finish(heavy).status == 204);
     CHECK(client.wire.closed_by_server());

@@ -7,6 +7,7 @@
 
 #include "server_support/test_server.hpp"
 #include "support/temporary_folder.hpp"
+#include "transport/acceptor.hpp"
 
 namespace sluice::testing {
 namespace {
@@ -112,6 +113,61 @@ TEST_CASE("a mistake in a listener names its key") {
 #ifndef SLUICE_WITH_NGHTTP2
     expect({{"server.http2", true}}, "built without HTTP/2");
 #endif
+}
+
+TEST_CASE("with proxy_protocol the client's address comes from the header, however that is split") {
+    const std::string v2 = "\r\n\r\n\0\r\nQUIT\n"s;
+    const std::string ports_and_extra = "\1\2\3\4" + "\4\0\1x"s;
+    test_server server{{{"server.proxy_protocol", true}}};
+    server.get("/who", [](const request& req) { return req.client_address(); });
+    for (const auto& [header, address] :
+         text_pairs{{"PROXY TCP4 192.0.2.7 10.0.0.1 5000 80\r\n", "192.0.2.7"},
+                    {"PROXY TCP6 2001:db8::7 ::1 5000 80\r\n", "2001:db8::7"},
+                    {"PROXY UNKNOWN\r\n", "127.0.0.1"},
+                    {v2 + "\x21\x11\0\x10\xC0\0\2\7\x0A\0\0\1"s + ports_and_extra, "192.0.2.7"},
+                    {v2 + "\x21\x21\0\x28\x20\x01"s + std::string(13, '\0') + "\7" + std::string(16, '\1') +
+                         ports_and_extra,
+                     "2001::7"},
+                    {v2 + "\x20\0\0\0"s, "127.0.0.1"}}) {
+        CHECK(server.exchange(header + request_text("GET", "/who")).body == address);
+        http_client trickling = server.connect();
+        for (const char byte : header) {
+            trickling.send({&byte, 1});
+            server.exchange(header + request_text("GET", "/hello"));  // So that the byte has been read.
+        }
+        CHECK(trickling.get("/who").body == address);
+    }
+    CHECK(server.fetch("/who").mentions("no PROXY protocol header"));
+    for (const std::string& wrong : {"PROXY TCP4 nobody 10.0.0.1 1 2\r\n"s, "PROXY " + std::string(200, 'x'),
+                                     v2 + "\x21\x11\0\4wxyz"s, v2 + "\x31\x11\0\0"s}) {
+        CHECK(server.exchange(wrong).mentions("header is malformed"));
+    }
+}
+
+TEST_CASE("without proxy_protocol its header gets a response that names it") {
+    test_server server;
+    for (const std::string& header :
+         {"PROXY TCP4 192.0.2.7 10.0.0.1 5000 80\r\n"s, "\r\n\r\n\0\r\nQUIT\n\x20\0\0\0"s}) {
+        const http_response answer = server.exchange(header + request_text("GET", "/hello"));
+        CHECK(answer.status == 400);
+        CHECK(answer.mentions("proxy_protocol"));
+    }
+}
+
+TEST_CASE("closing a listener takes in its backlog, unless the next process inherits the socket") {
+    for (const auto sharing : {detail::socket_sharing::none, detail::socket_sharing::inherited}) {
+        async::io_context loop;
+        const auto sockets = detail::make_poller(detail::transport_names().front(), loop);
+        detail::listen_address address;
+        address.host = "127.0.0.1";
+        detail::listening_socket listening = std::move(detail::listen_on(address).front());
+        listening.sharing = sharing;
+        const http_client waiting{listening.port};
+        int accepted = 0;
+        detail::acceptor{loop, *sockets, std::move(listening), [&](detail::descriptor) { ++accepted; }}
+            .close();
+        CHECK(accepted == (sharing == detail::socket_sharing::none ? 1 : 0));
+    }
 }
 
 }  // namespace

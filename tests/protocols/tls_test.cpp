@@ -177,5 +177,49 @@ TEST_CASE_FIXTURE(certified, "an intermediate authority lets in its own clients,
     CHECK(tls_client{server.connect(), root, {.own = &other}}.last_get("/hello") == "no answer");
 }
 
+TEST_CASE_FIXTURE(certified, "the name that a client asks for chooses the certificate") {
+    const identity any{"*.example.org", &root};
+    const identity shop{"shop.example.org", &root};
+    folder.write("any.pem", any.certificate_pem() + any.key_pem());
+    folder.write("shop.pem", shop.certificate_pem() + shop.key_pem());
+    test_server server{{chain,
+                        key,
+                        {"tls.sni.any.certificate", folder / "any.pem"},
+                        {"tls.sni.shop.certificate", folder / "shop.pem"}}};
+    for (const auto& [name, expected] :
+         std::vector<std::pair<const char*, const identity*>>{{"Shop.example.org.", &shop},
+                                                              {"blog.example.org", &any},
+                                                              {"example.net", &own},
+                                                              {nullptr, &own}}) {
+        for (const int version : {TLS1_2_VERSION, TLS1_3_VERSION}) {
+            tls_client client{server.connect(), root, {.version = version, .server_name = name}};
+            CHECK(client.talks_to(*expected));
+            CHECK(client.last_get("/hello") == "hello");
+        }
+    }
+    CHECK_THROWS_WITH_AS((test_server{{chain, key, {"tls.sni.a.certificate", folder / "none"}}}.start()),
+                         doctest::Contains("tls.sni.a."), config_error);
+}
+
+TEST_CASE_FIXTURE(certified,
+                  "failed handshakes are logged with their reason, and an idle close is announced") {
+    test_server server{{chain, key}, clock_kind::manual};
+    CHECK_FALSE(tls_client{server.connect(), identity{"stranger"}}.shook_hands);
+    server.logged.wait_for("the TLS handshake failed: tlsv1 alert unknown ca");
+    for (const auto& [sent, reason] :
+         text_pairs{{request_text("GET", "/"), "plain HTTP"}, {"PROXY UNKNOWN\r\n", "proxy_protocol"}}) {
+        http_client confused = server.connect();
+        confused.send(sent);
+        server.logged.wait_for(reason);
+    }
+
+    tls_client idle{server.connect(), root};
+    idle.send(request_text("GET", "/hello"));
+    idle.read("hello");
+    server.clock.advance(75s);
+    CHECK(idle.read().empty());
+    CHECK(idle.closed_in_order());
+}
+
 }  // namespace
 }  // namespace sluice::testing

@@ -57,6 +57,7 @@ struct tls_client_options {
     const identity* own = nullptr;
     SSL_SESSION* resumed = nullptr;
     std::string_view protocols = "\10http/1.1";
+    const char* server_name = nullptr;
 };
 
 /// A blocking TLS connection, which trusts only `root`.
@@ -78,6 +79,7 @@ public:
         SSL_set_session(ssl.get(), options.resumed);
         SSL_set_alpn_protos(ssl.get(), reinterpret_cast<const unsigned char*>(options.protocols.data()),
                             static_cast<unsigned>(options.protocols.size()));
+        SSL_set_tlsext_host_name(ssl.get(), options.server_name);
         SSL_set_fd(ssl.get(), wire.descriptor());
         shook_hands = SSL_connect(ssl.get()) == 1;
     }

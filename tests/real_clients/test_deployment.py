@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from unittest import mock
 
 from programs import PATIENCE, ROOT, output_of, serving
 
@@ -36,6 +37,17 @@ class Deployment(unittest.TestCase):
         self.assertIn(["host", "shop.test"], seen["headers"])
         self.assertEqual(json.loads(curl("/heavy/cpu?us=1"))["backend"], "priority")
         self.assertEqual(curl("/events?count=2&data=x"), "id: 1\ndata: x\n\nid: 2\ndata: x\n\n")
+        self.assertEqual(curl("/healthz", "--http1.0", "-H", "Host:"), "ok")  # As load balancers' health checks ask.
+
+    def test_the_service_manager_hears_of_the_start_and_the_stop(self) -> None:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        for name in (f"{folder}/notify", f"@{folder}"):
+            with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager, mock.patch.dict(os.environ, NOTIFY_SOCKET=name):
+                manager.bind(name.replace("@", "\0"))
+                manager.settimeout(PATIENCE)
+                with serving("sluice-reference"):
+                    self.assertEqual(manager.recv(100), b"READY=1")
+                self.assertEqual(manager.recv(100), b"STOPPING=1")
 
     def test_sockets_are_inherited_as_systemd_passes_them(self) -> None:
         web, admin = (self.enterContext(socket.create_server(("127.0.0.1", 0))) for _ in range(2))

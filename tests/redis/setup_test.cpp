@@ -1,3 +1,5 @@
+#include <fstream>
+
 #include "cluster.hpp"
 
 namespace sluice::testing {
@@ -85,6 +87,42 @@ TEST_CASE_FIXTURE(cluster, "a live swap goes to and from Redis, and accepted wor
     CHECK(front->fetch("/where").body == "sharded");
     release("across");
     CHECK(held.read().body == "across");
+}
+
+TEST_CASE_FIXTURE(cluster, "the manual's ACL is enough, and one that is not never counts as connected") {
+    std::ifstream manual{SLUICE_SCALING_MANUAL};
+    std::vector<std::string> rule{"ACL"};
+    for (std::string word; manual >> word && (rule.size() == 1 || word != "```");) {
+        if (rule.size() > 1 || word == "SETUSER") {
+            rule.push_back(word);
+        }
+    }
+    REQUIRE(redis(rule) == "OK");
+    const std::string login = "redis://app:password@127.0.0.1:" + std::to_string(port);
+    add_worker({"URL=" + login});
+    add_worker({"URL=" + login});
+    const auto front = make_front({{"executors.default.url", login}});
+    http_client taken_over = front->begin("/held/acl");
+    await_begin("acl").end(SIGKILL);
+    await_begin("acl");
+    release("acl");
+    CHECK(taken_over.read().body == "acl");
+    CHECK(redis({"ACL", "LOG"}).empty());
+
+    redis({"ACL", "SETUSER", "app", "-evalsha", "-blpop"});
+    const auto denied = make_front({{"executors.default.url", login}});
+    wait_until([&] { return denied->fetch("/where").status == 503 && denied->logged.count("NOPERM") >= 2; });
+    CHECK(denied->logged.count("is connected") == 0);
+}
+
+TEST_CASE_FIXTURE(cluster, "only a wrong password is reported as one") {
+    redis({"CONFIG", "SET", "maxclients", "1"});
+    const http_client occupant{port};
+    const auto front =
+        make_front({{"executors.default.url", "redis://:hush@127.0.0.1:" + std::to_string(port)}});
+    front->start();
+    front->logged.wait_for("max number of clients");
+    CHECK(front->logged.count("password") == 0);
 }
 
 }  // namespace

@@ -30,6 +30,7 @@ url = "redis://127.0.0.1:{redis_port}"
 
 class Deployment:
     def __init__(self, program: str, folder: Path, cleanup: ExitStack) -> None:
+        self.program = program
         self.folder = folder
         self.cleanup = cleanup
         self.log = cleanup.enter_context(open(folder / "log", "a+"))
@@ -78,7 +79,7 @@ class Deployment:
         for _ in range(30):
             time.sleep(1)
             if self.metric("sluice_(?:connections_open|executor_queue_length|executor_running)") == 1:
-                time.sleep(0.2)  # For that one to close.
+                time.sleep(4)  # For the memory to be given back.
                 return
         expect(False, "connections or jobs have outlived their clients")
 

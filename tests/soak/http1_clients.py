@@ -3,8 +3,10 @@
 import asyncio
 import gzip
 import hashlib
+import socket
+from contextlib import ExitStack
 
-from wire import Visit, expect, request
+from wire import Visit, Wire, expect, request
 
 FILE_BYTES = 3_000_000
 LAST = "Connection: close"
@@ -66,6 +68,45 @@ async def slow_reader(visit: Visit) -> None:
         await asyncio.sleep(visit.chance.uniform(0.2, 1.5))
         expect(len((await wire.read_answer())[1]) == size, f"{target} was cut short")
         await wire.expect_end()
+
+
+async def strangers(visit: Visit) -> None:
+    """Heavy requests from ever new loopback addresses, each of which is another client to the executor."""
+
+    async def one() -> None:
+        source = f"127.{visit.chance.randint(1, 250)}.{visit.chance.randrange(256)}.{visit.chance.randint(1, 254)}"
+        wire = Wire(*await asyncio.open_connection("127.0.0.1", visit.port, local_addr=(source, 0)))
+        await wire.send(request("/heavy/cpu?us=10", None, LAST))
+        expect((await wire.read_answer())[0] in (200, 503, 504), "a new client got a wrong status")
+        wire.reset()
+        visit.seen["new clients"] += 1
+
+    await asyncio.gather(*(one() for _ in range(20)))
+    await asyncio.sleep(0.1)
+
+
+def ask_without_reading(visit: Visit, sockets: ExitStack) -> socket.socket:
+    wire = sockets.enter_context(socket.create_connection(("127.0.0.1", visit.port), timeout=30))
+    wire.sendall(request("/bytes/10000000"))
+    return wire
+
+
+async def stalled_reader(visit: Visit) -> None:
+    """Reads nothing, and must be shown out."""
+    with ExitStack() as sockets:
+        wire = ask_without_reading(visit, sockets)
+        while wire.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) == 0:
+            await asyncio.sleep(0.5)
+
+
+async def hoard(visit: Visit) -> None:
+    """More stalled readers than there is memory for. Other clients' large answers would be refused meanwhile."""
+    with ExitStack() as sockets:
+        statuses = {ask_without_reading(visit, sockets).recv(12) for _ in range(40)}
+        expect(statuses == {b"HTTP/1.1 200", b"HTTP/1.1 503"}, f"400 MB of unread answers gave {statuses}")
+        async with visit.connect() as wire:
+            await wire.send(request("/plaintext"))
+            expect((await wire.read_answer())[0] == 200, "a small answer was refused")
 
 
 async def leaver(visit: Visit) -> None:

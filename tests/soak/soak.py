@@ -1,6 +1,6 @@
-"""Mixes every protocol with slow readers, abrupt disconnects, overload and reloads, all on loopback.
+"""Mixes every protocol with stalled readers, abrupt disconnects, many clients, overload, reloads and restarts.
 
-It goes in rounds. After each, the server comes to rest, and what it still holds is measured.
+All of it is on loopback. It goes in rounds. After each, the server comes to rest, and what it still holds is measured.
 """
 
 import argparse
@@ -15,21 +15,23 @@ from pathlib import Path
 
 from deployment import Deployment
 from framed_clients import multiplexer, talker
-from http1_clients import content, leaver, overload, pipeline, slow_reader, staller
+from http1_clients import content, hoard, leaver, overload, pipeline, slow_reader, stalled_reader, staller, strangers
+from restarts import Relay
 from wire import Fault, Visit, expect
 
 Client = Callable[[Visit], Awaitable[None]]
 
-CROWD: dict[Client, int] = {pipeline: 3, content: 1, overload: 1, slow_reader: 4, leaver: 6, staller: 10, multiplexer: 2, talker: 3}
+CROWD: dict[Client, int] = {
+    pipeline: 3, content: 1, overload: 1, strangers: 1, slow_reader: 4, stalled_reader: 8, leaver: 6, staller: 10,
+    multiplexer: 2, talker: 3,
+}  # fmt: skip
 # The last is a mistake, which must change nothing.
 BACKENDS = ["priority", "sharded", "host", "redis", "inline", "pigeon"]
-ROUND_SECONDS = 50
-# Memory has levelled off if the median of the last quarter of the rounds is at most this far above the peak of the
-# second. From round to round it swings by what malloc keeps of one large answer.
-MEMORY_TOLERANCE = 1.1
+ROUND_SECONDS = 40
+MAX_MIB_A_MINUTE = 0.5
 
 
-async def run_round(deployment: Deployment, seconds: float) -> None:
+async def run_round(deployment: Deployment, relay: Relay, seconds: float) -> None:
     end = time.monotonic() + seconds
     visit = deployment.visit
 
@@ -46,38 +48,53 @@ async def run_round(deployment: Deployment, seconds: float) -> None:
             deployment.reload(visit.chance.choice(BACKENDS), visit.chance.randint(1, 4))
             await asyncio.sleep(2)
 
-    await asyncio.gather(keep_reloading(), *(keep_coming(client) for client, count in CROWD.items() for _ in range(count)))
+    crowd = (keep_coming(client) for client, count in CROWD.items() for _ in range(count))
+    await asyncio.gather(keep_reloading(), relay.restart_under_load(end), *crowd)
+    await hoard(visit)
 
 
 def holdings(name: str, pid: int) -> dict[str, float]:
     process = Path(f"/proc/{pid}")
     status = dict(re.findall(r"(\w+):\s+(\d+)", (process / "status").read_text()))
     return {
-        f"{name} MiB": round(int(status["VmRSS"]) / 1024, 1),
+        f"{name} MiB": round(int(status["RssAnon"]) / 1024, 1),
         f"{name} descriptors": len(list((process / "fd").iterdir())),
         f"{name} threads": int(status["Threads"]),
     }
 
 
-def check_level(rounds: list[dict[str, float]]) -> None:
-    quarter = len(rounds) // 4
-    if quarter < 2:
+def growth_a_minute(minutes: list[float], values: list[float]) -> float:
+    """From the second quarter of the rounds to the last. It compares their lowest values, as what malloc keeps of a
+    burst only ever adds to a figure."""
+    quarter = len(values) // 4
+    early, late = slice(quarter, 2 * quarter), slice(-quarter, None)
+    return (min(values[late]) - min(values[early])) / (statistics.mean(minutes[late]) - statistics.mean(minutes[early]))
+
+
+def check_level(minutes: list[float], rounds: list[dict[str, float]]) -> None:
+    if len(rounds) < 16:
         print("too few rounds to tell whether memory levels off")
         return
     for name in rounds[0]:
-        early = max(each[name] for each in rounds[quarter : 2 * quarter])
-        late = statistics.median(each[name] for each in rounds[-quarter:])
-        print(f"{name}: up to {early:g} in the second quarter, and typically {late:g} in the last")
-        expect(late <= early * (MEMORY_TOLERANCE if name.endswith("MiB") else 1), f"{name} goes on growing")
+        values = [each[name] for each in rounds]
+        growth = growth_a_minute(minutes, values)
+        print(f"{name}: {growth:+.2f} a minute")
+        expect(growth <= (MAX_MIB_A_MINUTE if name.endswith("MiB") else 0), f"{name} goes on growing")
+        if name.endswith("MiB"):
+            with_leak = growth_a_minute(minutes, [value + minute for value, minute in zip(values, minutes)])
+            print(f"{name}, had it leaked 1 MiB a minute: {with_leak:+.2f}, where the limit is {MAX_MIB_A_MINUTE}")
+            expect(with_leak > MAX_MIB_A_MINUTE, f"{name} swings so much that a leak could hide in it")
 
 
 def soak(deployment: Deployment, seconds: float) -> None:
     began = time.monotonic()
     seen = deployment.visit.seen
-    rounds = []
+    relay = Relay(deployment)
+    minutes, rounds = [], []
     while (left := began + seconds - time.monotonic()) > 0:
-        asyncio.run(run_round(deployment, min(left, ROUND_SECONDS)))
+        asyncio.run(run_round(deployment, relay, min(left, ROUND_SECONDS)))
         deployment.come_to_rest()
+        minutes.append((time.monotonic() - began) / 60)
         rounds.append(holdings("front", deployment.front.pid) | holdings("worker", deployment.worker.pid))
         print(f"{time.monotonic() - began:5.0f} s:", ", ".join(f"{name} {value:g}" for name, value in rounds[-1].items()))
         for status in (200, 503, 504):
@@ -85,8 +102,9 @@ def soak(deployment: Deployment, seconds: float) -> None:
             expect(given == seen[f"/heavy/echo {status}"], f"the server gave {given} times {status}, but clients saw {seen}")
     for name, count in sorted(seen.items()):
         print(f"{count:9} {name}")
+    relay.stop()
     deployment.stop()
-    check_level(rounds)
+    check_level(minutes, rounds)
     print("every request that was waited for was answered once")
 
 

@@ -3,9 +3,9 @@
 #include <unistd.h>
 
 #include <sluice/threadpool/cpus.hpp>
+#include <sluice/threadpool/detail/cpu_cgroups.hpp>
 #include <sluice/threadpool/this_thread.hpp>
 
-#include "cpu_quota.hpp"
 #include "fake_root.hpp"
 #include "harness.hpp"
 
@@ -13,6 +13,12 @@ using namespace sluice::testing;
 using namespace sluice::threadpool;
 
 namespace {
+
+/// Zero for no limit.
+doctest::Approx cpus_allowed(const fake_root& root) {
+    const auto limit = detail::cpu_cgroups{root.folder()}.tightest_limit();
+    return doctest::Approx{limit ? limit->cpus() : 0};
+}
 
 int own_nice() {
     return ::getpriority(PRIO_PROCESS, static_cast<id_t>(::gettid()));
@@ -52,9 +58,9 @@ TEST_CASE("the available parallelism is at least one and at most the usable CPUs
     CHECK(available_parallelism() <= usable_cpus().size());
 }
 
-TEST_CASE("the cgroup v2 quota is the tightest from the process's group upwards, rounded up") {
+TEST_CASE("the cgroup v2 quota is the tightest from the process's group upwards") {
     const fake_root root;
-    CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
+    CHECK(cpus_allowed(root) == 0);
     root.write("proc/self/mountinfo",
                "21 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
                "30 21 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate");
@@ -62,17 +68,20 @@ TEST_CASE("the cgroup v2 quota is the tightest from the process's group upwards,
     root.write("sys/fs/cgroup/pods/theirs/cpu.max", "100000 100000");
     for (const char* no_limit : {"max 100000", "", "rubbish", "100000 0", "100000"}) {
         root.write("sys/fs/cgroup/pods/ours:1/cpu.max", no_limit);
-        CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
+        CHECK(cpus_allowed(root) == 0);
     }
     root.write("sys/fs/cgroup/pods/ours:1/cpu.max", "400000 100000");
-    CHECK(detail::cpu_quota(root.folder()) == 4);
+    CHECK(cpus_allowed(root) == 4);
     root.write("sys/fs/cgroup/pods/cpu.max", "100001 50000");
-    CHECK(detail::cpu_quota(root.folder()) == 3);
+    CHECK(cpus_allowed(root) == 2.00002);
     root.write("sys/fs/cgroup/cpu.max", "1000 100000");
-    CHECK(detail::cpu_quota(root.folder()) == 1);
+    CHECK(cpus_allowed(root) == 0.01);
+
+    root.write("sys/fs/cgroup/pods/cpu.stat", "usage_usec 9\nthrottled_usec 7\n");
+    CHECK(detail::cpu_cgroups{root.folder()}.throttled_time() == std::chrono::microseconds{7});
 
     root.write("proc/self/cgroup", "0::/");  // as inside a cgroup namespace
-    CHECK(detail::cpu_quota(root.folder()) == 1);
+    CHECK(cpus_allowed(root) == 0.01);
 }
 
 TEST_CASE("the cgroup v1 quota is read where a container has only its own group mounted") {
@@ -83,10 +92,13 @@ TEST_CASE("the cgroup v1 quota is read where a container has only its own group 
     root.write("proc/self/cgroup", "5:cpuset:/elsewhere\n4:cpu,cpuacct:/box\\x2d1\n0::/");
     root.write("cgroups/cpu time/cpu.cfs_period_us", "100000");
     root.write("cgroups/cpu time/cpu.cfs_quota_us", "-1");
-    CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
+    CHECK(cpus_allowed(root) == 0);
     root.write("cgroups/cpu time/cpu.cfs_quota_us", "150000");
-    CHECK(detail::cpu_quota(root.folder()) == 2);
+    CHECK(cpus_allowed(root) == 1.5);
+
+    root.write("cgroups/cpu time/cpu.stat", "nr_periods 9\nthrottled_time 7\n");
+    CHECK(detail::cpu_cgroups{root.folder()}.throttled_time() == std::chrono::nanoseconds{7});
 
     root.write("proc/self/cgroup", "4:cpu,cpuacct:/another-box");
-    CHECK(detail::cpu_quota(root.folder()) == detail::no_cpu_quota);
+    CHECK(cpus_allowed(root) == 0);
 }

@@ -160,5 +160,24 @@ TEST_CASE("a topic reaches every I/O thread, and a subscriber that does not read
     CHECK(number_of(slow.read_bytes(3).substr(1)) == websocket_close::try_later);
 }
 
+TEST_CASE("limits.total_message_bytes bounds the messages that have arrived in part") {
+    test_server server{{{"limits.total_message_bytes", 400'000}}, clock_kind::manual};
+    serve_websocket(server, echo_messages);
+    const std::string part = frame(first_text_fragment, std::string(350'000, 'x'));
+    websocket_client stalled{server};
+    stalled.send(part + frame(ping_frame, ""));
+    stalled.hear(pong_frame);
+
+    websocket_client late{server};
+    late.send(part);
+    CHECK(late.hear_close() == websocket_close::try_later);
+    CHECK(websocket_client{server}.ask(std::string(60'000, 'x')).size() == 60'000);
+
+    server.advance(5s);
+    CHECK(stalled.hear_close() == websocket_close::try_later);
+    CHECK(server.logged.count("limits.total_message_bytes") == 2);
+    CHECK(websocket_client{server}.ask(std::string(350'000, 'x')).size() == 350'000);
+}
+
 }  // namespace
 }  // namespace sluice::testing

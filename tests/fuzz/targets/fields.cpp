@@ -32,14 +32,15 @@ struct layered {
 void check_fields(std::string_view input) {
     static layered bench;
     text_pairs headers;
-    for (const auto& [name, value] :
-         fields_from(input, {"Authorization", "Accept-Encoding", "X-Forwarded-For", "Forwarded",
-                             "X-Request-Id", "traceparent", "tracestate", "Origin",
-                             "Access-Control-Request-Method", "Access-Control-Request-Headers", "grpc-timeout", "x-envoy-expected-rq-timeout-ms"})) {
+    for (const auto& [name, value] : fields_from(
+             input, {"Authorization", "Accept-Encoding", "X-Forwarded-For", "Forwarded", "X-Request-Id",
+                     "traceparent", "tracestate", "Origin", "Access-Control-Request-Method",
+                     "Access-Control-Request-Headers", "grpc-timeout", "x-envoy-expected-rq-timeout-ms"})) {
         headers.emplace_back(name, value);
     }
-    expect(bench.client->send({.target = "/heavy", .headers = headers}).code() != status::internal_server_error,
-           "no timeout gives a 500");
+    expect(
+        bench.client->send({.target = "/heavy", .headers = headers}).code() != status::internal_server_error,
+        "no timeout gives a 500");
     for (const char* const method : {"GET", "OPTIONS"}) {
         const response answer = bench.client->send({.method = method, .headers = headers});
         expect(answer.code() < status::internal_server_error, "no field gives a 500");

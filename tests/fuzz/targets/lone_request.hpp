@@ -17,13 +17,12 @@ public:
         bounds = &limits_;
         content.expect(body.size(), limits_, totals_);
         content.append(body);
-        content.complete();
     }
     ~lone_request() { content.clear(); }
 
 private:
     detail::limits limits_{.header_bytes = 512, .json_depth = 16, .form_parts = 16};
-    detail::body_totals totals_;
+    detail::byte_totals totals_;
 };
 
 /// Each line of the input as the value of the next of those fields, as far as a protocol would let it
