@@ -14,6 +14,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from bulk import bulk
 from growth import growth
 from overload import overload
 from servers import (
@@ -99,7 +100,7 @@ def isolation(_: list[str]) -> None:
 
 
 def routes(_: list[str]) -> None:
-    with running(own("sluice-many-routes", "routes=10000")) as many, running(own("sluice-many-routes")) as few:
+    with running(own("sluice-figures", "routes=10000")) as many, running(own("sluice-figures")) as few:
         for name, spreads in (("one route", ("1", "1")), ("all routes in turn", ("10000", "10"))):
             script = ["-s", str(HERE / "spread.lua")]
             loads = [[*WRK, *script, each.url("/"), "--", spread] for each, spread in zip((many, few), spreads)]
@@ -156,7 +157,7 @@ def compare(_: list[str]) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, overload, routes, growth, pools, generator, redis, compare]
+    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, bulk, overload, routes, growth, pools, generator, redis, compare]
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")

@@ -74,7 +74,7 @@ def cost_of(requests: list[bytes]) -> tuple[int, int]:
 
 def cost_of_routes(count: int) -> tuple[int, int]:
     """Of starting with them."""
-    with running(own("sluice-many-routes", f"routes={count}")) as many, running(own("sluice-many-routes")) as few:
+    with running(own("sluice-figures", f"routes={count}")) as many, running(own("sluice-figures")) as few:
         return many.cpu_ns() - few.cpu_ns(), many.resident_bytes("VmHWM") - few.resident_bytes("VmHWM")
 
 

@@ -36,7 +36,7 @@ def goodput() -> None:
     cases = [(f"{load} × capacity, hang-ups after 250 ms", load, ("--timeout=250ms",)) for load in (1.5, 10.0)]
     for rules, settings in RULES.items():
         for name, load, flags in [*cases, ("10 × capacity, a proxy's deadline of 200 ms", 10.0, header)]:
-            with running(own("sluice-reference", ONE_WORKER, *settings)) as server:
+            with running(own("sluice-reference", ONE_WORKER, "log.level=error", *settings)) as server:
                 capacity = closed_loop_rate(server.url(COSTLY), 3)
                 result = ask(server.url(COSTLY), load * capacity, *flags)
             print(f"{name}, {rules}: goodput {result['goodput'] / capacity:.0%}")
@@ -51,7 +51,8 @@ def retries() -> None:
 
 def many_clients() -> None:
     script = str(Path(__file__).with_name("spread.lua"))
-    with running(own("sluice-many-clients")) as many, running(own("sluice-many-clients")) as few:
+    command = own("sluice-figures", "purpose=clients")
+    with running(command) as many, running(command) as few:
         pairs = ((many, "10000"), (few, "10"))
         loads = [["wrk", "-t1", "-c256", "-d1s", "-s", script, each.url("/"), "--", count] for each, count in pairs]
         print(f"a request costs {cost_ratio([many, few], loads):.2f} × among 10,000 clients as among 10")

@@ -1,4 +1,4 @@
--- For wrk: asks in turn for as many routes of sluice-many-routes, or clients of sluice-many-clients, as the argument says.
+-- For wrk: asks in turn for as many routes or clients of sluice-figures as the argument says.
 local requests, sent = {}, 0
 
 function init(arguments)

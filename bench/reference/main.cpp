@@ -3,7 +3,7 @@
 #include "routes.hpp"
 
 #ifdef SLUICE_REFERENCE_TBB
-#include "tbb_backend.hpp"
+#include <tbb_backend.hpp>
 #endif
 
 int main(int argc, char** argv) {
