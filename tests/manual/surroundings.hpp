@@ -28,6 +28,10 @@ struct tenant {
     std::string name;
 };
 
+std::string tenant_of(const sluice::request& req);
+bool is_paying(const sluice::request& req);
+std::string search(const sluice::request& req);
+
 struct out_of_stock : std::runtime_error {};
 
 struct some_store {

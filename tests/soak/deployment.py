@@ -88,7 +88,8 @@ class Deployment:
             process.terminate()
             expect(process.wait(30) == 0, "a process did not stop in order")
         self.log.seek(0)
-        errors = [line for line in self.log if "[info]" not in line and "pigeon" not in line and "held its I/O" not in line]
+        provoked = ("[info]", "pigeon", "held its I/O", "ignores priorities")
+        errors = [line for line in self.log if not any(each in line for each in provoked)]
         expect(not errors, f"the log has {len(errors)} complaints: {errors[:5]}")
 
 

@@ -28,7 +28,7 @@ private:
 std::string fetch_metrics(const url& server) {
     const destination reached{server, true};
     async::io_context context;
-    const auto sockets = detail::make_poller(detail::transport_names().front(), context);
+    const auto sockets = detail::make_poller(context);
     download metrics{reached, *sockets, context};
     const std::string request = route_load{.path = "/metrics"}.request_bytes(server);
     async::timer patience{context, [&context] { context.stop(); }};

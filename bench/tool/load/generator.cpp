@@ -182,8 +182,7 @@ private:
     async::duration timeout_ = exactly(plan_->timeout);
     destination server_;
     async::io_context context_;
-    std::unique_ptr<detail::poller> sockets_ =
-        detail::make_poller(detail::transport_names().front(), context_);
+    std::unique_ptr<detail::poller> sockets_ = detail::make_poller(context_);
     measurement result_;
     std::vector<source> sources_;
     std::deque<caller> callers_;

@@ -43,6 +43,7 @@ const shape& last_bit_shape() {
 }
 
 const shape& without_optional(const shape& type) {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): shapes are static
     return type.kind == value_kind::optional ? without_optional(type.item()) : type;
 }
 
