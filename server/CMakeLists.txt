@@ -7,7 +7,7 @@ target_link_libraries(sluice_server
     PRIVATE Boost::json fmt::fmt tomlplusplus::tomlplusplus $<BUILD_INTERFACE:CLI11::CLI11>)
 sluice_use_llhttp(sluice_server)
 sluice_optional_part(sluice_server zlib HEADER zlib.h LIBRARIES z
-    PACKAGE zlib1g-dev SOURCES src/middleware/gzip_encoder.cpp)
+    PACKAGE zlib1g-dev SOURCES src/middleware/gzip_encoder.cpp src/websocket/deflate.cpp)
 sluice_optional_part(sluice_server brotli HEADER brotli/encode.h LIBRARIES brotlienc brotlicommon
     PACKAGE libbrotli-dev SOURCES src/middleware/brotli_encoder.cpp)
 sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl crypto
@@ -16,14 +16,14 @@ sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl cr
 sluice_optional_part(sluice_server nghttp2 HEADER nghttp2/nghttp2.h LIBRARIES nghttp2
     PACKAGE libnghttp2-dev DECLARES nghttp2_option_set_max_continuations SINCE 1.61
     SOURCES src/http2/http2.cpp ONLY src/http2/session.cpp src/http2/shared.cpp src/http2/stream.cpp)
-
-# Beast is slow to compile, so nothing else should have to wait for it or be rebuilt with it.
-set_source_files_properties(src/websocket/codec.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+sluice_optional_part(sluice_server liburing HEADER liburing.h LIBRARIES uring
+    PACKAGE liburing-dev DECLARES io_uring_submit_and_get_events SINCE 2.3
+    SOURCES src/transport/transport_choice.cpp ONLY src/transport/ring.cpp src/transport/uring_transport.cpp)
 
 # What every request runs through is compiled as one unit, so that calls between its files can be inlined.
 if(NOT CMAKE_UNITY_BUILD)
     file(GLOB hot_path CONFIGURE_DEPENDS src/http1/*.cpp src/routing/*.cpp src/dispatch/*.cpp
         src/http/route_pattern.cpp src/http/method.cpp src/http/request_data.cpp src/http/target.cpp src/transport/connection.cpp
-        src/transport/io_batch.cpp src/transport/timeouts.cpp)
+        src/transport/transport.cpp src/transport/timeouts.cpp)
     set_source_files_properties(${hot_path} PROPERTIES UNITY_GROUP hot_path)
 endif()

@@ -12,8 +12,6 @@
 
 namespace sluice::async::detail {
 
-using message_ptr = std::shared_ptr<const void>;
-
 /// One subscriber's place in a `message_log`, whose mutex guards it.
 class mailbox {
 public:

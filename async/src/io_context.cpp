@@ -1,8 +1,10 @@
+#include <cassert>
 #include <stdexcept>
 
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include <sluice/async/detail/sleep_driver.hpp>
 #include <sluice/async/io_context.hpp>
 
 #include "reactor.hpp"
@@ -26,7 +28,10 @@ public:
     void poll() override {
         // Bounded, as handlers that post each other would keep `io_.poll()` from ever returning.
         constexpr int max_handlers = 64;
-        if (!in_hosts_handler_) {
+        if (has_driver()) {
+            driver_->poll();
+            std::ignore = check_alarm();
+        } else if (!in_hosts_handler_) {
             const host_restart_guard loan{*this};
             for (int count = 0; count < max_handlers && io_->poll_one() != 0; ++count) {
             }
@@ -34,14 +39,31 @@ public:
     }
 
     void wait() override {
-        const host_restart_guard loan{*this};
-        io_->run_one();
+        if (!driver_) {
+            const host_restart_guard loan{*this};
+            io_->run_one();
+        } else if (has_driver()) {
+            if (const std::optional<duration> left = check_alarm(); left != duration{}) {
+                driver_->sleep(left);
+            }
+        }
     }
 
     void wake() noexcept override { waker_.ring(); }
     io_context* context() noexcept override { return context_; }
 
-    net::io_context& io() noexcept { return *io_; }
+    net::io_context& lend_asio() noexcept {
+        if (!is_asio_lent_.load(std::memory_order_relaxed) && !is_asio_lent_.exchange(true)) {
+            wake();
+        }
+        return *io_;
+    }
+
+    int sleep_in(sleep_driver& driver) noexcept {
+        assert(own_ && !context_->is_running());
+        driver_ = &driver;
+        return waker_.native_handle();
+    }
 
     /// Wakes the host after a direct `run()` or `poll()`, which may have consumed the host's wake-ups.
     void return_to_host() noexcept {
@@ -97,7 +119,36 @@ private:
         }
     }
 
+    /// Dismisses the driver once Asio has a user.
+    bool has_driver() {
+        if (driver_ && is_asio_lent_) {
+            std::exchange(driver_, nullptr)->on_dismissed();
+            if (driven_alarm_) {
+                set_alarm(*driven_alarm_);
+            }
+        }
+        return driver_ != nullptr;
+    }
+
+    /// Rings the alarm if it is due. Gives the time until then, unless it is not set.
+    std::optional<duration> check_alarm() {
+        if (!driven_alarm_) {
+            return std::nullopt;
+        }
+        const time_point now = std::chrono::steady_clock::now();
+        if (*driven_alarm_ > now) {
+            return *driven_alarm_ - now;
+        }
+        driven_alarm_.reset();
+        ring();
+        return duration{};
+    }
+
     void set_alarm(time_point when) override {
+        if (driver_) {
+            driven_alarm_ = when;
+            return;
+        }
         alarm_.expires_at(when);
         alarm_.async_wait(alive_.guard([this] { ring(); }));
     }
@@ -108,8 +159,15 @@ private:
     waker waker_;
     net::steady_timer alarm_{*io_};
     bool in_hosts_handler_ = false;
+    sleep_driver* driver_ = nullptr;
+    std::optional<time_point> driven_alarm_;
+    std::atomic<bool> is_asio_lent_{false};
     lifetime alive_;
 };
+
+int sleep_driver::take_over(io_context& context) noexcept {
+    return static_cast<asio_reactor&>(context.timers()).sleep_in(*this);
+}
 
 }  // namespace detail
 
@@ -167,7 +225,7 @@ std::size_t io_context::poll() {
 }
 
 net::io_context& io_context::asio() noexcept {
-    return static_cast<asio_reactor&>(*scheduler_.reactor_).io();
+    return static_cast<asio_reactor&>(*scheduler_.reactor_).lend_asio();
 }
 
 void io_context::take_hosted_turn() noexcept {

@@ -38,6 +38,7 @@ public:
     }
 
     void ring() noexcept { ::eventfd_write(event_, 1); }
+    [[nodiscard]] int native_handle() const noexcept { return event_; }
 
     void stop_listening() {
         listening_.end();
@@ -72,6 +73,7 @@ public:
                           [answer = alive_.guard([this] { on_ring_(); })] { answer(false); });
     }
 
+    [[nodiscard]] static int native_handle() noexcept { return -1; }
     void stop_listening() { work_.reset(); }
 
 private:

@@ -1,12 +1,14 @@
 #ifdef __linux__
 
 #include <array>
+#include <optional>
 #include <system_error>
 
 #include <boost/asio/bind_allocator.hpp>
 #include <sys/epoll.h>
 
 #include <sluice/async/detail/lifetime.hpp>
+#include <sluice/io/detail/descriptor.hpp>
 #include <sluice/io/detail/poller.hpp>
 
 #include "io/asio_descriptor.hpp"
@@ -38,9 +40,14 @@ struct operation_memory {
 /// operation and no read that would block, and a socket needs no memory outside the kernel.
 class epoll_poller final : public poller {
 public:
-    explicit epoll_poller(async::io_context& context)
-        : context_{&context}, set_{context.asio().get_executor(), checked(::epoll_create1(EPOLL_CLOEXEC))} {
+    epoll_poller(async::io_context& context, epoll_watch watch)
+        : context_{&context}, set_{checked(::epoll_create1(EPOLL_CLOEXEC))}, watch_{std::move(watch)} {
         wait();
+    }
+    ~epoll_poller() override {
+        if (in_asio_) {
+            in_asio_->release();
+        }
     }
 
     void add(int socket, poll_target& target, readiness wanted) override {
@@ -50,13 +57,13 @@ public:
         control(EPOLL_CTL_MOD, socket, target, wanted);
     }
     /// Closing alone would leave the socket in the set if a forked child has a copy.
-    void remove(int socket) noexcept override {
-        ::epoll_ctl(set_.native_handle(), EPOLL_CTL_DEL, socket, nullptr);
-    }
+    void remove(int socket) noexcept override { ::epoll_ctl(set_.get(), EPOLL_CTL_DEL, socket, nullptr); }
 
     void retire() override {
         retired_ = true;
-        set_.cancel();
+        if (in_asio_) {
+            in_asio_->cancel();
+        }
     }
 
 private:
@@ -70,21 +77,24 @@ private:
     void control(int operation, int socket, poll_target& target, readiness wanted) {
         epoll_event event{.events = (wanted.input ? EPOLLIN : 0U) | (wanted.output ? EPOLLOUT : 0U),
                           .data = {.ptr = &target}};
-        checked(::epoll_ctl(set_.native_handle(), operation, socket, &event));
+        checked(::epoll_ctl(set_.get(), operation, socket, &event));
     }
 
     void wait() {
-        if (!retired_) {
-            set_.async_wait(asio_descriptor::wait_read,
-                            boost::asio::bind_allocator(wait_memory_, alive_.guard([this] {
-                                context_->get_scheduler().enqueue(delivery_);
-                            })));
+        if (retired_ || (watch_ && watch_(set_.get(), delivery_))) {
+            return;
         }
+        if (!in_asio_) {
+            in_asio_.emplace(context_->asio().get_executor(), set_.get());
+        }
+        in_asio_->async_wait(asio_descriptor::wait_read,
+                             boost::asio::bind_allocator(wait_memory_, alive_.guard([this] {
+                                 context_->get_scheduler().enqueue(delivery_);
+                             })));
     }
 
     void deliver() {
-        const int count =
-            ::epoll_wait(set_.native_handle(), events_.data(), static_cast<int>(events_.size()), 0);
+        const int count = ::epoll_wait(set_.get(), events_.data(), static_cast<int>(events_.size()), 0);
         for (int index = 0; index < count; ++index) {
             const epoll_event& event = events_[static_cast<std::size_t>(index)];
             auto* const target = static_cast<poll_target*>(event.data.ptr);
@@ -100,7 +110,9 @@ private:
     }
 
     async::io_context* context_;
-    asio_descriptor set_;
+    descriptor set_;
+    epoll_watch watch_;
+    std::optional<asio_descriptor> in_asio_;  // Borrows `set_`.
     operation_memory<std::byte> wait_memory_;
     std::array<epoll_event, 64> events_{};
     async::detail::member_job<epoll_poller, &epoll_poller::deliver> delivery_{*this};
@@ -109,8 +121,8 @@ private:
 };
 }  // namespace
 
-std::unique_ptr<poller> make_epoll_poller(async::io_context& context) {
-    return std::make_unique<epoll_poller>(context);
+std::unique_ptr<poller> make_epoll_poller(async::io_context& context, epoll_watch watch) {
+    return std::make_unique<epoll_poller>(context, std::move(watch));
 }
 
 }  // namespace sluice::detail

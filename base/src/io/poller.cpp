@@ -2,21 +2,12 @@
 
 namespace sluice::detail {
 
-std::vector<std::string> transport_names() {
+std::unique_ptr<poller> make_poller(async::io_context& context) {
 #ifdef __linux__
-    return {"epoll", "asio"};
+    return make_epoll_poller(context);
 #else
-    return {"asio"};
-#endif
-}
-
-std::unique_ptr<poller> make_poller([[maybe_unused]] std::string_view transport, async::io_context& context) {
-#ifdef __linux__
-    if (transport == "epoll") {
-        return make_epoll_poller(context);
-    }
-#endif
     return make_asio_poller(context);
+#endif
 }
 
 }  // namespace sluice::detail

@@ -8,6 +8,12 @@
 
 namespace sluice::detail {
 
+inline std::string encode_base64(std::string_view bytes) {
+    std::string text(boost::beast::detail::base64::encoded_size(bytes.size()), '\0');
+    boost::beast::detail::base64::encode(text.data(), bytes.data(), bytes.size());
+    return text;
+}
+
 /// Nothing unless all of `text` is Base64, with or without padding.
 inline std::optional<std::string> decode_base64(std::string_view text) {
     std::string bytes(text.size(), '\0');

@@ -31,6 +31,24 @@ const char* find_any(const char* at, const char* end) noexcept {
     return at;
 }
 
+/// The first byte from `at` on that is not from `First` to `Last`, or `end`. Both are ASCII.
+template <char First, char Last>
+const char* find_outside(const char* at, const char* end) noexcept {
+    constexpr std::uint64_t ones = 0x0101010101010101U;
+    for (; std::endian::native == std::endian::little && end - at >= 8; at += 8) {
+        // A borrow or a carry can spoil only the bytes after one that is outside.
+        const std::uint64_t word = load_word(at);
+        if (const std::uint64_t found =
+                ((word - ones * First) | (word + ones * (127 - Last)) | word) & (ones << 7U)) {
+            return at + std::countr_zero(found) / 8;
+        }
+    }
+    while (at != end && *at >= First && *at <= Last) {
+        ++at;
+    }
+    return at;
+}
+
 inline bool same_text(std::string_view a, std::string_view b) noexcept {
     if (a.size() != b.size() || a.data() == b.data()) {
         return a.size() == b.size();

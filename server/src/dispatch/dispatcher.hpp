@@ -10,6 +10,7 @@
 
 #include "basics/bulk_queue.hpp"
 #include "basics/object_pool.hpp"
+#include "dispatch/in_flight_quota.hpp"
 #include "dispatch/refusal_pacer.hpp"
 #include "dispatch/request_meter.hpp"
 #include "dispatch/service.hpp"
@@ -52,6 +53,9 @@ public:
         date_.refresh();
         return date_;
     }
+    [[nodiscard]] in_flight_quota& in_flight() noexcept { return in_flight_; }
+    /// Memory for a response's fields, which one response after another borrows.
+    [[nodiscard]] std::string& spare_field_lines() noexcept { return spare_field_lines_; }
     [[nodiscard]] refusal_pacer& pacer() noexcept { return pacer_; }
     [[nodiscard]] bulk_queue& bulk() noexcept { return bulk_; }
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
@@ -62,6 +66,8 @@ private:
     const service* service_;
     async::unique_function<void()> on_idle_;
     request_meter meter_{*service_};
+    in_flight_quota in_flight_{service_->routes.all().size()};
+    std::string spare_field_lines_;
     refusal_pacer pacer_{service_->bounds.refusals_per_second};
     completion_batch completions_{*context_};
     bulk_queue bulk_{*context_};

@@ -67,10 +67,9 @@ void endpoint_call::answer_unrouted() {
 
 bool endpoint_call::enter_flight() {
     const route& matched = *exchange_->matched();
-    const std::size_t limit =
-        matched.options.max_in_flight.value_or(exchange_->request.bounds->route_in_flight);
-    in_flight_ = true;
-    if (++matched.in_flight <= limit) {
+    const std::size_t limit = in_flight_limit();
+    in_flight_ = exchange_->owner().in_flight().try_enter(matched, limit);
+    if (in_flight_) {
         return true;
     }
     exchange_->respond(refusal_answer(
@@ -82,8 +81,12 @@ bool endpoint_call::enter_flight() {
 
 void endpoint_call::leave_flight() noexcept {
     if (std::exchange(in_flight_, false)) {
-        --exchange_->matched()->in_flight;
+        exchange_->owner().in_flight().leave(*exchange_->matched(), in_flight_limit());
     }
+}
+
+std::size_t endpoint_call::in_flight_limit() const noexcept {
+    return exchange_->matched()->options.max_in_flight.value_or(exchange_->request.bounds->route_in_flight);
 }
 
 void endpoint_call::start() {

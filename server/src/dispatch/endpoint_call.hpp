@@ -43,6 +43,7 @@ public:
 private:
     [[gnu::cold, gnu::noinline]] void answer_unrouted();
     [[gnu::noinline]] bool enter_flight();
+    [[nodiscard]] std::size_t in_flight_limit() const noexcept;
     [[gnu::noinline]] bool check_queue();
     void run_plain();
     [[gnu::noinline]] void start_async();

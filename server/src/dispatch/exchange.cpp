@@ -41,7 +41,7 @@ void exchange::begin(response_encoder& encoder, std::optional<std::uint64_t> bod
         matched_ ? matched_->layers
                  : routes.layers_near(request.header("Access-Control-Request-Method").value_or(""),
                                       request.encoded_path);
-    layers.empty() ? enter_endpoint() : middleware_.emplace(*this, layers).start();
+    layers.empty() ? enter_endpoint() : start_middleware(layers);
 }
 
 void exchange::begin_routed(response_encoder& encoder, const route& chosen, std::uint64_t body_length) {
@@ -163,10 +163,16 @@ void exchange::detach() noexcept {
     }
 }
 
-void exchange::retain() {
-    if (!std::exchange(is_retained_, true)) {
+void exchange::keep_request() {
+    if (!std::exchange(is_kept_, true)) {
         request.keep_head();
         request.keep_peer();
+    }
+}
+
+void exchange::retain() {
+    if (!std::exchange(is_retained_, true)) {
+        keep_request();
         request.context.jobs = {.kind = {.route = matched_ ? matched_->number : 0}};
         // Other threads can read the handler's token, but not make it.
         static_cast<void>(request.context.cancel.token(stop_scope::handler));
@@ -184,6 +190,16 @@ void exchange::run_on_loop(Action action) {
     warn_if_blocking(matched_, ended - began, *owner_);
 }
 
+void exchange::start_middleware(const layer_list& layers) {
+    if (middleware_.emplace(*this, layers).can_wait()) {
+        middleware_->start_task();
+        return;
+    }
+    keep_request();  // A layer may attach a view of it.
+    const async::detail::log_tag_scope tagged{&request.context.trace_tag};
+    run_on_loop([this] { middleware_->start_plain(); });
+}
+
 void exchange::start_task(task<> work, request_scope& scope, stop_scope cancel_with) {
     retain();
     const async::detail::log_tag_scope tagged{&request.context.trace_tag};
@@ -195,7 +211,8 @@ void exchange::spawn(task<> work, request_scope& scope) {
 }
 
 std::uint64_t exchange::client_id() const {
-    return request.context.jobs.client != 0 ? request.context.jobs.client : default_client_id(request);
+    return is_retained_ && request.context.jobs.client != 0 ? request.context.jobs.client
+                                                            : default_client_id(request);
 }
 
 void exchange::resume(std::coroutine_handle<> task) {
@@ -225,7 +242,8 @@ void exchange::on_last_reference() noexcept {
 }
 
 void exchange::clear() noexcept {
-    if (std::exchange(is_retained_, false)) {
+    if (std::exchange(is_kept_, false)) {
+        is_retained_ = false;
         middleware_.reset();
         busy_token_.reset();
         body.clear();

@@ -100,6 +100,9 @@ public:
 
 private:
     void advance_to(request_phase next) noexcept;
+    [[gnu::noinline]] void start_middleware(const layer_list& layers);
+    /// The part of `retain` that allocates nothing once it is warm.
+    void keep_request();
     template <class Action>
     void run_on_loop(Action action);
 
@@ -112,6 +115,7 @@ private:
     response_encoder* encoder_ = nullptr;
     const route* matched_ = nullptr;
     request_phase phase_ = request_phase::reading_head;
+    bool is_kept_ = false;
     bool is_retained_ = false;
     async::time_point sent_at_;
     std::optional<middleware_chain> middleware_;

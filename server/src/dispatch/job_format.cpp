@@ -35,7 +35,7 @@ struct packer {
     void attachments(std::span<const request_data::attachment> all) {
         const auto has_stable_name = [](const auto& each) { return !each.kind->stable_name.empty(); };
         number(all.size() + static_cast<std::size_t>(std::ranges::count_if(all, has_stable_name)));
-        for (const auto& [kind, value] : all) {
+        for (const auto& [kind, value, layer] : all) {
             const std::string serialized = kind->to_bytes ? kind->to_bytes(value.get()) : "";
             for (const std::string_view name : {std::string_view{kind->type->name()}, kind->stable_name}) {
                 if (!name.empty()) {

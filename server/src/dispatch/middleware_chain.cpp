@@ -3,6 +3,7 @@
 #include <sluice/async/detail/loop_thread.hpp>
 
 #include "dispatch/exchange.hpp"
+#include "http/response_access.hpp"
 
 namespace sluice {
 
@@ -31,9 +32,69 @@ private:
 };
 
 middleware_chain::middleware_chain(exchange& owner, const layer_list& layers) noexcept
-    : exchange_{&owner}, layers_{&layers}, scope_{owner.request.context, step_deadline::executor_default} {}
+    : exchange_{&owner},
+      layers_{&layers},
+      scope_{owner.request.context, step_deadline::executor_default},
+      can_wait_{std::ranges::any_of(
+          layers, [](const middleware* each) { return static_cast<bool>(each->around_); })} {}
 
-void middleware_chain::start() {
+void middleware_chain::start_plain() {
+    if (std::optional<response> early = pass_in(entered_)) {
+        finish_plain(std::move(*early));
+    } else {
+        exchange_->enter_endpoint();
+    }
+}
+
+void middleware_chain::finish_plain(response&& answer) {
+    constexpr std::size_t max_spare_bytes = 4096;
+    const async::detail::log_tag_scope tagged{&exchange_->request.context.trace_tag};
+    std::string& spare = exchange_->owner().spare_field_lines();
+    std::string& lines = response_access::field_lines(answer);
+    if (lines.empty()) {
+        lines.swap(spare);
+    }
+    pass_out(entered_, 0, answer);
+    // The exchange may end in this call. The protocols copy the fields of a response, and leave their memory.
+    exchange_->send(exchange_->loop().refresh_now(), std::move(answer));
+    if (lines.capacity() > spare.capacity() && lines.capacity() <= max_spare_bytes) {
+        lines.clear();
+        lines.swap(spare);
+    }
+}
+
+std::optional<response> middleware_chain::pass_in(std::size_t& depth) const noexcept {
+    try {
+        for (; depth < layers_->size() && !(*layers_)[depth]->around_; ++depth) {
+            const auto& before = (*layers_)[depth]->before_;
+            if (std::optional<response> early = before ? before(exchange_->request) : std::nullopt) {
+                return early;
+            }
+        }
+    } catch (...) {
+        return exchange_->answer_for_exception();
+    }
+    return std::nullopt;
+}
+
+void middleware_chain::pass_out(std::size_t depth, std::size_t outermost, response& answer) const noexcept {
+    const error_answers& errors = exchange_->owner().served().errors;
+    for (;; --depth) {
+        errors.apply_error_page(answer, exchange_->request, exchange_->matched());
+        if (depth == outermost) {
+            return;
+        }
+        try {
+            if (const auto& after = (*layers_)[depth - 1]->after_) {
+                after(exchange_->request, answer);
+            }
+        } catch (...) {
+            answer = exchange_->answer_for_exception();
+        }
+    }
+}
+
+void middleware_chain::start_task() {
     exchange_->start_task(run(exchange_), scope_, stop_scope::delivery);
 }
 
@@ -43,16 +104,18 @@ task<> middleware_chain::run(exchange_ref) {
     exchange_->send(exchange_->loop().refresh_now(), std::move(answer));
 }
 
-task<response> middleware_chain::call(std::size_t depth) {
+task<response> middleware_chain::call(std::size_t first) {
     co_await async::detail::resume_on{exchange_->loop()};
-    if (depth != calls_++) {
+    if (first != entered_) {
         throw std::logic_error{"middleware called `next` twice"};
     }
-    response answer;
+    std::size_t depth = first;
+    std::optional<response> answer = pass_in(depth);
+    entered_ = depth + 1;
     try {
-        if (depth < layers_->size()) {
+        if (!answer && depth < layers_->size()) {
             answer = co_await (*layers_)[depth]->around_(exchange_->request, next{*this, depth + 1});
-        } else {
+        } else if (!answer) {
             // A layer can ask for a stop of its own, as `with_timeout` does.
             const std::stop_token stop = co_await this_stop_token{};
             const std::stop_callback on_stop{stop, [this] { on_layer_timeout(); }};
@@ -61,8 +124,9 @@ task<response> middleware_chain::call(std::size_t depth) {
     } catch (...) {
         answer = exchange_->answer_for_exception();
     }
-    exchange_->owner().served().errors.apply_error_page(answer, exchange_->request, exchange_->matched());
-    co_return answer;
+    co_await async::detail::resume_on{exchange_->loop()};
+    pass_out(depth, first, *answer);
+    co_return std::move(*answer);
 }
 
 void middleware_chain::on_layer_timeout() {
@@ -75,6 +139,10 @@ void middleware_chain::on_layer_timeout() {
 }
 
 void middleware_chain::deliver(response&& answer) {
+    if (!can_wait_) {
+        finish_plain(std::move(answer));
+        return;
+    }
     delivered_ = std::move(answer);
     if (waiting_) {
         scope_.resume(std::exchange(waiting_, {}));

@@ -137,7 +137,7 @@ void response_sender::start_tunnel(response&& answer) {
     }
     exchange_->request.context.deadline = no_deadline;  // Only each step has one.
     tunnel_ = std::move(std::get<body_source::upgrade>(response_access::source(answer)->content).successor);
-    start_tunnel_task(tunnel_->open(*exchange_, answer));
+    start_tunnel_task(tunnel_->open(*exchange_));
     if (server_is_stopping_) {
         on_server_stop();
     }

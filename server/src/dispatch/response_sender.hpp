@@ -28,7 +28,9 @@ public:
     /// Ends a response that has no end of its own, now or when it begins.
     void on_server_stop() noexcept;
     /// After a 101: see `tunnel::advance`.
-    void advance_tunnel(std::string_view& input, bool input_ended) { tunnel_->advance(input, input_ended); }
+    void advance_tunnel(std::string_view& input, bool input_ended, output_queue& output) {
+        tunnel_->advance(input, input_ended, output);
+    }
 
     /// For the tunnel: starts a task of the application's, which is stopped as a handler is. What it throws
     /// is logged.

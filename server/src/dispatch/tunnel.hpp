@@ -6,6 +6,7 @@
 #include <sluice/async/task.hpp>
 
 #include "dispatch/response_encoder.hpp"
+#include "transport/output_queue.hpp"
 
 namespace sluice::detail {
 
@@ -17,14 +18,14 @@ class tunnel {
 public:
     virtual ~tunnel() = default;
 
-    /// Comes first, and may add fields to `answer`. Returns the application's task, for the exchange to
+    /// Comes first. Returns the application's task, for the exchange to
     /// start.
-    virtual task<> open(exchange& served, response& answer) = 0;
+    virtual task<> open(exchange& served) = 0;
 
     /// Does whatever can be done now, and removes from `input` what it uses; the rest is offered again. It is
-    /// called for more input, for room to write, and after `response_encoder::wake_tunnel`. Only here does it
-    /// write.
-    virtual void advance(std::string_view& input, bool input_ended) = 0;
+    /// called for more input, for room to write, and after `response_encoder::wake_tunnel`. The protocol
+    /// sends `output` afterwards.
+    virtual void advance(std::string_view& input, bool input_ended, output_queue& output) = 0;
 
     virtual void on_server_stop() noexcept = 0;
     /// The connection has gone, and the encoder with it.

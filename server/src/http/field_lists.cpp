@@ -15,6 +15,10 @@ std::string combined_value(std::span<const field> fields, std::string_view name)
 }
 
 void add_vary(response& answer, std::string_view name) {
+    if (!answer.header("Vary")) {
+        answer.add_header("Vary", name);
+        return;
+    }
     std::string list = combined_value(answer.headers(), "Vary");
     if (!list_contains(list, name) && !list_contains(list, "*")) {
         answer.set_header("Vary", list.append(list.empty() ? "" : ", ").append(name));

@@ -52,6 +52,7 @@ struct request_data : request {
     struct attachment {
         const attachment_kind* kind;
         std::shared_ptr<const void> value;
+        const void* layer = nullptr;
     };
     std::vector<attachment> attachments;  // The last one of each type wins.
     /// In a Redis worker: an attachment that came serialized with the job. It is decoded on first use.

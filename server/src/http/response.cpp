@@ -8,6 +8,29 @@
 #include "http/response_access.hpp"
 
 namespace sluice {
+namespace {
+
+bool is_set_by_server(std::string_view name) noexcept {
+    return detail::equals_ignoring_case(name, "Content-Length") ||
+           detail::equals_ignoring_case(name, "Transfer-Encoding") ||
+           detail::equals_ignoring_case(name, "Date");
+}
+
+/// `name` and `value` may view `lines`.
+void append_field(std::string& lines, std::string_view name, std::string_view value) {
+    const std::size_t size = lines.size() + name.size() + value.size() + 4;
+    std::string outgrown;
+    if (size > lines.capacity()) {
+        outgrown.reserve(std::max<std::size_t>(size + size / 2, 128));
+    }
+    std::string& target = size > lines.capacity() ? outgrown.assign(lines) : lines;
+    target.append(name).append(": ").append(value).append("\r\n");
+    if (&target == &outgrown) {
+        lines.swap(outgrown);
+    }
+}
+
+}  // namespace
 
 std::optional<field> detail::next_field(std::string_view& lines) noexcept {
     if (lines.empty()) {
@@ -93,7 +116,7 @@ response& response::remove_header(std::string_view name) & {
     std::string kept;
     for (std::string_view lines = fields_; const auto each = detail::next_field(lines);) {
         if (!detail::equals_ignoring_case(each->name, name)) {
-            kept += fmt::format("{}: {}\r\n", each->name, each->value);
+            append_field(kept, each->name, each->value);
         }
     }
     if (detail::equals_ignoring_case(name, "Content-Type")) {
@@ -114,12 +137,12 @@ response& response::add_header(std::string_view name, std::string_view value) & 
     }
     if (detail::equals_ignoring_case(name, "Connection")) {
         closes_ = detail::list_contains(value, "close");
-    } else if (!detail::list_contains("Content-Length,Transfer-Encoding,Date", name)) {
+    } else if (!is_set_by_server(name)) {
         if (detail::equals_ignoring_case(name, "Content-Type")) {
             type_ = {};
         }
         names_server_ = names_server_ || detail::equals_ignoring_case(name, "Server");
-        fields_ += fmt::format("{}: {}\r\n", name, detail::trim(value));
+        append_field(fields_, name, detail::trim(value));
     }
     return *this;
 }

@@ -15,6 +15,7 @@ struct response_access {
     /// The Content-Type, unless that is among `field_lines` or there is none.
     static std::string_view type(const response& answer) noexcept { return answer.type_; }
     static std::string_view field_lines(const response& answer) noexcept { return answer.fields_; }
+    static std::string& field_lines(response& answer) noexcept { return answer.fields_; }
     static status& code(response& answer) noexcept { return answer.code_; }
     static std::string& body(response& answer) noexcept { return answer.body_; }
     static std::shared_ptr<body_source>& source(response& answer) noexcept { return answer.source_; }

@@ -195,7 +195,7 @@ bool http1_codec::step(std::string_view& input) {
     if (phase_ == phase::answer || phase_ == phase::body_unasked || phase_ == phase::body_paused ||
         phase_ == phase::switched) {
         if (phase_ == phase::switched) {
-            exchange_->sender.advance_tunnel(input, input_ended_);
+            exchange_->sender.advance_tunnel(input, input_ended_, wire_->output());
         }
         if (input_ended_) {
             exchange_->on_half_close();

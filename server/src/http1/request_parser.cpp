@@ -8,6 +8,7 @@
 #include "http/method.hpp"
 #include "http/proxy_preamble.hpp"
 #include "http/target.hpp"
+#include "http1/head_scanner.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -19,11 +20,6 @@ static_assert(LLHTTP_VERSION_MAJOR * 10'000 + LLHTTP_VERSION_MINOR * 100 + LLHTT
 
 constexpr bool is_ascii(char letter) noexcept {
     return static_cast<unsigned char>(letter) < 0x80;
-}
-
-/// A fast case-insensitive comparison. `name` must be a token, and `wanted` lower-case letters and hyphens.
-constexpr bool is_named(std::string_view name, std::string_view wanted) noexcept {
-    return std::ranges::equal(name, wanted, [](char letter, char small) { return (letter | 0x20) == small; });
 }
 
 /// llhttp 8 accepts a value that begins on the next line, and does not report the fold.
@@ -121,7 +117,6 @@ request_parser::request_parser(const limits& bounds) noexcept : limits_{&bounds}
 }
 
 void request_parser::start(request_data& into) noexcept {
-    parser_ = fresh_;
     request_ = &into;
     escaping_ = false;
     framing_bytes_ = 0;
@@ -129,6 +124,17 @@ void request_parser::start(request_data& into) noexcept {
 }
 
 request_parser::progress request_parser::parse_head(std::string_view& input) {
+    if (!request_->head.empty() || !scan_usual_head(input, *limits_, *request_)) {
+        return parse_any_head(input);
+    }
+    framing_ = {};
+    return check_target_and_fields(false);
+}
+
+request_parser::progress request_parser::parse_any_head(std::string_view& input) {
+    if (request_->head.empty()) {
+        parser_ = fresh_;
+    }
     llhttp_errno_t result = escaping_ ? feed_head_escaping(input) : feed_head(input);
     if (result == HPE_INVALID_URL && !input.empty() && !is_ascii(input.front())) {
         result = restart_escaping(input);
@@ -209,6 +215,7 @@ llhttp_errno_t request_parser::restart_escaping(std::string_view& input) {
     const std::string so_far{request_->head};
     request_->clear();
     start(*request_);
+    parser_ = fresh_;
     std::string_view unread = so_far;
     const llhttp_errno_t result = feed_head(unread);  // The error may have been in the previous byte.
     request_->keep_head();
@@ -233,15 +240,21 @@ request_parser::progress request_parser::check_head() {
     if (parser_.method == HTTP_CONNECT) {
         return refuse(status::not_implemented, "this server is not a proxy");
     }
-    if (!split_target(req)) {
+    framing_ = {.is_1_0 = parser_.http_minor == 0, .content_length = parser_.content_length};
+    return check_target_and_fields(parser_.upgrade != 0);
+}
+
+request_parser::progress request_parser::check_target_and_fields(bool asks_upgrade) {
+    if (!split_target(*request_)) {
         return refuse(status::bad_request, "the request target must be a path or an absolute URL");
     }
-    return check_fields();
+    const progress checked = check_fields();
+    request_->may_upgrade = asks_upgrade && !framing_.is_1_0 && !framing_.has_body();
+    return checked;
 }
 
 request_parser::progress request_parser::check_fields() {
-    const bool is_1_0 = parser_.http_minor == 0;
-    framing_ = {.is_1_0 = is_1_0, .content_length = parser_.content_length};
+    const bool is_1_0 = framing_.is_1_0;
     bool asks_close = false;
     bool asks_keep_alive = false;
     bool has_host = false;
@@ -271,7 +284,6 @@ request_parser::progress request_parser::check_fields() {
     if (!has_host && !is_1_0) {
         return refuse(status::bad_request, "the request must have one valid Host field");
     }
-    request_->may_upgrade = parser_.upgrade != 0 && !is_1_0 && !framing_.has_body();
     framing_.keep_alive = !asks_close && (!is_1_0 || asks_keep_alive);
     return progress::complete;
 }

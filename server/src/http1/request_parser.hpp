@@ -33,7 +33,8 @@ protected:
 };
 
 /// Parses HTTP/1.x requests from bytes, however they are split. It wraps llhttp, and adds the checks that
-/// llhttp leaves to a server. Each call removes from `input` what it has consumed.
+/// llhttp leaves to a server. The usual head takes a shortcut, `scan_usual_head`. Each call removes from
+/// `input` what it has consumed.
 ///
 /// llhttp is reset for each request and paused at the request's end. So it never sees the bytes after an
 /// `Upgrade` or a `Connection: close`, and the session decides what to do with them.
@@ -58,11 +59,13 @@ public:
 private:
     struct callbacks;
 
+    [[gnu::noinline]] progress parse_any_head(std::string_view& input);
     llhttp_errno_t execute(std::string_view& input) noexcept;
     llhttp_errno_t feed_head(std::string_view& input);
     [[gnu::cold, gnu::noinline]] llhttp_errno_t feed_head_escaping(std::string_view& input);
     [[gnu::cold, gnu::noinline]] llhttp_errno_t restart_escaping(std::string_view& input);
     progress check_head();
+    progress check_target_and_fields(bool asks_upgrade);
     progress check_fields();
     bool check_host(std::string_view host);
     [[gnu::cold, gnu::noinline]] progress refuse_oversized_head();

@@ -11,6 +11,7 @@
 #include "http/response_access.hpp"
 #include "middleware/line_writer.hpp"
 #include "middleware/log_line.hpp"
+#include "middleware/own_attachment.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -64,6 +65,38 @@ std::string access_line(access_log_format format, const request& req, const sent
     return std::move(line).finish();
 }
 
+struct access_log_layer {
+    struct start {
+        async::time_point time;
+    };
+
+    void operator()(request& req) const { attach_as(this, req, start{async::io_context::current().now()}); }
+
+    void operator()(request& req, response& answer) const {
+        const sent_response head{answer.code(), body_bytes_to_send(req, answer)};
+        if (!awaits_end || !answer.is_streamed() || head.code == status::switching_protocols) {
+            write(req, head);
+            return;
+        }
+        static_cast<request_data&>(req).on_stream_end.emplace_back(
+            [this, &req, head](const stream_summary& end) {
+                // Middleware further out may have replaced the stream.
+                const bool knows_size = head.bytes && end.outcome == stream_outcome::complete;
+                write(req, {head.code, knows_size ? *head.bytes : end.bytes, end.outcome});
+            });
+    }
+
+    void write(const request& req, const sent_response& sent) const {
+        async::io_context& loop = *request_data::of(req).context.origin;
+        writer->add(access_line(format, req, sent, loop.now() - attached_by<start>(this, req).time),
+                    loop.get_scheduler().log());
+    }
+
+    std::unique_ptr<line_writer> writer;
+    access_log_format format;
+    bool awaits_end;
+};
+
 }  // namespace
 }  // namespace sluice::detail
 
@@ -78,26 +111,5 @@ sluice::middleware sluice::access_log(access_log_options options) {
         options.write ? detail::function_sink(std::move(options.write))
                       : detail::file_sink(options.to.empty() ? "stderr" : options.to),
         options.max_queue_bytes);
-    return [writer = std::move(writer), format = options.format, awaits_end = options.log_streams_at_end](
-               request& req, next rest) -> task<response> {
-        async::io_context& loop = async::io_context::current();
-        const auto write = [&req, &loop, &writer, format,
-                            began = loop.now()](const detail::sent_response& sent) {
-            writer->add(detail::access_line(format, req, sent, loop.now() - began),
-                        loop.get_scheduler().log());
-        };
-        response answer = co_await rest();
-        const detail::sent_response head{answer.code(), detail::body_bytes_to_send(req, answer)};
-        if (awaits_end && answer.is_streamed() && head.code != status::switching_protocols) {
-            static_cast<detail::request_data&>(req).on_stream_end.emplace_back(
-                [write, head](const detail::stream_summary& end) {
-                    // Middleware further out may have replaced the stream.
-                    const bool knows_size = head.bytes && end.outcome == detail::stream_outcome::complete;
-                    write({head.code, knows_size ? *head.bytes : end.bytes, end.outcome});
-                });
-        } else {
-            write(head);
-        }
-        co_return answer;
-    };
+    return detail::access_log_layer{std::move(writer), options.format, options.log_streams_at_end};
 }

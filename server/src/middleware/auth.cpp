@@ -17,13 +17,29 @@ struct auth_scheme {
     /// `WWW-Authenticate` for a request without credentials, and for one with wrong ones.
     std::string challenge;
     std::string rejection;
-    /// Returns the name of the credentials' owner, or nothing if they are invalid.
-    async::unique_function<task<std::optional<std::string>>(const std::string&)> identify;
+    // Each gives the name of the credentials' owner, or nothing. The second is asked after the first, and is
+    // empty unless the application has a `verify`.
+    async::unique_function<std::optional<std::string>(std::string_view)> look_up;
+    async::unique_function<task<std::optional<std::string>>(const std::string&)> verify{};
 };
 
-std::string credentials_for(std::string_view scheme, const request& req) {
+std::string_view credentials_for(std::string_view scheme, const request& req) {
     std::string_view value = req.header("Authorization").value_or("");
-    return std::string{equals_ignoring_case(cut(value, ' '), scheme) ? trim(value) : ""};
+    return equals_ignoring_case(cut(value, ' '), scheme) ? trim(value) : "";
+}
+
+/// Attaches the principal, or gives the refusal.
+std::optional<response> admit_owner(const auth_scheme& scheme, request& req,
+                                    std::optional<std::string> owner) {
+    if (owner) {
+        req.attach(principal{std::move(*owner)});
+        return std::nullopt;
+    }
+    const bool has_none = credentials_for(scheme.name, req).empty();
+    return response{problem{status::unauthorized, has_none
+                                                      ? "this needs credentials, in the field Authorization"
+                                                      : "the credentials are not valid"}}
+        .set_header("WWW-Authenticate", has_none ? scheme.challenge : scheme.rejection);
 }
 
 middleware authentication(auth_scheme scheme) {
@@ -32,19 +48,21 @@ middleware authentication(auth_scheme scheme) {
         route.answers.try_emplace(status::unauthorized, 1,
                                   route_description::content{"application/problem+json"});
     };
-    auto guard = [scheme = std::move(scheme)](request& req, next rest) -> task<response> {
-        const auto refusal = [](const char* detail, std::string_view challenge) -> response {
-            return response{problem{status::unauthorized, detail}}.set_header("WWW-Authenticate", challenge);
+    if (!scheme.verify) {
+        auto guard = [scheme = std::move(scheme)](request& req) {
+            return admit_owner(scheme, req, scheme.look_up(credentials_for(scheme.name, req)));
         };
-        const std::string credentials = credentials_for(scheme.name, req);
-        if (credentials.empty()) {
-            co_return refusal("this needs credentials, in the field Authorization", scheme.challenge);
+        return {std::move(guard), describe};
+    }
+    auto guard = [scheme = std::move(scheme)](request& req, next rest) -> task<response> {
+        const std::string credentials{credentials_for(scheme.name, req)};
+        std::optional<std::string> owner = scheme.look_up(credentials);
+        if (!owner && !credentials.empty()) {
+            owner = co_await scheme.verify(credentials);
         }
-        std::optional<std::string> name = co_await scheme.identify(credentials);
-        if (!name) {
-            co_return refusal("the credentials are not valid", scheme.rejection);
+        if (std::optional<response> refusal = admit_owner(scheme, req, std::move(owner))) {
+            co_return std::move(*refusal);
         }
-        req.attach(principal{std::move(*name)});
         co_return co_await rest();
     };
     return {std::move(guard), describe};
@@ -109,16 +127,14 @@ sluice::middleware sluice::bearer_auth(bearer_auth_options options) {
         throw config_error{"bearer_auth: nobody could get in; give .tokens or .verify"};
     }
     const std::string challenge = "Bearer " + detail::realm_parameter(options.realm, "bearer_auth");
-    auto identify = [known = detail::keyring_of_tokens(options.tokens), verify = std::move(options.verify)](
-                        const std::string& token) -> task<std::optional<std::string>> {
-        std::optional<std::string> name = known.owner_of(token);
-        if (!name && verify) {
-            name = co_await verify(token);
-        }
-        co_return name;
-    };
-    return detail::authentication(
-        {"bearer", challenge, challenge + R"(, error="invalid_token")", std::move(identify)});
+    detail::auth_scheme scheme{"bearer", challenge, challenge + R"(, error="invalid_token")",
+                               [known = detail::keyring_of_tokens(options.tokens)](std::string_view token) {
+                                   return known.owner_of(token);
+                               }};
+    if (options.verify) {
+        scheme.verify = std::move(options.verify);
+    }
+    return detail::authentication(std::move(scheme));
 }
 
 sluice::middleware sluice::basic_auth(basic_auth_options options) {
@@ -127,19 +143,24 @@ sluice::middleware sluice::basic_auth(basic_auth_options options) {
     }
     const std::string challenge =
         fmt::format(R"(Basic {}, charset="UTF-8")", detail::realm_parameter(options.realm, "basic_auth"));
-    auto identify = [known = detail::keyring_of_users(options.users), verify = std::move(options.verify)](
-                        const std::string& credentials) -> task<std::optional<std::string>> {
-        const std::optional<std::string> pair = detail::decode_user_and_password(credentials);
-        if (!pair) {
-            co_return std::nullopt;
-        }
-        const std::string name = pair->substr(0, pair->find(':'));
-        bool valid = known.owner_of(*pair).has_value();
-        if (!valid && verify) {
+    detail::auth_scheme scheme{
+        "basic", challenge, challenge,
+        [known = detail::keyring_of_users(options.users)](std::string_view credentials) {
+            const std::optional<std::string> pair = detail::decode_user_and_password(credentials);
+            return pair ? known.owner_of(*pair) : std::nullopt;
+        }};
+    if (options.verify) {
+        scheme.verify = [verify = std::move(options.verify)](
+                            const std::string& credentials) -> task<std::optional<std::string>> {
+            const std::optional<std::string> pair = detail::decode_user_and_password(credentials);
+            if (!pair) {
+                co_return std::nullopt;
+            }
+            const std::string name = pair->substr(0, pair->find(':'));
             const std::string password = pair->substr(name.size() + 1);
-            valid = co_await verify(name, password);
-        }
-        co_return valid ? std::optional{name} : std::nullopt;
-    };
-    return detail::authentication({"basic", challenge, challenge, std::move(identify)});
+            const bool is_valid = co_await verify(name, password);
+            co_return is_valid ? std::optional{name} : std::nullopt;
+        };
+    }
+    return detail::authentication(std::move(scheme));
 }

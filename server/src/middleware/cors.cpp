@@ -97,18 +97,30 @@ public:
         }
     }
 
-    task<response> operator()(request& req, next rest) const {
-        const std::optional<std::string_view> origin = allowed_origin(req);
-        response answer;
-        if (req.method() == "OPTIONS" && req.header("Origin") && req.header(asked_method)) {
-            answer =
-                origin ? answer_preflight(req) : problem{status::forbidden, "this origin is not allowed"};
-        } else {
-            answer = co_await rest();
-            if (origin && !exposed_.empty()) {
-                answer.add_header("Access-Control-Expose-Headers", exposed_);
-            }
+    std::optional<response> operator()(const request& req) const {
+        if (req.method() != "OPTIONS" || !req.header("Origin") || !req.header(asked_method)) {
+            return std::nullopt;
         }
+        const std::optional<std::string_view> origin = allowed_origin(req);
+        response answer =
+            origin ? answer_preflight(req) : problem{status::forbidden, "this origin is not allowed"};
+        allow(origin, answer);
+        return answer;
+    }
+
+    void operator()(const request& req, response& answer) const {
+        const std::optional<std::string_view> origin = allowed_origin(req);
+        if (origin && !exposed_.empty()) {
+            answer.add_header("Access-Control-Expose-Headers", exposed_);
+        }
+        allow(origin, answer);
+    }
+
+private:
+    static constexpr std::string_view asked_method = "Access-Control-Request-Method";
+    static constexpr std::string_view asked_headers = "Access-Control-Request-Headers";
+
+    void allow(std::optional<std::string_view> origin, response& answer) const {
         if (origin) {
             answer.set_header("Access-Control-Allow-Origin", *origin);
             if (credentials_) {
@@ -118,12 +130,7 @@ public:
         if (!any_origin_) {
             add_vary(answer, "Origin");
         }
-        co_return answer;
     }
-
-private:
-    static constexpr std::string_view asked_method = "Access-Control-Request-Method";
-    static constexpr std::string_view asked_headers = "Access-Control-Request-Headers";
 
     /// "*" is sent even if the request has no Origin, as a cache may reuse the response for one that has.
     [[nodiscard]] std::optional<std::string_view> allowed_origin(const request& req) const {

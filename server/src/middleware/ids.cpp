@@ -2,19 +2,23 @@
 
 #include <random>
 
-#include <fmt/format.h>
-
 #include "http/request_data.hpp"
 
 namespace sluice::detail {
 
-std::string random_id() {
+std::string random_id(std::size_t digits) {
     static thread_local std::mt19937_64 generator = [] {
         std::random_device entropy;
         std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
         return std::mt19937_64{seed};
     }();
-    return fmt::format("{:016x}", std::uniform_int_distribution<std::uint64_t>{1}(generator));
+    std::string id(digits, '0');
+    std::uint64_t bits = 0;
+    for (std::size_t index = 0; index < digits; ++index, bits >>= 4U) {
+        bits = index % 16 == 0 ? std::max<std::uint64_t>(generator(), 1) : bits;
+        id[index] = std::string_view{"0123456789abcdef"}[bits % 16];
+    }
+    return id;
 }
 
 void add_to_log_prefix(request& req, std::string_view id) {

@@ -7,8 +7,8 @@
 
 namespace sluice::detail {
 
-/// 16 hexadecimal digits, not all zero. They are unlikely to repeat, but could be predicted.
-[[nodiscard]] std::string random_id();
+/// That many hexadecimal digits, not all zero. They are unlikely to repeat, but could be predicted.
+[[nodiscard]] std::string random_id(std::size_t digits);
 
 /// Appends `id` to the prefix of the request's log records.
 void add_to_log_prefix(request& req, std::string_view id);

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include <sluice/async/io_context.hpp>
 #include <sluice/middleware/rate_limit.hpp>
 #include <sluice/settings/options.hpp>
@@ -26,12 +28,15 @@ std::unique_ptr<token_bucket_table> allowances_for(const rate_limit_options& opt
                                                 options.max_clients);
 }
 
-/// The prefix keeps a client-chosen key from colliding with another client's address.
-std::string allowance_key(const request& req, const per_request<std::string>& own_key) {
-    if (const std::string key = own_key ? own_key(req) : ""; !key.empty()) {
-        return 'k' + key;
-    }
-    return 'a' + std::string{request_data::of(req).peer->address.client_prefix()};
+async::duration try_spend_for(const request& req, const per_request<std::string>& own_key,
+                              token_bucket_table& table) {
+    const std::string chosen = own_key ? own_key(req) : "";
+    // The first letter keeps a client-chosen key from colliding with another client's address.
+    fmt::memory_buffer key;
+    key.push_back(chosen.empty() ? 'a' : 'k');
+    key.append(chosen.empty() ? request_data::of(req).peer->address.client_prefix()
+                              : std::string_view{chosen});
+    return table.try_spend({key.data(), key.size()}, async::io_context::current().refresh_now());
 }
 
 }  // namespace
@@ -41,8 +46,7 @@ sluice::middleware sluice::rate_limit(rate_limit_options options) {
     std::unique_ptr<detail::token_bucket_table> table = detail::allowances_for(options);
     auto admit = [table = std::move(table),
                   key = std::move(options.key)](const request& req) -> std::optional<response> {
-        const async::duration wait =
-            table->try_spend(detail::allowance_key(req, key), async::io_context::current().now());
+        const async::duration wait = detail::try_spend_for(req, key, *table);
         if (wait == async::duration{}) {
             return std::nullopt;
         }

@@ -5,6 +5,7 @@
 #include <sluice/text/detail/syntax.hpp>
 
 #include "middleware/ids.hpp"
+#include "middleware/own_attachment.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -15,6 +16,20 @@ bool is_well_formed_id(std::string_view id) noexcept {
     return !id.empty() && id.size() <= 128 && id_letters.has_all(id);
 }
 
+struct request_id_layer {
+    void operator()(request& req) const {
+        const std::string_view given = options.accept_incoming ? req.header(options.header).value_or("") : "";
+        correlation_id id{is_well_formed_id(given) ? std::string{given} : random_id(32)};
+        add_to_log_prefix(req, id.text);
+        attach_as(this, req, std::move(id));
+    }
+    void operator()(const request& req, response& answer) const {
+        answer.set_header(options.header, attached_by<correlation_id>(this, req).text);
+    }
+
+    request_id_options options;
+};
+
 }  // namespace
 }  // namespace sluice::detail
 
@@ -24,15 +39,5 @@ sluice::middleware sluice::request_id(request_id_options options) {
             "request_id: '{}' cannot be the name of a header field; give .header one like 'X-Request-Id'",
             options.header)};
     }
-    return [options = std::move(options)](request& req, next rest) -> task<response> {
-        std::string id{req.header(options.header).value_or("")};
-        if (!options.accept_incoming || !detail::is_well_formed_id(id)) {
-            id = detail::random_id() + detail::random_id();
-        }
-        detail::add_to_log_prefix(req, id);
-        req.attach(correlation_id{id});
-        response answer = co_await rest();
-        answer.set_header(options.header, id);
-        co_return answer;
-    };
+    return detail::request_id_layer{std::move(options)};
 }

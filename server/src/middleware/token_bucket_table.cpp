@@ -12,11 +12,14 @@ token_bucket_table::token_bucket_table(async::duration interval, std::uint32_t b
       max_debt_{interval * (burst - 1)},
       salt_{fmt::format("{:08x}{:08x}", std::random_device{}(), std::random_device{}())},
       // Shards are half empty on average, so that one hardly ever fills by chance.
-      shelves_(clients / (std::tuple_size_v<decltype(shelf::accounts)> / 2) + 1) {}
+      shards_(clients / (std::tuple_size_v<decltype(shard::accounts)> / 2) + 1) {}
 
 async::duration token_bucket_table::try_spend(std::string_view key, async::time_point now) {
-    const std::size_t hash = std::hash<std::string>{}(std::string{salt_}.append(key));
-    auto& [mutex, accounts] = shelves_[hash % shelves_.size()];
+    fmt::memory_buffer salted;
+    salted.append(salt_);
+    salted.append(key);
+    const std::size_t hash = std::hash<std::string_view>{}({salted.data(), salted.size()});
+    auto& [mutex, accounts] = shards_[hash % shards_.size()];
     const std::scoped_lock lock{mutex};
 
     auto* place = std::ranges::find(accounts, hash, &account::key_hash);

@@ -14,7 +14,7 @@ namespace sluice::detail {
 
 /// A token bucket for each client, in a fixed amount of memory. Safe from any thread.
 ///
-/// A key hashes to one shard (`shelf`), which has its own lock. A new client evicts the one with the fullest
+/// A key hashes to one shard, which has its own lock. A new client evicts the one with the fullest
 /// bucket in that shard. A client that is being limited is never evicted: if all are, the new client is
 /// refused too.
 class token_bucket_table {
@@ -30,7 +30,7 @@ private:
         std::size_t key_hash = 0;
         async::time_point full_at{};
     };
-    struct shelf {
+    struct shard {
         std::mutex mutex;
         std::array<account, 32> accounts;
     };
@@ -39,7 +39,7 @@ private:
     /// How far in the future `full_at` is when exactly one token is left.
     async::duration max_debt_;
     std::string salt_;  // Keeps clients from choosing their shard.
-    std::vector<shelf> shelves_;
+    std::vector<shard> shards_;
 };
 
 }  // namespace sluice::detail

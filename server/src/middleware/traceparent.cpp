@@ -7,6 +7,7 @@
 
 #include "http/field_lists.hpp"
 #include "middleware/ids.hpp"
+#include "middleware/own_attachment.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -50,18 +51,29 @@ std::optional<trace_context> join_callers_trace(const request& req) {
     }
     return trace_context{.trace_id = std::string{trace_id},
                          .parent_id = std::string{parent_id},
-                         .span_id = random_id(),
+                         .span_id = random_id(16),
                          .flags = known_trace_flags(flags),
                          .state = bounded_trace_state(combined_value(req.headers(), "tracestate"))};
 }
 
 trace_context begin_trace() {
-    return {.trace_id = random_id() + random_id(),
-            .parent_id = {},
-            .span_id = random_id(),
-            .flags = "00",
-            .state = {}};
+    return {.trace_id = random_id(32), .parent_id = {}, .span_id = random_id(16), .flags = "00", .state = {}};
 }
+
+struct traceparent_layer {
+    void operator()(request& req) const {
+        std::optional<trace_context> joined =
+            options.accept_incoming ? join_callers_trace(req) : std::nullopt;
+        trace_context trace = joined ? std::move(*joined) : begin_trace();
+        add_to_log_prefix(req, "trace=" + trace.trace_id);
+        attach_as(this, req, std::move(trace));
+    }
+    void operator()(const request& req, response& answer) const {
+        answer.set_header("traceparent", attached_by<trace_context>(this, req).traceparent());
+    }
+
+    traceparent_options options;
+};
 
 }  // namespace
 }  // namespace sluice::detail
@@ -76,19 +88,5 @@ sluice::trace_context sluice::trace_context::from_bytes(std::string_view bytes) 
 }
 
 sluice::middleware sluice::traceparent(traceparent_options options) {
-    return [options](request& req, next rest) -> task<response> {
-        std::optional<trace_context> trace;
-        if (options.accept_incoming) {
-            trace = detail::join_callers_trace(req);
-        }
-        if (!trace) {
-            trace = detail::begin_trace();
-        }
-        const std::string own = trace->traceparent();
-        detail::add_to_log_prefix(req, "trace=" + trace->trace_id);
-        req.attach(std::move(*trace));
-        response answer = co_await rest();
-        answer.set_header("traceparent", own);
-        co_return answer;
-    };
+    return detail::traceparent_layer{options};
 }

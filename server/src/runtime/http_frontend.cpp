@@ -7,6 +7,8 @@ namespace sluice::detail {
 http_frontend::http_frontend(const service& served, const server_config& config,
                              const std::deque<listener>& listeners, async::manual_clock* clock,
                              async::io_context& main) {
+    transport_choice transports{config.transport, config.io_threads};
+    served.log.info("the transport is " + transports.describe());
     served.connections.configure(served.bounds);
     std::vector<std::pair<listening_socket, const listener*>> bound;
     for (const listener& source : listeners) {
@@ -17,7 +19,7 @@ http_frontend::http_frontend(const service& served, const server_config& config,
         }
     }
     for (std::size_t index = 0; index < std::max<std::size_t>(config.io_threads, 1); ++index) {
-        threads_.emplace_back(served, config.transport, clock, config.io_threads == 0 ? &main : nullptr);
+        threads_.emplace_back(served, transports, clock, config.io_threads == 0 ? &main : nullptr);
     }
     // The first thread starts last: until then nothing is accepted, so a failure leaves nothing to drain.
     for (std::size_t index = 1; index < threads_.size(); ++index) {
@@ -27,7 +29,10 @@ http_frontend::http_frontend(const service& served, const server_config& config,
     for (auto& each : bound) {
         acceptors_.emplace_back(
             first.context(), first.sockets(), std::move(each.first),
-            [this, source = each.second](descriptor socket) { assign(std::move(socket), *source); });
+            [this, source = each.second](descriptor socket) { assign(std::move(socket), *source); },
+            [this, source = each.second](const acceptor::shared_socket& socket) {
+                share_backlog(socket, *source);
+            });
     }
 }
 
@@ -82,18 +87,38 @@ void http_frontend::assign(descriptor socket, const listener& source) {
     offer(std::move(socket), source, next_thread_++, threads_.size());
 }
 
+/// Each thread gets this job before it is told to drain, so it serves whatever it accepts.
+void http_frontend::share_backlog(const acceptor::shared_socket& listening, const listener& source) {
+    for (std::size_t thread = 1; thread < threads_.size(); ++thread) {
+        if (threads_[thread].helps_to_accept.exchange(true)) {
+            continue;
+        }
+        threads_[thread].context().post([this, listening, &source, thread] {
+            threads_[thread].helps_to_accept = false;
+            acceptor::accept_some(*listening, acceptor::max_in_one_turn, [&](descriptor socket) {
+                take(std::move(socket), source, thread, threads_.size());
+            });
+        });
+    }
+}
+
 void http_frontend::offer(descriptor socket, const listener& source, std::size_t thread,
                           std::size_t threads_left) {
-    io_thread& chosen = threads_[thread % threads_.size()];
-    chosen.context().post([=, this, &chosen, &source, socket = std::move(socket)]() mutable {
-        if (chosen.connections().make_room()) {
-            chosen.adopt(std::move(socket), source);
-        } else if (threads_left > 1) {
-            offer(std::move(socket), source, thread + 1, threads_left - 1);
-        } else {
-            chosen.connections().refuse(std::move(socket), source.config().tls.has_value());
-        }
+    thread %= threads_.size();
+    threads_[thread].context().post([=, this, &source, socket = std::move(socket)]() mutable {
+        take(std::move(socket), source, thread, threads_left);
     });
+}
+
+void http_frontend::take(descriptor socket, const listener& source, std::size_t thread,
+                         std::size_t threads_left) {
+    if (io_thread& here = threads_[thread]; here.connections().make_room()) {
+        here.adopt(std::move(socket), source);
+    } else if (threads_left > 1) {
+        offer(std::move(socket), source, thread + 1, threads_left - 1);
+    } else {
+        here.connections().refuse(std::move(socket), source.config().tls.has_value());
+    }
 }
 
 }  // namespace sluice::detail

@@ -11,10 +11,11 @@
 namespace sluice::detail {
 
 /// The server's listeners and I/O threads. The first thread accepts, and assigns connections round-robin.
+/// While they come faster than that, every thread accepts for itself.
 class http_frontend final : public request_source {
 public:
     /// Binds and listens, but accepts nothing yet. With `io_threads = 0`, `main` does the I/O. Throws
-    /// `std::system_error`.
+    /// `std::system_error` or `config_error`.
     http_frontend(const service& served, const server_config& config, const std::deque<listener>& listeners,
                   async::manual_clock* clock, async::io_context& main);
     /// No thread may be running `main` during destruction.
@@ -30,6 +31,9 @@ private:
     void assign(descriptor socket, const listener& source);
     /// Each thread in turn is asked to make room, until `threads_left` is used up.
     void offer(descriptor socket, const listener& source, std::size_t thread, std::size_t threads_left);
+    /// The part of `offer` that runs on that thread.
+    void take(descriptor socket, const listener& source, std::size_t thread, std::size_t threads_left);
+    void share_backlog(const acceptor::shared_socket& listening, const listener& source);
     void stop_accepting();
 
     std::vector<bound_address> addresses_;

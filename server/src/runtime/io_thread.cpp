@@ -7,18 +7,18 @@
 
 namespace sluice::detail {
 
-io_thread::io_thread(const service& served, std::string_view transport, async::manual_clock* clock,
+io_thread::io_thread(const service& served, transport_choice& transports, async::manual_clock* clock,
                      async::io_context* borrowed)
     : own_context_{borrowed
                        ? nullptr
                        : std::make_unique<async::io_context>(async::io_context_options{served.log, clock})},
       context_{borrowed ? *borrowed : *own_context_},
-      poller_{make_poller(transport, context_)},
+      transport_{transports.make(context_)},
       dispatcher_{context_, served, [this] { check_drained(); }},
-      connections_{
-          context_, *poller_, {&served.bounds, &served.connections, &served.bodies, &served.metrics}, [this] {
-              check_drained();
-          }} {}
+      connections_{context_,
+                   *transport_,
+                   {&served.bounds, &served.connections, &served.bodies, &served.metrics},
+                   [this] { check_drained(); }} {}
 
 void io_thread::start(std::size_t index) {
     if (dispatcher_.served().metrics_are_read) {
@@ -62,7 +62,7 @@ void io_thread::check_drained() {
     }
     // Do not wait for the handlers first: a stuck one must not keep a host's Asio context running.
     lag_.reset();
-    poller_->retire();
+    sockets().retire();
     if (dispatcher_.idle()) {
         std::exchange(on_drained_, {})();
     }

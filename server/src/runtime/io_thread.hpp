@@ -9,6 +9,7 @@
 #include "runtime/lag_meter.hpp"
 #include "runtime/listener.hpp"
 #include "transport/connection_set.hpp"
+#include "transport/transport_choice.hpp"
 
 namespace sluice::detail {
 
@@ -17,7 +18,7 @@ class io_thread {
 public:
     /// From any thread. With a `borrowed` context, no thread is started: whoever runs that context does the
     /// work.
-    io_thread(const service& served, std::string_view transport, async::manual_clock* clock,
+    io_thread(const service& served, transport_choice& transports, async::manual_clock* clock,
               async::io_context* borrowed);
     /// From another thread, once it has no connections and no exchanges.
     ~io_thread() { join(); }
@@ -28,7 +29,7 @@ public:
     void join() noexcept;
 
     [[nodiscard]] async::io_context& context() noexcept { return context_; }
-    [[nodiscard]] poller& sockets() noexcept { return *poller_; }
+    [[nodiscard]] poller& sockets() noexcept { return transport_->sockets(); }
     [[nodiscard]] connection_set& connections() noexcept { return connections_; }
 
     void adopt(descriptor socket, const listener& source) noexcept;
@@ -37,12 +38,15 @@ public:
     /// Cancels all work, answers what has no response yet, and closes every connection.
     void abort();
 
+    /// Whether it has been asked to accept connections, and has not done so yet. Safe from any thread.
+    std::atomic<bool> helps_to_accept{false};
+
 private:
     void check_drained();
 
     std::unique_ptr<async::io_context> own_context_;
     async::io_context& context_;
-    std::unique_ptr<poller> poller_;
+    std::unique_ptr<transport> transport_;
     dispatcher dispatcher_;
     http1_shared http1_{dispatcher_};
     protocol_choice protocols_{

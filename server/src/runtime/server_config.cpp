@@ -1,8 +1,9 @@
 #include "runtime/server_config.hpp"
 
-#include <sluice/io/detail/poller.hpp>
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/threadpool/cpus.hpp>
+
+#include "transport/transport_choice.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -53,12 +54,17 @@ server_config::server_config(const options& settings, bool hosted)
     : listeners{read_listeners(settings)},
       io_threads{
           settings.get("server.io_threads", hosted ? 0 : threadpool::available_parallelism(), 0, 1024)},
-      transport{settings.choose("server.transport", transport_names().front(), transport_names())},
+      transport{settings.choose("server.transport", "auto", transport_names())},
       drain_delay{settings.get("server.drain_delay_ms", 0ms)},
       drain_grace{settings.get("server.drain_grace_ms", 25'000ms)},
       raises_descriptor_limit{settings.get("server.raise_descriptor_limit", true)},
       trims_memory{settings.get("server.trim_memory", true)},
       log_level{settings.choose("log.level", "info", {"debug", "info", "warn", "error", "off"})},
-      bounds{read_limits(settings.section("limits"))} {}
+      bounds{read_limits(settings.section("limits"))} {
+    if (const std::string_view objection = objection_to_io_uring(io_threads);
+        transport == "io_uring" && !objection.empty()) {
+        settings.reject("server.transport", "cannot be io_uring: " + std::string{objection});
+    }
+}
 
 }  // namespace sluice::detail

@@ -12,59 +12,65 @@ namespace sluice::detail {
 using namespace std::chrono_literals;
 
 acceptor::acceptor(async::io_context& context, poller& sockets, listening_socket socket,
-                   async::unique_function<void(descriptor)> on_connection)
+                   async::unique_function<void(descriptor)> on_connection,
+                   async::unique_function<void(const shared_socket&)> on_backlog)
     : context_{&context},
       poller_{&sockets},
-      socket_{std::move(socket.socket)},
+      socket_{std::make_shared<descriptor>(std::move(socket.socket))},
       file_{std::move(socket.file)},
       sharing_{socket.sharing},
       on_connection_{std::move(on_connection)},
-      resume_{context, [this] { poller_->change(socket_.get(), *this, {.input = true}); }} {
-    sockets.add(socket_.get(), *this, {.input = true});
+      on_backlog_{std::move(on_backlog)},
+      resume_{context, [this] { poller_->change(socket_->get(), *this, {.input = true}); }} {
+    sockets.add(socket_->get(), *this, {.input = true});
 }
 
 acceptor::~acceptor() {
     if (socket_) {
-        poller_->remove(socket_.get());
+        poller_->remove(socket_->get());
     }
 }
 
 bool acceptor::divert_newcomers() noexcept {
     if (sharing_ == socket_sharing::reuse_port) {
-        ignore_new_handshakes(socket_.get());
+        ignore_new_handshakes(socket_->get());
     }
     return sharing_ == socket_sharing::reuse_port;
 }
 
 void acceptor::close() {
     file_.reset();
-    for (int count = 0; sharing_ != socket_sharing::inherited && count < SOMAXCONN && accept_one(); ++count) {
+    if (sharing_ != socket_sharing::inherited) {
+        accept_some(*socket_, SOMAXCONN, on_connection_);
     }
     resume_.cancel();
-    poller_->remove(socket_.get());
+    poller_->remove(socket_->get());
     socket_ = {};
 }
 
 void acceptor::on_ready(readiness) {
-    constexpr int max_in_one_turn = 16;
-    for (int count = 0; count < max_in_one_turn && accept_one(); ++count) {
+    const int error = accept_some(*socket_, max_in_one_turn, on_connection_);
+    if (error == 0) {
+        on_backlog_(socket_);
+    } else if (error == EMFILE || error == ENFILE || error == ENOBUFS || error == ENOMEM) {
+        pause(error);
     }
 }
 
-bool acceptor::accept_one() {
-    descriptor accepted{::accept4(socket_.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
-    if (accepted) {
-        on_connection_(std::move(accepted));
-        return true;
+int acceptor::accept_some(const descriptor& listening, int most,
+                          const async::unique_function<void(descriptor)>& on_connection) {
+    for (int count = 0; count < most; ++count) {
+        descriptor accepted{::accept4(listening.get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+        if (!accepted) {
+            return errno;
+        }
+        on_connection(std::move(accepted));
     }
-    if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
-        pause(errno);
-    }
-    return false;
+    return 0;
 }
 
 void acceptor::pause(int error) {
-    poller_->change(socket_.get(), *this, {});
+    poller_->change(socket_->get(), *this, {});
     resume_.expire_after(100ms);
     if (context_->now() >= next_warning_) {
         next_warning_ = context_->now() + 10s;

@@ -7,12 +7,12 @@
 
 namespace sluice::detail {
 
-connection::connection(connection_set& owner, descriptor socket, const protocol_factory& make_protocol)
-    : owner_{&owner}, socket_{std::move(socket)} {
-    peer.address = ip_address::of_peer(socket_.get());
+connection::connection(connection_set& owner, descriptor connected, const protocol_factory& make_protocol)
+    : socket_link{*owner.transport_, std::move(connected)}, owner_{&owner} {
+    peer.address = ip_address::of_peer(socket.get());
     owner.timeouts_.start(*this, timeout_kind::request);
     protocol_ = make_protocol(*this);
-    owner.poller_->add(socket_.get(), *this, wanted_);
+    carrier->update(*this);
     if (protocol_) {
         owner.limit_->add();
     } else {
@@ -32,29 +32,32 @@ void connection::guarded(Action action) noexcept {
 }
 
 output_queue& connection::output() {
-    if (!output_) {
-        output_ = owner_->outputs_.take();
+    if (!unsent) {
+        unsent = owner_->outputs_.take();
     }
-    return *output_;
+    return *unsent;
 }
 
 bool connection::flush() {
-    if (output_ && !blocked() && !std::exchange(in_batch_, true)) {
-        owner_->batch_.send(*this);
+    if (unsent && unsent->size() >= output_queue::large) {
+        return flush_now();  // Batching saves it nothing, and the next response can reuse its memory.
+    }
+    if (unsent && !blocked()) {
+        carrier->send(*this);
     }
     return !blocked();
 }
 
 bool connection::flush_now() {
     if (!blocked()) {
-        after_write(write_some());
+        after_write(transport::send_now(*this));
     }
     return !blocked();
 }
 
 void connection::flush_later() {
     if (!blocked()) {
-        want({.input = wanted_.input, .output = true});
+        want({.input = wanted.input, .output = true});
         wait_for_room(true);
     }
 }
@@ -64,7 +67,7 @@ bool connection::sends_files() const noexcept {
 }
 
 void connection::set_reading(bool reading) {
-    want({.input = (reading || finishing_) && !input_ended_, .output = wanted_.output});
+    want({.input = (reading || finishing_) && !input_ended_, .output = wanted.output});
 }
 
 void connection::set_timeout(timeout_kind what) {
@@ -85,11 +88,9 @@ void connection::finish() {
 }
 
 void connection::close() noexcept {
-    if (socket_) {
+    if (socket) {
         unlink();
-        owner_->poller_->remove(socket_.get());
-        socket_ = {};
-        wanted_ = {};
+        wanted = {};
         if (protocol_) {
             owner_->limit_->remove();
         } else {
@@ -98,13 +99,13 @@ void connection::close() noexcept {
         if (counts_for_client_) {
             owner_->limit_->remove_for(peer.address);
         }
-        owner_->destroy_later(*this);
+        carrier->close(*this);
     }
 }
 
 void connection::abort() noexcept {
-    if (socket_) {
-        reset_on_close(socket_.get());
+    if (socket) {
+        reset_on_close(socket.get());
         close();
     }
 }
@@ -116,7 +117,7 @@ void connection::log_close(std::string_view reason) {
 }
 
 void connection::keep_socket_queue_short() noexcept {
-    limit_unsent_bytes(socket_.get(), 2 * output_queue::large);
+    limit_unsent_bytes(socket.get(), 2 * output_queue::large);
 }
 
 bool connection::admit_client() {
@@ -136,7 +137,7 @@ bool connection::admit_client() {
 
 bool connection::has_unread_input() const noexcept {
     char next = 0;
-    return still_sending_ || ::recv(socket_.get(), &next, 1, MSG_PEEK) > 0;
+    return still_sending_ || ::recv(socket.get(), &next, 1, MSG_PEEK) > 0;
 }
 
 void connection::evict(std::string_view reason) {
@@ -148,7 +149,7 @@ void connection::evict(std::string_view reason) {
 
 void connection::on_grace_end() {
     guarded([this] {
-        if (socket_ && !finishing_) {
+        if (socket && !finishing_) {
             protocol_->on_grace_end();
         }
     });
@@ -160,25 +161,10 @@ void connection::on_server_stop() {
     }
     was_told_to_stop_ = true;
     guarded([this] {
-        if (socket_ && !finishing_) {
+        if (socket && !finishing_) {
             protocol_->on_server_stop();
         } else if (!blocked() && !still_sending_) {
             close();
-        }
-    });
-}
-
-void connection::on_ready(readiness ready) {
-    guarded([this, ready] {
-        if (ready.output && wanted_.output) {
-            after_write(write_some());
-            if (!blocked()) {
-                finishing_ ? linger() : protocol_->on_drained();
-            }
-        }
-        owner_->batch_.make_room();
-        if (ready.input && wanted_.input) {
-            owner_->batch_.receive(*this, socket_.get());
         }
     });
 }
@@ -201,13 +187,13 @@ void connection::on_timeout() {
 
 void connection::on_received(const char* bytes, std::ptrdiff_t result) noexcept {
     guarded([&] {
-        if (is_fatal(result) || !socket_) {
+        if (is_fatal(result) || !socket) {
             close();
         } else if (result > 0 && finishing_) {
             still_sending_ = true;
         } else if (result > 0) {
             protocol_->on_input({bytes, static_cast<std::size_t>(result)});
-        } else if (result == 0) {
+        } else if (result == 0 && !input_ended_) {
             on_input_end();
         }
     });
@@ -223,52 +209,37 @@ void connection::on_input_end() {
     }
 }
 
-std::ptrdiff_t connection::write_batched() noexcept {
-    return blocked() ? 0 : write_some();
-}
-
-std::ptrdiff_t connection::write_some() noexcept {
-    if (!output_ || !socket_ || output_->empty()) {
-        return 0;
-    }
-    if (output_->has_file()) {
-        return send_with_file(socket_.get(), *output_);
-    }
-    // A socket can take megabytes at once, and copying them would hold up the other connections.
-    constexpr std::size_t max_body_bytes_in_a_write = 524'288;
-    std::array<std::string_view, 3> pieces = output_->pieces();
-    if (pieces[1].size() > max_body_bytes_in_a_write) {
-        pieces = {pieces[0], pieces[1].substr(0, max_body_bytes_in_a_write), {}};
-    }
-    return send_some(socket_.get(), pieces);
-}
-
 void connection::on_sent(std::ptrdiff_t result) noexcept {
-    in_batch_ = false;
-    guarded([&] { after_write(result); });
+    guarded([&] {
+        const bool was_blocked = wanted.output;
+        after_write(result);
+        if (was_blocked && !blocked()) {
+            finishing_ ? linger() : protocol_->on_drained();
+        }
+    });
 }
 
 void connection::after_write(std::ptrdiff_t sent) {
     if (is_fatal(sent)) {
         close();
     }
-    if (!output_ || !socket_) {
+    if (!unsent || !socket) {
         return;
     }
-    output_->consume(static_cast<std::size_t>(std::max<std::ptrdiff_t>(sent, 0)));
-    const bool was_blocked = wanted_.output;
-    want({.input = wanted_.input, .output = !output_->empty()});
-    if (output_->empty()) {
-        owner_->outputs_.give(std::move(output_));
+    unsent->consume(static_cast<std::size_t>(std::max<std::ptrdiff_t>(sent, 0)));
+    const bool was_blocked = wanted.output;
+    want({.input = wanted.input, .output = !unsent->empty()});
+    if (unsent->empty()) {
+        owner_->outputs_.give(std::move(unsent));
     } else {
         wait_for_room(sent > 0 || !was_blocked);
     }
 }
 
 void connection::wait_for_room(bool has_progressed) {
-    output_->count_in(*owner_->totals_);
+    unsent->count_in(*owner_->totals_);
     if (has_progressed) {
-        output_->stall = {owner_->context_->recent_now()};
+        unsent->stall = {owner_->context_->recent_now()};
         owner_->timeouts_.start(*this, timeout_kind::write);
     }
 }
@@ -277,16 +248,16 @@ void connection::wait_for_room(bool has_progressed) {
 /// bytes that have left that buffer count as progress.
 void connection::check_reader() {
     const async::time_point now = owner_->context_->now();
-    const std::size_t in_socket = bytes_in_send_buffer(socket_.get());
-    if (in_socket < std::exchange(output_->stall.in_socket, in_socket)) {
-        output_->stall.last_progress = now;
+    const std::size_t in_socket = bytes_in_send_buffer(socket.get());
+    if (in_socket < std::exchange(unsent->stall.in_socket, in_socket)) {
+        unsent->stall.last_progress = now;
     }
-    output_->count_in(*owner_->totals_);
-    const async::duration stalled = now - output_->stall.last_progress;
+    unsent->count_in(*owner_->totals_);
+    const async::duration stalled = now - unsent->stall.last_progress;
     if (stalled >= owner_->limits_->body_timeout) {
         log_close("the client has stopped reading (limits.body_timeout_ms)");
         abort();
-    } else if (stalled >= max_stall_in_shortage && !output_->has_file() &&
+    } else if (stalled >= max_stall_in_shortage && !unsent->has_file() &&
                is_running_out(owner_->totals_->unsent, owner_->limits_->total_unsent_bytes)) {
         log_close("the client has stopped reading, and memory is short (limits.total_unsent_bytes)");
         abort();
@@ -297,17 +268,17 @@ void connection::check_reader() {
 
 /// Closing with input unread would reset the connection, and the client could lose the last answer.
 void connection::linger() {
-    ::shutdown(socket_.get(), SHUT_WR);
+    ::shutdown(socket.get(), SHUT_WR);
     owner_->timeouts_.start(*this, timeout_kind::close);
     if (input_ended_ || ((owner_->draining_ || is_evicted_) && !has_unread_input())) {
         close();
     }
 }
 
-void connection::want(readiness wanted) {
-    if (wanted != wanted_ && socket_) {
-        owner_->poller_->change(socket_.get(), *this, wanted);
-        wanted_ = wanted;
+void connection::want(readiness next) {
+    if (next != wanted && socket) {
+        wanted = next;
+        carrier->update(*this);
     }
 }
 

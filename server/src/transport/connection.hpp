@@ -7,18 +7,18 @@
 
 namespace sluice::detail {
 
-/// Moves bytes between one socket and its protocol.
-class connection final : public channel, public timeouts::entry, private poll_target {
+/// Joins one socket, on whichever transport, to its protocol.
+class connection final : public channel, public timeouts::entry, public socket_link {
 public:
     /// `make_protocol` gives null for a connection that is to be refused. That one is not counted.
-    connection(connection_set& owner, descriptor socket, const protocol_factory& make_protocol);
+    connection(connection_set& owner, descriptor connected, const protocol_factory& make_protocol);
 
     [[nodiscard]] output_queue& output() override;
     bool flush() override;
     bool flush_now() override;
     void flush_later() override;
     [[nodiscard]] bool sends_files() const noexcept override;
-    [[nodiscard]] bool blocked() const noexcept override { return wanted_.output || !socket_; }
+    [[nodiscard]] bool blocked() const noexcept override { return wanted.output || !socket; }
     void set_reading(bool reading) override;
     void set_timeout(timeout_kind what) override;
     void finish() override;
@@ -31,7 +31,6 @@ public:
         return std::exchange(protocol_, std::move(next));
     }
 
-    void on_ready(readiness ready) override;
     /// Only the first call has an effect.
     void on_server_stop();
     void on_grace_end();
@@ -46,37 +45,29 @@ public:
     void evict(std::string_view reason);
 
 private:
-    friend io_batch;
-
-    void on_broken() override { close(); }
     void on_timeout() override;
 
     /// Runs `action`. An exception, such as running out of memory, closes only this connection.
     template <class Action>
     void guarded(Action action) noexcept;
-    void on_received(const char* bytes, std::ptrdiff_t result) noexcept;
+    void on_received(const char* bytes, std::ptrdiff_t result) noexcept override;
+    void on_sent(std::ptrdiff_t result) noexcept override;
+    void on_released() override { owner_->destroy_later(*this); }
     [[gnu::cold, gnu::noinline]] void on_input_end();
-    std::ptrdiff_t write_batched() noexcept;
-    std::ptrdiff_t write_some() noexcept;
-    void on_sent(std::ptrdiff_t result) noexcept;
     void after_write(std::ptrdiff_t sent);
     [[gnu::noinline]] void wait_for_room(bool has_progressed);
     void check_reader();
     [[gnu::cold, gnu::noinline]] void linger();
-    void want(readiness wanted);
+    void want(readiness next);
 
-    connection_set* owner_;
-    std::unique_ptr<output_queue> output_;  // Null while there is no output.
-    descriptor socket_;
-    readiness wanted_{.input = true};
     bool input_ended_ : 1 = false;
     bool finishing_ : 1 = false;
     bool still_sending_ : 1 = false;  // The client has sent data in this round of lingering.
     bool was_told_to_stop_ : 1 = false;
     bool is_evicted_ : 1 = false;
     bool counts_for_client_ : 1 = false;
-    bool in_batch_ = false;
     std::uint8_t linger_rounds_ = 0;
+    connection_set* owner_;
     std::unique_ptr<protocol> protocol_;
 };
 

@@ -12,10 +12,10 @@ void connection_set::for_each(Action action) {
     }
 }
 
-connection_set::connection_set(async::io_context& context, poller& sockets, const shared_parts& shared,
+connection_set::connection_set(async::io_context& context, transport& carrier, const shared_parts& shared,
                                async::unique_function<void()> on_empty)
     : context_{&context},
-      poller_{&sockets},
+      transport_{&carrier},
       limits_{shared.bounds},
       limit_{shared.limit},
       totals_{shared.totals},
@@ -84,7 +84,8 @@ bool connection_set::evict_idle(const connection* newcomer) {
             // A client needs a moment to send its first request, and more for the whole of a head.
             const bool has_had_time =
                 kind == timeout_kind::head ? waited >= 2s : !each.is_new() || waited >= 250ms;
-            return is_eligible && has_had_time && !batch_.has_read_from(each) && !each.has_unread_input();
+            return is_eligible && has_had_time && !transport_->has_read_from(each) &&
+                   !each.has_unread_input();
         };
         if (timeouts::entry* const found = timeouts_.find_oldest(kind, can_go)) {
             static_cast<connection*>(found)->evict(
@@ -98,9 +99,9 @@ bool connection_set::evict_idle(const connection* newcomer) {
 
 void connection_set::drain() {
     // Read every socket first, so that a request that has already arrived is served.
-    batch_.complete();
-    for_each([](connection& each) { each.on_ready({.input = true}); });
-    batch_.complete();
+    transport_->complete();
+    for_each([this](connection& each) { transport_->receive_now(each); });
+    transport_->complete();
     draining_ = true;
     for_each([this](connection& each) {
         // Clients repeat a request that a used connection has lost, but not one that a new connection has.

@@ -4,14 +4,13 @@
 #include <memory>
 
 #include <sluice/io/detail/descriptor.hpp>
-#include <sluice/io/detail/poller.hpp>
 #include <sluice/metrics/metrics.hpp>
 
 #include "basics/object_pool.hpp"
 #include "transport/close_log.hpp"
 #include "transport/connection_limit.hpp"
-#include "transport/io_batch.hpp"
 #include "transport/timeouts.hpp"
+#include "transport/transport.hpp"
 
 namespace sluice::detail {
 
@@ -30,7 +29,7 @@ public:
     };
 
     /// `on_empty` is called each time that the last connection has gone.
-    connection_set(async::io_context& context, poller& sockets, const shared_parts& shared,
+    connection_set(async::io_context& context, transport& carrier, const shared_parts& shared,
                    async::unique_function<void()> on_empty);
 
     /// Whether another connection is within `limits.connections`. It may close an idle one for that.
@@ -59,7 +58,7 @@ private:
     void destroy_later(connection& closed);
 
     async::io_context* context_;
-    poller* poller_;
+    transport* transport_;
     const limits* limits_;
     connection_limit* limit_;
     byte_totals* totals_;
@@ -68,7 +67,6 @@ private:
     async::unique_function<void()> on_empty_;
     timeouts timeouts_;
     object_pool<output_queue> outputs_;
-    io_batch batch_{*context_};
     close_log log_{*context_};
     async::timer first_request_timer_;
     async::timer last_response_timer_;

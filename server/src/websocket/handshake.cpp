@@ -1,9 +1,13 @@
 #include <algorithm>
+#include <array>
+
+#include <boost/beast/core/detail/sha1.hpp>
 
 #include <sluice/server/result.hpp>
 #include <sluice/server/websocket.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
+#include "basics/base64.hpp"
 #include "http/field_lists.hpp"
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
@@ -21,6 +25,18 @@ bool asks_for_websocket(const request& req) {
 bool is_websocket_key(std::string_view key) {
     static constexpr alphanumeric_and base64_letters{"+/"};
     return key.size() == 24 && key.ends_with("==") && base64_letters.has_all(key.substr(0, 22));
+}
+
+/// The value of Sec-WebSocket-Accept (RFC 6455, section 4.2.2).
+std::string proof_for(std::string_view key) {
+    namespace beast = boost::beast::detail;
+    const std::string salted = std::string{key} + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
+    beast::sha1_context hash{};
+    beast::init(hash);
+    beast::update(hash, salted.data(), salted.size());
+    std::array<char, beast::sha1_context::digest_size> digest{};
+    beast::finish(hash, digest.data());
+    return encode_base64({digest.data(), digest.size()});
 }
 
 /// Browsers send cookies with a handshake from any site's page, and CORS does not apply to it.
@@ -77,13 +93,19 @@ response websocket::to_response(const request& req) {
     }
     response answer;
     answer.set_header("Upgrade", "websocket");
+    answer.set_header("Sec-WebSocket-Accept", detail::proof_for(*req.header("Sec-WebSocket-Key")));
+    const std::optional<detail::deflate_terms> compression = detail::accept_deflate_offer(
+        options_.compress ? detail::combined_value(req.headers(), "Sec-WebSocket-Extensions") : "");
+    if (compression) {
+        answer.set_header("Sec-WebSocket-Extensions", compression->answer);
+    }
     std::string subprotocol = detail::choose_subprotocol(req, options_.subprotocols);
     if (!subprotocol.empty()) {
         answer.set_header("Sec-WebSocket-Protocol", subprotocol);
     }
     detail::response_access::code(answer) = status::switching_protocols;
-    detail::body_source::upgrade upgrade{
-        std::make_shared<detail::websocket_tunnel>(options_, std::move(subprotocol), std::move(handler_))};
+    detail::body_source::upgrade upgrade{std::make_shared<detail::websocket_tunnel>(
+        options_, std::move(subprotocol), compression, std::move(handler_))};
     detail::response_access::source(answer) =
         std::make_shared<detail::body_source>(detail::body_source{std::move(upgrade)});
     return answer;

@@ -1,5 +1,7 @@
 #include "websocket/link.hpp"
 
+#include <sluice/async/detail/loop_thread.hpp>
+
 namespace sluice::detail {
 
 /// Registers a waiting sender. `change` is notified when the queue has room again or the link closes.
@@ -23,7 +25,53 @@ private:
     std::list<async::detail::wakeup*>::iterator place_;
 };
 
-task<> websocket_link::send(std::shared_ptr<websocket_link> self, websocket_message message) {
+/// Waits for a message or the close.
+class websocket_link::receiver final : public async::detail::operation {
+public:
+    explicit receiver(websocket_link& link) noexcept : link_{&link} {}
+
+    /// What has arrived can be received even after a stop request.
+    [[nodiscard]] bool await_ready() {
+        if (link_->unreceived_weight_ == 0 && !link_->is_closed_) {
+            return false;
+        }
+        const std::scoped_lock lock{link_->mutex_};
+        return link_->try_receive(message);
+    }
+    void await_resume() const {
+        if (is_cancelled_) {
+            throw cancelled{};
+        }
+    }
+
+    using operation::complete;
+    void complete_soon() { is_on_origin_ ? complete_here() : complete(); }
+
+    std::optional<websocket_message> message;
+
+private:
+    void begin(async::io_context& loop) override {
+        is_on_origin_ = &loop == link_->origin_;
+        if (const std::scoped_lock lock{link_->mutex_}; link_->try_receive(message)) {
+            complete();
+        } else {
+            link_->waiting_receiver_ = this;
+        }
+    }
+    void cancel() noexcept override {
+        if (const std::scoped_lock lock{link_->mutex_}; link_->waiting_receiver_ == this) {
+            link_->waiting_receiver_ = nullptr;
+            is_cancelled_ = true;
+            complete();
+        }
+    }
+
+    websocket_link* link_;
+    bool is_on_origin_ = false;
+    bool is_cancelled_ = false;
+};
+
+task<> websocket_link::send(std::shared_ptr<websocket_link> self, outgoing_message message) {
     if (self->try_send(message)) {
         co_return;
     }
@@ -36,41 +84,41 @@ task<> websocket_link::send(std::shared_ptr<websocket_link> self, websocket_mess
     }
 }
 
-bool websocket_link::try_send(websocket_message& message) {
+bool websocket_link::try_send(outgoing_message& message) {
     const std::scoped_lock lock{mutex_};
-    if (closed_ || (!unsent_.empty() && unsent_weight_ >= max_queue_)) {
+    if (is_closed_ || (!unsent_.empty() && unsent_weight_ >= max_queue_)) {
         return false;
     }
-    unsent_weight_ += weight(unsent_.emplace_back(std::move(message)));
-    wake_connection();
+    unsent_weight_ += weight(payload_of(unsent_.emplace_back(std::move(message))));
+    has_unsent_.store(true, std::memory_order_release);
+    if (!async::detail::is_current(*origin_) || !is_delivering_) {
+        wake_connection();
+    }
     return true;
 }
 
 task<std::optional<websocket_message>> websocket_link::receive(std::shared_ptr<websocket_link> self) {
-    for (;;) {
-        {
-            const std::scoped_lock lock{self->mutex_};
-            if (self->closed_ || self->unreceived_weight_ >= max_unreceived) {
-                self->wake_connection();
-            }
-            self->processing_message_ = !self->unreceived_.empty();
-            if (self->processing_message_) {
-                websocket_message message = std::move(self->unreceived_.front());
-                self->unreceived_.pop_front();
-                self->unreceived_weight_ -= weight(message);
-                co_return message;
-            }
-            if (self->closed_) {
-                co_return std::nullopt;
-            }
-        }
-        co_await self->arrival_.wait();
+    receiver next{*self};
+    co_await next;
+    co_return std::move(next.message);
+}
+
+bool websocket_link::try_receive(std::optional<websocket_message>& message) {
+    if (is_closed_ || unreceived_weight_ >= max_unreceived) {
+        wake_connection();
     }
+    processing_message_ = !unreceived_.empty();
+    if (processing_message_) {
+        unreceived_weight_ -= weight(message.emplace(std::move(unreceived_.front())).data());
+        unreceived_.pop_front();
+    }
+    return processing_message_ || is_closed_;
 }
 
 void websocket_link::add_task(task<> work) {
-    if (const std::scoped_lock lock{mutex_}; !closed_) {
+    if (const std::scoped_lock lock{mutex_}; !is_closed_) {
         tasks_.push_back(std::move(work));
+        has_tasks_ = true;
         wake_connection();
     }
 }
@@ -83,43 +131,52 @@ void websocket_link::leave(std::uint16_t code) {
 }
 
 void websocket_link::close(websocket_close why) {
-    if (const std::scoped_lock lock{mutex_}; !closed_) {
-        closed_ = std::move(why);
-        arrival_.notify();
+    if (const std::scoped_lock lock{mutex_}; !is_closed_) {
+        close_ = std::move(why);
+        is_closed_ = true;
+        if (waiting_receiver_) {
+            std::exchange(waiting_receiver_, nullptr)->complete();
+        }
         wake_senders();
         wake_connection();
     }
 }
 
-std::optional<websocket_close> websocket_link::closed() const {
-    const std::scoped_lock lock{mutex_};
-    return closed_;
-}
-
-bool websocket_link::deliver(websocket_message message) {
-    const std::scoped_lock lock{mutex_};
-    if (closed_) {
+bool websocket_link::deliver(websocket_message&& message) {
+    std::unique_lock lock{mutex_};
+    if (is_closed_) {
         return false;
     }
-    unreceived_weight_ += weight(unreceived_.emplace_back(std::move(message)));
-    arrival_.notify();
+    if (!waiting_receiver_) {
+        unreceived_weight_ += weight(unreceived_.emplace_back(std::move(message)).data());
+        return true;
+    }
+    receiver& waiting = *std::exchange(waiting_receiver_, nullptr);
+    waiting.message = std::move(message);
+    processing_message_ = true;
+    lock.unlock();
+    is_delivering_ = true;
+    waiting.complete_soon();
+    is_delivering_ = false;
     return true;
 }
 
-bool websocket_link::is_backed_up() const {
-    const std::scoped_lock lock{mutex_};
-    return !closed_ && unreceived_weight_ >= max_unreceived;
-}
-
-std::vector<websocket_message> websocket_link::take_unsent() {
-    const std::scoped_lock lock{mutex_};
-    unsent_weight_ = 0;
-    wake_senders();
-    return std::exchange(unsent_, {});
+void websocket_link::take_unsent(std::vector<outgoing_message>& empty) {
+    if (has_unsent_) {
+        const std::scoped_lock lock{mutex_};
+        has_unsent_.store(false, std::memory_order_relaxed);
+        unsent_weight_ = 0;
+        wake_senders();
+        unsent_.swap(empty);
+    }
 }
 
 std::vector<task<>> websocket_link::take_tasks() {
+    if (!has_tasks_) {
+        return {};
+    }
     const std::scoped_lock lock{mutex_};
+    has_tasks_ = false;
     return std::exchange(tasks_, {});
 }
 
@@ -139,7 +196,8 @@ void websocket_link::detach() noexcept {
         encoder_ = nullptr;
     }
     close({.code = websocket_close::lost});
-    std::ignore = take_unsent();
+    std::vector<outgoing_message> dropped;
+    take_unsent(dropped);
     std::ignore = take_tasks();  // The tasks hold references to this link.
 }
 

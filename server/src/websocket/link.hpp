@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -12,6 +13,7 @@
 #include <sluice/server/websocket_session.hpp>
 
 #include "dispatch/response_encoder.hpp"
+#include "websocket/frame_writer.hpp"
 
 namespace sluice::detail {
 
@@ -24,8 +26,8 @@ public:
     static constexpr std::size_t max_unreceived = 65'536;
 
     /// A message's cost against a queue's limit, with overhead so that empty messages count too.
-    [[nodiscard]] static std::size_t weight(const websocket_message& message) noexcept {
-        return message.data().size() + sizeof(message);
+    [[nodiscard]] static std::size_t weight(std::string_view payload) noexcept {
+        return payload.size() + sizeof(websocket_message);
     }
 
     websocket_link(async::io_context& origin, response_encoder& encoder, std::size_t max_queue,
@@ -33,9 +35,9 @@ public:
         : origin_{&origin}, encoder_{&encoder}, max_queue_{max_queue}, subprotocol_{std::move(subprotocol)} {}
 
     // For the application.
-    static task<> send(std::shared_ptr<websocket_link> self, websocket_message message);
+    static task<> send(std::shared_ptr<websocket_link> self, outgoing_message message);
     /// Moves from `message` only if it succeeds.
-    bool try_send(websocket_message& message);
+    bool try_send(outgoing_message& message);
     static task<std::optional<websocket_message>> receive(std::shared_ptr<websocket_link> self);
     void add_task(task<> work);
     /// Called when the handler has ended.
@@ -44,12 +46,18 @@ public:
 
     // For both sides. Only the first call has an effect. Neither queue accepts messages afterwards.
     void close(websocket_close why);
-    [[nodiscard]] std::optional<websocket_close> closed() const;
+    /// Null until then.
+    [[nodiscard]] const websocket_close* closed() const noexcept { return is_closed_ ? &close_ : nullptr; }
 
-    // For the connection, on its thread. False if the link has closed.
-    bool deliver(websocket_message message);
-    [[nodiscard]] bool is_backed_up() const;
-    [[nodiscard]] std::vector<websocket_message> take_unsent();
+    // For the connection, on its thread.
+
+    /// A handler that is waiting on this thread runs during the call. False if the link has closed.
+    bool deliver(websocket_message&& message);
+    [[nodiscard]] bool is_backed_up() const noexcept {
+        return !is_closed_ && unreceived_weight_ >= max_unreceived;
+    }
+    /// Exchanges the unsent messages for an empty list.
+    void take_unsent(std::vector<outgoing_message>& empty);
     [[nodiscard]] std::vector<task<>> take_tasks();
     /// Whether the handler has a message waiting, or is still processing the last one that it received.
     [[nodiscard]] bool handler_is_busy() const;
@@ -58,29 +66,37 @@ public:
 
 private:
     class send_waiter;
+    class receiver;
 
-    /// These two need the lock.
+    // These need the lock.
     void wake_connection();
     void wake_senders() noexcept;
+    /// False if there is nothing to receive yet.
+    [[nodiscard]] bool try_receive(std::optional<websocket_message>& message);
+
     void take_turn();
 
-    mutable std::mutex mutex_;
+    mutable std::mutex mutex_;  // The atomics may be read without it.
     async::io_context* origin_;
     response_encoder* encoder_;  // Null once detached.
     std::size_t max_queue_;
     std::string subprotocol_;
-    std::optional<websocket_close> closed_;
+    websocket_close close_;
+    std::atomic<bool> is_closed_{false};
     std::vector<task<>> tasks_;
+    std::atomic<bool> has_tasks_{false};
 
-    std::vector<websocket_message> unsent_;
+    std::vector<outgoing_message> unsent_;
     std::size_t unsent_weight_ = 0;
+    std::atomic<bool> has_unsent_{false};
     std::list<async::detail::wakeup*> waiting_senders_;
 
     std::list<websocket_message> unreceived_;  // Unlike a deque, it takes no memory while empty.
-    std::size_t unreceived_weight_ = 0;
-    async::detail::wakeup arrival_;
+    std::atomic<std::size_t> unreceived_weight_{0};
+    receiver* waiting_receiver_ = nullptr;
 
     bool turn_is_due_ = false;
+    bool is_delivering_ = false;  // For the connection's thread only. It sends right afterwards, unasked.
     bool processing_message_ = false;
     bool handler_left_ = false;
 };

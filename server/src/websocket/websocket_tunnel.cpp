@@ -11,9 +11,10 @@ namespace {
 /// How long the client has to answer a close frame, and the handler to process its last messages.
 constexpr std::chrono::seconds closing_time{5};
 constexpr std::size_t max_unread_pongs = 4096;
-/// Each takes a fraction of a millisecond, as a byte can inflate to a thousand.
-constexpr std::size_t inflated_at_a_time = 256;
-constexpr std::size_t deflated_at_a_time = 8192;
+/// Beyond this much in one turn, reading or compressing is bulk work. A byte that zlib handles counts as
+/// many.
+constexpr std::size_t free_work_bytes = 65'536;
+constexpr std::size_t zlib_work_factor = 32;
 
 /// A period of zero never ends.
 async::time_point end_of_period(async::time_point start, std::chrono::milliseconds period) {
@@ -23,19 +24,45 @@ async::time_point end_of_period(async::time_point start, std::chrono::millisecon
     return period.count() > 0 && period < most ? start + period : never;
 }
 
+task<> answer_each_message(websocket_session session, const message_handler& answer, const route* matched) {
+    const std::stop_token own_stop = co_await this_stop_token{};
+    for (;;) {
+        std::optional<websocket_message> message = co_await session.receive();
+        if (!message) {
+            co_return;
+        }
+        const auto call = [&](const std::stop_token& stop) { return answer(std::move(*message), stop); };
+        std::optional<websocket_message> reply;
+        if (matched && matched->executor) {
+            reply = co_await matched->executor->run(call);
+        } else {
+            reply = call(own_stop);
+        }
+        try {
+            if (reply) {
+                co_await session.send(std::move(*reply));
+            }
+        } catch (const cancelled&) {
+            continue;  // What came before the close is still handled.
+        }
+    }
+}
+
 }  // namespace
 
 websocket_tunnel::websocket_tunnel(const websocket_options& options, std::string subprotocol,
-                                   websocket::handler talk)
+                                   const std::optional<deflate_terms>& compression, websocket_handler talk)
     : options_{.max_message = options.max_message,
                .max_queue = options.max_queue,
                .ping_interval = options.ping_interval,
                .idle_timeout = options.idle_timeout,
                .compress = options.compress},
       subprotocol_{std::move(subprotocol)},
-      handler_{std::move(talk)} {}
+      handler_{std::move(talk)},
+      reader_{options.max_message, compression.has_value()},
+      writer_{compression} {}
 
-task<> websocket_tunnel::open(exchange& served, response& answer) {
+task<> websocket_tunnel::open(exchange& served) {
     async::io_context& origin = served.loop();
     response_encoder& encoder = *served.encoder();
     served_ = &served;
@@ -43,7 +70,6 @@ task<> websocket_tunnel::open(exchange& served, response& answer) {
     encoder_ = &encoder;
     link_ = std::make_shared<websocket_link>(origin, encoder, options_.max_queue, std::move(subprotocol_));
     timer_.emplace(origin, [this] { on_timer(); });
-    codec_.emplace(origin.asio(), options_).accept(served.request, answer);
     last_received_ = last_ping_ = origin.recent_now();
     watch_silence();
     return run_handler();
@@ -52,7 +78,10 @@ task<> websocket_tunnel::open(exchange& served, response& answer) {
 task<> websocket_tunnel::run_handler() {
     try {
         websocket_session session{link_};
-        co_await handler_(std::move(session));
+        const auto* const each = std::get_if<message_handler>(&handler_);
+        task<> talk = each ? answer_each_message(std::move(session), *each, served_->matched())
+                           : std::get<websocket::handler>(handler_)(std::move(session));
+        co_await std::move(talk);
         link_->leave(websocket_close::normal);
     } catch (const overloaded&) {
         link_->leave(websocket_close::try_later);
@@ -62,12 +91,15 @@ task<> websocket_tunnel::run_handler() {
     }
 }
 
-void websocket_tunnel::advance(std::string_view& input, bool input_ended) {
+void websocket_tunnel::advance(std::string_view& input, bool input_ended, output_queue& output) {
     for (task<>& work : link_->take_tasks()) {
         served_->sender.start_tunnel_task(std::move(work));
     }
-    write_queued();
-    read(input, input_ended);
+    if (std::exchange(must_ping_, false) && !closing_) {
+        frame_writer::write_control(opcode::ping, {}, output);
+    }
+    read(input, input_ended, output);
+    write_queued(output);
     if (input_ended) {
         start_countdown();
     }
@@ -86,78 +118,48 @@ bool websocket_tunnel::may_do_bulk_work() {
     return false;
 }
 
-void websocket_tunnel::write_queued() {
-    const std::optional<websocket_close> closed = link_->closed();
-    if (!closing_ && (closed || encoder_->has_room()) && write_taken()) {
-        taken_ = link_->take_unsent();
-        closing_ = write_taken() && closed;
-        if (closing_ && closed->code != websocket_close::lost) {
-            codec_->close(*closed);
-        }
+void websocket_tunnel::write_queued(output_queue& output) {
+    const websocket_close* const closed = link_->closed();
+    if (closing_ || (!closed && !encoder_->has_room()) || !write_taken(output)) {
+        return;
     }
-    flush();
+    link_->take_unsent(taken_);
+    closing_ = write_taken(output) && closed;
+    if (closing_ && client_closed_first_) {
+        const bool has_code = closed->code != websocket_close::no_code;
+        frame_writer::write_close({.code = has_code ? closed->code : websocket_close::normal}, output);
+    } else if (closing_ && closed->code != websocket_close::lost) {
+        frame_writer::write_close(*closed, output);
+    }
 }
 
 /// False if some of the messages are left for a later turn.
-bool websocket_tunnel::write_taken() {
+bool websocket_tunnel::write_taken(output_queue& output) {
     for (std::size_t work = 0; written_messages_ < taken_.size();) {
-        const websocket_message& message = taken_[written_messages_];
-        const std::string_view rest = std::string_view{message.data()}.substr(written_bytes_);
-        const std::string_view part = codec_->compresses() ? rest.substr(0, deflated_at_a_time) : rest;
-        work += part.size() + sizeof message;
-        if (codec_->compresses() && work > deflated_at_a_time / 4 && !may_do_bulk_work()) {
+        outgoing_message& message = taken_[written_messages_];
+        work += writer_.compresses() ? zlib_work_factor * websocket_link::weight(payload_of(message)) : 0;
+        if (work > free_work_bytes && !may_do_bulk_work()) {
             return false;
         }
-        const bool is_last = part.size() == rest.size();
-        codec_->write(part, message.is_binary(), is_last);
-        written_bytes_ = is_last ? 0 : written_bytes_ + part.size();
-        written_messages_ += is_last ? 1 : 0;
+        written_messages_ += writer_.write_some(message, output) ? 1 : 0;
     }
-    taken_ = std::vector<websocket_message>{};
+    constexpr std::size_t max_spare_places = 2;
+    taken_.clear();
+    if (taken_.capacity() > max_spare_places) {
+        taken_.shrink_to_fit();
+    }
     written_messages_ = 0;
     return true;
 }
 
-/// Leaves some of `input` without giving a message only if it has to wait for its turn, or the client has
-/// closed.
-std::optional<websocket_message> websocket_tunnel::read_message(std::string_view& input) {
-    if (!codec_->compresses()) {
-        return codec_->read(input);
-    }
-    for (;;) {
-        if (codec_->partial_bytes() > deflated_at_a_time && !input.empty() && !may_do_bulk_work()) {
-            return std::nullopt;
-        }
-        std::string_view slice = input.substr(0, inflated_at_a_time);
-        const std::size_t offered = slice.size();
-        std::optional<websocket_message> message = codec_->read(slice);
-        input.remove_prefix(offered - slice.size());
-        if (message || input.empty() || codec_->ending()) {
-            return message;
-        }
-    }
-}
-
-void websocket_tunnel::read(std::string_view& input, bool input_ended) {
+void websocket_tunnel::read(std::string_view& input, bool input_ended, output_queue& output) {
     const std::size_t offered = input.size();
-    while (listening_ && !must_pause_reading()) {
-        std::optional<websocket_message> message = read_message(input);
-        unread_pongs_ += flush();
-        if (!message) {
-            if (codec_->ending() && codec_->is_at_fault()) {
-                encoder_->log_close(
-                    "the WebSocket client has broken the protocol, or sent too large a message");
-            }
-            if (codec_->ending() || (input_ended && input.empty())) {
-                stop_listening(codec_->ending().value_or(websocket_close{.code = websocket_close::lost}));
-            }
-            break;
-        }
-        if (const std::size_t weight = websocket_link::weight(*message);
-            !link_->deliver(std::move(*message))) {
-            discarded_ += weight;
-            listening_ = discarded_ < websocket_link::max_unreceived;
-        }
+    for (std::size_t work = 0; listening_ && !input.empty() && !must_pause_reading() &&
+                               (work <= free_work_bytes || may_do_bulk_work());) {
+        work += read_some(input, output);
+    }
+    if (listening_ && input_ended && input.empty()) {
+        stop_listening({.code = websocket_close::lost});
     }
     if (input.size() < offered) {
         last_received_ = origin_->recent_now();
@@ -168,8 +170,33 @@ void websocket_tunnel::read(std::string_view& input, bool input_ended) {
     }
 }
 
+std::size_t websocket_tunnel::read_some(std::string_view& input, output_queue& output) {
+    constexpr std::size_t work_for_a_frame = 256;
+    const std::size_t held = reader_.partial_bytes();
+    const frame_reader::event event = reader_.read(input);
+    const std::size_t work =
+        work_for_a_frame + (reader_.is_inflating() ? zlib_work_factor * (reader_.partial_bytes() - held) : 0);
+    if (event == frame_reader::event::message) {
+        const std::size_t size = reader_.partial_bytes();
+        if (!link_->deliver(reader_.take_message())) {
+            discarded_ += size + work_for_a_frame;
+            listening_ = discarded_ < websocket_link::max_unreceived;
+        }
+    } else if (event == frame_reader::event::ping && !closing_) {
+        frame_writer::write_control(opcode::pong, reader_.control_payload(), output);
+        unread_pongs_ += 2 + reader_.control_payload().size();
+    } else if (event == frame_reader::event::close) {
+        client_closed_first_ = !link_->closed();
+        stop_listening(reader_.ending());
+    } else if (event == frame_reader::event::fault) {
+        encoder_->log_close("the WebSocket client has broken the protocol, or sent too large a message");
+        stop_listening(reader_.ending());
+    }
+    return work;
+}
+
 void websocket_tunnel::count_partial() {
-    const std::size_t size = codec_->partial_bytes();
+    const std::size_t size = reader_.partial_bytes();
     if (size == std::exchange(partial_bytes_, size)) {
         return;
     }
@@ -203,25 +230,17 @@ bool websocket_tunnel::must_pause_reading() {
 
 void websocket_tunnel::stop_listening(websocket_close why) {
     listening_ = false;
-    codec_->drop_partial();
+    reader_.drop_partial();
     partial_share_.clear();
     next_partial_check_ = async::time_point::max();
     link_->close(std::move(why));
 }
 
-/// Returns how many bytes the codec had for the client.
-std::size_t websocket_tunnel::flush() {
-    std::string output = codec_->take_output();
-    const std::size_t size = output.size();
-    if (size > 0) {
-        encoder_->send_piece(std::move(output));
-    }
-    return size;
-}
-
 void websocket_tunnel::continue_close() {
     start_countdown();
-    served_->on_half_close();
+    if (std::holds_alternative<websocket::handler>(handler_)) {
+        served_->on_half_close();
+    }
     if (!link_->handler_is_busy()) {
         served_->stop(stop_event::tunnel_closed);
     }
@@ -266,7 +285,7 @@ void websocket_tunnel::on_timer() {
             next_partial_check_ = now + max_stall_in_shortage;
         }
         if (ping_is_due) {
-            codec_->ping();
+            must_ping_ = true;
             last_ping_ = now;
         }
         watch_silence();

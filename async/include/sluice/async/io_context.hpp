@@ -16,7 +16,8 @@ namespace sluice::async {
 
 namespace detail {
 class asio_reactor;
-}
+class sleep_driver;
+}  // namespace detail
 
 struct io_context_options {
     logger log{};
@@ -85,6 +86,7 @@ public:
 private:
     friend class timer;
     friend detail::asio_reactor;
+    friend detail::sleep_driver;
 
     [[nodiscard]] detail::timer_queue& timers() const noexcept;
     void take_hosted_turn() noexcept;

@@ -19,12 +19,15 @@ public:
     /// Waits for the next message, inside an `io_context`. After the topic is destroyed or the subscription
     /// has lagged, it gives the messages that are still queued, and then nothing.
     task<std::optional<T>> next() {
-        const std::shared_ptr<const void> message = co_await detail::receive(*box_);
-        co_return message ? std::optional{*static_cast<const T*>(message.get())} : std::nullopt;
+        const detail::message_ptr message = co_await detail::receive(*box_);
+        co_return message ? std::optional{detail::published<T>::value_of(*message)} : std::nullopt;
     }
 
     /// Whether it was dropped for falling too far behind.
     [[nodiscard]] bool lagged() const { return detail::has_lagged(*box_); }
+
+    /// For sluice's own use.
+    [[nodiscard]] detail::mailbox_handle release() && noexcept { return std::move(box_); }
 
 private:
     detail::mailbox_handle box_;
@@ -36,7 +39,7 @@ private:
 template <class T>
 class topic {
 public:
-    void publish(T message) { core_.publish(std::make_shared<const T>(std::move(message))); }
+    void publish(T message) { core_.publish(std::make_shared<detail::published<T>>(std::move(message))); }
 
     /// The subscription gets the messages that are published from now on.
     [[nodiscard]] subscription<T> subscribe(std::size_t capacity = 256) {

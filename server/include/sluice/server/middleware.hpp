@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <memory>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -34,34 +35,54 @@ private:
     std::size_t depth_;
 };
 
-/// Code around handlers, in one of two forms:
+namespace detail {
+template <class Function>
+concept runs_around = std::invocable<const Function&, request&, next>;
+template <class Function>
+concept runs_before = !runs_around<Function> && std::invocable<const Function&, request&>;
+template <class Function>
+concept runs_after = !runs_around<Function> && std::invocable<const Function&, request&, response&>;
+}  // namespace detail
+
+/// Code around handlers, in one of three forms:
 ///
+///     [](request& req) -> std::optional<response> { ... }  // before: gives nothing to go on
+///     [](const request& req, response& answer) { ... }     // after
 ///     [](request& req, next rest) -> task<response> { ...; co_return co_await rest(); }
-///     [](request& req) -> std::optional<response> { ... }  // only before: gives nothing to go on
 ///
-/// It runs on the I/O threads, on many at once, and before the body is read. The second form may also
-/// return `void`, and either may throw a `problem`. The app keeps the function until it is destroyed.
+/// Only the last can wait, and only it needs a coroutine. An object may have both of the first two call
+/// operators; if the first gives a response, the second is not called.
+///
+/// It runs on the I/O threads, on many at once, and before the body is read. The first form may also
+/// return `void`, and each may throw a `problem`. The app keeps the function until it is destroyed.
 class middleware {
 public:
     using describer = async::unique_function<void(route_description&)>;
 
-    template <class Function>
-        requires std::invocable<const Function&, request&, next>
+    template <detail::runs_around Function>
     middleware(Function around, describer describe = {})
         : around_{std::move(around)}, describe_{std::move(describe)} {}
 
     template <class Function>
-        requires std::invocable<const Function&, request&>
-    middleware(Function before, describer describe = {})
-        : middleware{[before = std::move(before)](request& req, next rest) -> task<response> {
-                         if constexpr (std::is_void_v<decltype(before(req))>) {
-                             before(req);
-                         } else if (std::optional<response> early = before(req)) {
-                             co_return std::move(*early);
-                         }
-                         co_return co_await rest();
-                     },
-                     std::move(describe)} {}
+        requires detail::runs_before<Function> || detail::runs_after<Function>
+    middleware(Function plain, describer describe = {}) : describe_{std::move(describe)} {
+        const auto shared = std::make_shared<const Function>(std::move(plain));
+        if constexpr (detail::runs_before<Function>) {
+            before_ = [shared](request& req) -> std::optional<response> {
+                if constexpr (std::is_void_v<std::invoke_result_t<const Function&, request&>>) {
+                    (*shared)(req);
+                    return std::nullopt;
+                } else {
+                    return (*shared)(req);
+                }
+            };
+        }
+        if constexpr (detail::runs_after<Function>) {
+            static_assert(std::is_void_v<std::invoke_result_t<const Function&, request&, response&>>,
+                          "middleware that takes a response& changes it in place, and returns nothing");
+            after_ = [shared](request& req, response& answer) { (*shared)(req, answer); };
+        }
+    }
 
     /// Adds the middleware's requirements, such as a security scheme, to a route's description.
     void describe(route_description& route) const {
@@ -73,7 +94,10 @@ public:
 private:
     friend detail::middleware_chain;
 
+    // Either the first is set, or some of the next two.
     async::unique_function<task<response>(request&, next)> around_;
+    async::unique_function<std::optional<response>(request&)> before_;
+    async::unique_function<void(request&, response&)> after_;
     describer describe_;
 };
 

@@ -93,10 +93,14 @@ public:
     task<std::optional<websocket_message>> receive() const;
 
     /// Sends each message from `source` in the background, while the handler continues. A client so slow that
-    /// the subscription lags is closed with 1013.
+    /// the subscription lags is closed with 1013. A message is converted, framed and compressed once for all
+    /// clients.
     template <std::convertible_to<websocket_message> T>
     void forward(subscription<T> source) const {
-        run_beside(relay(sender(), std::move(source)));
+        forward_erased(std::move(source).release(),
+                       [](const async::detail::published_message& message) -> websocket_message {
+                           return T(async::detail::published<T>::value_of(message));
+                       });
     }
 
     [[nodiscard]] websocket_sender sender() const noexcept {
@@ -111,21 +115,8 @@ private:
     explicit websocket_session(std::shared_ptr<detail::websocket_link> link) noexcept
         : websocket_sender{std::move(link)} {}
 
-    void run_beside(task<> work) const;
-
-    template <class T>
-    static task<> relay(websocket_sender target, subscription<T> source) {
-        for (;;) {
-            std::optional<T> message = co_await source.next();
-            if (!message) {
-                break;
-            }
-            co_await target.send(std::move(*message));
-        }
-        if (source.lagged()) {
-            target.close(websocket_close::try_later, "the client has fallen too far behind");
-        }
-    }
+    void forward_erased(async::detail::mailbox_handle source,
+                        websocket_message (*convert)(const async::detail::published_message&)) const;
 };
 
 }  // namespace sluice

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <memory>
+#include <mutex>
+#include <utility>
 
 #include <sluice/async/task.hpp>
 
@@ -9,6 +11,35 @@ namespace sluice::async::detail {
 
 class mailbox;
 class message_log;
+
+/// What the subscribers of a topic share of one message.
+class published_message {
+public:
+    /// Gives what `encode` gave the first subscriber that asked. All must ask for the same type.
+    template <class Encode>
+    [[nodiscard]] auto encoded_once(Encode encode) const {
+        const std::scoped_lock lock{mutex_};
+        encoded_ = encoded_ ? encoded_ : encode();
+        return std::static_pointer_cast<typename decltype(encode())::element_type>(encoded_);
+    }
+
+private:
+    mutable std::mutex mutex_;
+    mutable std::shared_ptr<const void> encoded_;
+};
+
+template <class T>
+struct published : published_message {
+    explicit published(T message) : value(std::move(message)) {}
+
+    [[nodiscard]] static const T& value_of(const published_message& message) noexcept {
+        return static_cast<const published&>(message).value;
+    }
+
+    T value;
+};
+
+using message_ptr = std::shared_ptr<const published_message>;
 
 struct mailbox_release {
     void operator()(mailbox* box) const noexcept;
@@ -18,7 +49,7 @@ struct mailbox_release {
 using mailbox_handle = std::unique_ptr<mailbox, mailbox_release>;
 
 /// Null once no more will come.
-task<std::shared_ptr<const void>> receive(mailbox& box);
+task<message_ptr> receive(mailbox& box);
 bool has_lagged(mailbox& box);
 
 /// A type-erased `topic`.
@@ -29,7 +60,7 @@ public:
     broadcast(const broadcast&) = delete;
     broadcast& operator=(const broadcast&) = delete;
 
-    void publish(const std::shared_ptr<const void>& message);
+    void publish(const message_ptr& message);
     [[nodiscard]] mailbox_handle subscribe(std::size_t capacity);
 
 private:

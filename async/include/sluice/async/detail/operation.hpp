@@ -37,6 +37,8 @@ protected:
     virtual void cancel() noexcept = 0;
     /// Queues the awaiter's resumption. Safe from any thread, but the caller must not use `this` again.
     void complete() noexcept;
+    /// As `complete`, but resumes the awaiter at once. Only on the awaiter's thread, and after `begin`.
+    void complete_here() { resume(); }
     /// The awaiter's task context, valid from `begin` on. May be null.
     [[nodiscard]] task_context* awaiter_context() const noexcept { return context_; }
 

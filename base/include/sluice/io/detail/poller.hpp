@@ -1,11 +1,9 @@
 #pragma once
 
 #include <memory>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include <sluice/async/io_context.hpp>
+#include <sluice/async/unique_function.hpp>
 
 namespace sluice::detail {
 
@@ -27,7 +25,7 @@ protected:
     ~poll_target() = default;
 };
 
-/// Tells one I/O thread which of its sockets are ready. Each transport implements it. A target may still be
+/// Tells one I/O thread which of its sockets are ready. A target may still be
 /// called after `remove`, until the current job ends.
 class poller {
 public:
@@ -45,11 +43,12 @@ public:
 };
 
 std::unique_ptr<poller> make_asio_poller(async::io_context& context);
-std::unique_ptr<poller> make_epoll_poller(async::io_context& context);
 
-/// The values of `server.transport` on this system, the default first.
-std::vector<std::string> transport_names();
+/// Has `delivery` posted once the epoll set is readable. False if it leaves that to Asio.
+using epoll_watch = async::unique_function<bool(int set, async::detail::queued_job& delivery)>;
+std::unique_ptr<poller> make_epoll_poller(async::io_context& context, epoll_watch watch = {});
 
-std::unique_ptr<poller> make_poller(std::string_view transport, async::io_context& context);
+/// The better of the two on this system.
+std::unique_ptr<poller> make_poller(async::io_context& context);
 
 }  // namespace sluice::detail
