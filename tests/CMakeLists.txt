@@ -31,6 +31,14 @@ function(sluice_add_test_program name library)
     add_dependencies(test-programs test-${name})
 endfunction()
 
+# Runs test-<name> again on the transports that are not the default. That is io_uring, where the kernel allows it.
+function(sluice_test_on_every_transport name)
+    foreach(transport IN ITEMS epoll asio)
+        add_test(NAME ${name}-${transport} COMMAND test-${name})
+        set_property(TEST ${name}-${transport} PROPERTY ENVIRONMENT SLUICE_TEST_TRANSPORT=${transport})
+    endforeach()
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
     cmake_path(GET suite PARENT_PATH folder)

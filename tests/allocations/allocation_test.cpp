@@ -1,5 +1,8 @@
 #include <cstdlib>
 
+#include <sluice/middleware/cors.hpp>
+#include <sluice/middleware/rate_limit.hpp>
+
 #include "server_support/test_server.hpp"
 
 namespace {
@@ -27,11 +30,17 @@ namespace {
 
 TEST_CASE("once warm, a plain request allocates nothing, even if its thread sleeps before it") {
     test_server server;
+    SUBCASE("without middleware") {}
+    SUBCASE("behind middleware that never waits") {
+        server.use(cors({.origins = {"https://app.example"}}));
+        server.use(rate_limit({.requests = 1'000'000}));
+        server.use([](const request&, response& answer) { answer.set_header("Cache-Control", "no-store"); });
+    }
     server.get("/count", [] { return std::to_string(allocations_here); });
     http_client client = server.connect();
     const auto count_after = [&client](int requests) {
         for (int sent = 0; sent < requests; ++sent) {
-            client.get("/count");
+            client.get("/count", "Origin: https://app.example\r\n");
         }
         return client.get("/count").body;
     };

@@ -1,2 +1,7 @@
 sluice_add_test_program(faults server)
 target_link_libraries(test-faults PRIVATE sluice_test_server)
+if(SLUICE_WITH_LIBURING)
+    target_link_libraries(test-faults PRIVATE sluice::with_liburing)
+else()
+    set_property(SOURCE io_uring_test.cpp PROPERTY HEADER_FILE_ONLY ON)
+endif()

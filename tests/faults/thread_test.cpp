@@ -27,14 +27,18 @@ TEST_CASE("whichever thread cannot start, the start says so and leaves nothing b
         for (int allowed = 0; allowed < needed; ++allowed) {
             CAPTURE(backend);
             CAPTURE(allowed);
-            test_server server{{{"server.io_threads", 3}, {"executors.default.backend", backend}}};
+            test_server server{{{"server.io_threads", 3},
+                                {"server.transport", "epoll"},
+                                {"executors.default.backend", backend}}};
             const std::string failure = start_failure(server, allowed);
             CHECK((failure.find("cannot start") != std::string::npos &&
                    failure.find("thread") != std::string::npos));
             wait_until([&] { return count_own("task") <= threads_before; });
             server.wait();
         }
-        test_server server{{{"server.io_threads", 3}, {"executors.default.backend", backend}}};
+        test_server server{{{"server.io_threads", 3},
+                            {"server.transport", "epoll"},
+                            {"executors.default.backend", backend}}};
         CHECK(start_failure(server, needed).empty());
     }
     CHECK(count_own("fd") == descriptors_before);

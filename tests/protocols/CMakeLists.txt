@@ -14,6 +14,4 @@ endif()
 if(NOT SLUICE_WITH_OPENSSL)
     set_property(SOURCE tls_test.cpp PROPERTY HEADER_FILE_ONLY ON)
 endif()
-
-add_test(NAME protocols-asio COMMAND test-protocols)
-set_property(TEST protocols-asio PROPERTY ENVIRONMENT SLUICE_TEST_TRANSPORT=asio)
+sluice_test_on_every_transport(protocols)

@@ -157,14 +157,14 @@ TEST_CASE("without proxy_protocol its header gets a response that names it") {
 TEST_CASE("closing a listener takes in its backlog, unless the next process inherits the socket") {
     for (const auto sharing : {detail::socket_sharing::none, detail::socket_sharing::inherited}) {
         async::io_context loop;
-        const auto sockets = detail::make_poller(detail::transport_names().front(), loop);
+        const auto sockets = detail::make_poller(loop);
         detail::listen_address address;
         address.host = "127.0.0.1";
         detail::listening_socket listening = std::move(detail::listen_on(address).front());
         listening.sharing = sharing;
         const http_client waiting{listening.port};
         int accepted = 0;
-        detail::acceptor{loop, *sockets, std::move(listening), [&](detail::descriptor) { ++accepted; }}
+        detail::acceptor{loop, *sockets, std::move(listening), [&](detail::descriptor) { ++accepted; }, {}}
             .close();
         CHECK(accepted == (sharing == detail::socket_sharing::none ? 1 : 0));
     }

@@ -1,2 +1,6 @@
 sluice_add_test_program(websocket server)
 target_link_libraries(test-websocket PRIVATE sluice_test_server)
+if(NOT SLUICE_WITH_ZLIB)
+    set_property(SOURCE compression_test.cpp PROPERTY HEADER_FILE_ONLY ON)
+endif()
+sluice_test_on_every_transport(websocket)

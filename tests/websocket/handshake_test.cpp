@@ -46,18 +46,6 @@ TEST_CASE("pages may connect from the server's own host and from the listed orig
     }
 }
 
-TEST_CASE("compression is declined if its window would have to be smaller than the server's can be") {
-    test_server server;
-    serve_websocket(server, echo_messages, {.compress = true});
-    const auto agreed_for = [&](const std::string& bits) {
-        const std::string offer =
-            "Sec-WebSocket-Extensions: permessage-deflate; server_max_window_bits=" + bits + "\r\n";
-        return websocket_client{server, "/ws", offer}.accepted.header("Sec-WebSocket-Extensions");
-    };
-    CHECK(agreed_for("9") == "permessage-deflate; server_max_window_bits=9");
-    CHECK(agreed_for("8").empty());
-}
-
 TEST_CASE("the server's preference chooses the subprotocol") {
     test_server server;
     serve_websocket(server, [](websocket_session ws) -> task<> { co_await ws.send(ws.subprotocol()); },

@@ -37,10 +37,12 @@ target multipart_target();
 target ranges_target();
 target settings_target();
 target urls_target();
+target websocket_target();
 
 inline auto all_targets() {
-    return std::array{http1_target(),  urls_target(), multipart_target(), cookies_target(), ranges_target(),
-                      fields_target(), json_target(), settings_target(),  jobs_target()};
+    return std::array{http1_target(),  urls_target(),     multipart_target(), cookies_target(),
+                      ranges_target(), fields_target(),   json_target(),      settings_target(),
+                      jobs_target(),   websocket_target()};
 }
 
 }  // namespace sluice::fuzz
