@@ -6,7 +6,6 @@ import json
 import resource
 import shlex
 import shutil
-import socket
 import statistics
 import subprocess
 import tempfile
@@ -15,6 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from bulk import bulk
+from cost import FLOOR, WRK, cost, threads
 from growth import growth
 from overload import overload
 from servers import (
@@ -22,7 +22,6 @@ from servers import (
     PROGRAMS,
     ROOT,
     ROUNDS,
-    Server,
     cost_ratio,
     own,
     redis_server,
@@ -36,42 +35,10 @@ from servers import (
 HERE = Path(__file__).parent
 RESULTS = ROOT / "build/bench"
 REFERENCE = own("sluice-reference")
-FLOOR = shlex.quote(str(PROGRAMS / "sluice-floor")) + " {port}"
-WRK = ["wrk", "-t1", "-c64", "-d1s"]
 
 
 def start_bench(url: str, rate: int, *flags: str) -> subprocess.Popen[str]:
     return start_load(BENCH, "run", url, "--rate", str(rate), "--duration", "2s", "--warmup", "300ms", "--json", *flags)
-
-
-def idle_bytes(server: Server, count: int = 10_000) -> float:
-    before = server.resident_bytes()
-    with ExitStack() as connections:
-        for _ in range(count):
-            connection = connections.enter_context(socket.create_connection(("127.0.0.1", server.port)))
-            connection.sendall(b"GET /plaintext HTTP/1.1\r\nHost: localhost\r\n\r\n")
-            connection.recv(4096)
-        grown = server.resident_bytes() - before
-    return grown / count
-
-
-def cost(peers: list[str]) -> None:
-    workloads: list[tuple[str, str, list[str]]] = [
-        ("plain", "/plaintext", []),
-        ("16 pipelined", "/plaintext", ["-s", str(HERE / "pipelined.lua")]),
-        ("JSON", "/json", []),
-        ("by way of a worker", "/heavy/cpu?us=0", []),
-    ]
-    for command in [REFERENCE, *peers]:
-        print(Path(shlex.split(command)[0]).name)
-        for name, path, flags in workloads:
-            with running(command) as server, running(FLOOR) as floor:
-                pair = [server, floor]
-                if results_of(start_bench(server.url(path), 100, "--duration", "100ms"))["failed"]:
-                    continue  # A peer need not have every route.
-                print(f"  {name}: {cost_ratio(pair, [[*WRK, *flags, each.url(path)] for each in pair]):.2f} × the floor")
-        with running(command) as server:
-            print(f"  an idle connection: {idle_bytes(server):.0f} bytes")
 
 
 def http2(_: list[str]) -> None:
@@ -157,7 +124,7 @@ def compare(_: list[str]) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[list[str]], None]] = [cost, http2, isolation, bulk, overload, routes, growth, pools, generator, redis, compare]
+    parts: list[Callable[[list[str]], None]] = [cost, threads, http2, isolation, bulk, overload, routes, growth, pools, generator, redis, compare]
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")

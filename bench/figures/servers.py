@@ -21,7 +21,7 @@ ROUNDS = 5
 
 def own(program: str, *settings: str) -> str:
     """The command for one of sluice's servers."""
-    flags = [f"--set={each}" for each in ("server.io_threads=1", "executors.default.threads=2", *settings)]
+    flags = [f"--set={each}" for each in ("log.level=warn", "server.io_threads=1", "executors.default.threads=2", *settings)]
     return shlex.join([str(PROGRAMS / program), *flags]) + " --set=server.port={port}"
 
 
