@@ -33,10 +33,16 @@ class Relay:
     async def keep_asking(self, end: float, requests_each_time: int) -> None:
         """Never repeats a request, so every one must be answered."""
         while time.monotonic() < end:
+            last_sign_of_life = time.monotonic()
             wire = Wire(*await asyncio.open_connection("127.0.0.1", self.port))
             for _ in range(requests_each_time):
                 await wire.send(request("/heavy/sleep?ms=20"))
-                status, fields = await wire.read_head()
+                pause, last_sign_of_life = time.monotonic() - last_sign_of_life, time.monotonic()
+                try:
+                    status, fields = await wire.read_head()
+                except asyncio.IncompleteReadError as loss:
+                    # A pause beyond drain_delay_ms means that this machine was too busy for the test.
+                    raise AssertionError(f"a request was lost in a restart, after a pause of {pause:.2f} s") from loss
                 await wire.reader.readexactly(int(fields["content-length"]))
                 expect(status == 200, f"a request got {status} during restarts")
                 self.deployment.visit.seen["requests during restarts"] += 1

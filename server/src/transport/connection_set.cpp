@@ -24,7 +24,11 @@ connection_set::connection_set(async::io_context& context, transport& carrier, c
       open_{&shared.registry->gauge("sluice_connections_open", "Connections that are open.")},
       on_empty_{std::move(on_empty)},
       timeouts_{context, *shared.bounds},
-      first_request_timer_{context, [this] { for_each([](connection& each) { each.on_server_stop(); }); }},
+      first_request_timer_{context,
+                           [this] {
+                               read_every_socket();
+                               for_each([](connection& each) { each.on_server_stop(); });
+                           }},
       last_response_timer_{
           context,
           [this] { for_each([](connection& each) { each.blocked() ? each.abort() : each.close(); }); }} {}
@@ -97,11 +101,14 @@ bool connection_set::evict_idle(const connection* newcomer) {
     return false;
 }
 
-void connection_set::drain() {
-    // Read every socket first, so that a request that has already arrived is served.
+void connection_set::read_every_socket() {
     transport_->complete();
     for_each([this](connection& each) { transport_->receive_now(each); });
     transport_->complete();
+}
+
+void connection_set::drain() {
+    read_every_socket();
     draining_ = true;
     for_each([this](connection& each) {
         // Clients repeat a request that a used connection has lost, but not one that a new connection has.

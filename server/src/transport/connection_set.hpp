@@ -55,6 +55,8 @@ private:
     void open(descriptor socket, const protocol_factory& make_protocol, Action then) noexcept;
     /// Closes the connection that has been idle the longest, perhaps among those of one `newcomer`'s client.
     [[nodiscard]] bool evict_idle(const connection* newcomer);
+    /// Comes before idle connections are closed, so that a request that has already arrived is served.
+    void read_every_socket();
     void destroy_later(connection& closed);
 
     async::io_context* context_;
