@@ -7,9 +7,11 @@ target_link_libraries(sluice_server
     PRIVATE Boost::json fmt::fmt tomlplusplus::tomlplusplus $<BUILD_INTERFACE:CLI11::CLI11>)
 sluice_use_llhttp(sluice_server)
 sluice_optional_part(sluice_server zlib HEADER zlib.h LIBRARIES z
-    PACKAGE zlib1g-dev SOURCES src/middleware/gzip_encoder.cpp src/websocket/deflate.cpp)
-sluice_optional_part(sluice_server brotli HEADER brotli/encode.h LIBRARIES brotlienc brotlicommon
-    PACKAGE libbrotli-dev SOURCES src/middleware/brotli_encoder.cpp)
+    PACKAGE zlib1g-dev SOURCES src/middleware/gzip_encoder.cpp src/http/body_decoder.cpp src/websocket/deflate.cpp)
+sluice_optional_part(sluice_server brotli HEADER brotli/encode.h LIBRARIES brotlienc brotlidec brotlicommon
+    PACKAGE libbrotli-dev SOURCES src/middleware/brotli_encoder.cpp src/http/body_decoder.cpp)
+sluice_optional_part(sluice_server re2 HEADER re2/re2.h LIBRARIES re2
+    PACKAGE libre2-dev SOURCES src/typed/text_pattern.cpp)
 sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl crypto
     PACKAGE libssl-dev DECLARES SSL_get0_peer_certificate SINCE 3.0
     SOURCES src/tls/tls.cpp ONLY src/tls/openssl_context.cpp src/tls/openssl_session.cpp)

@@ -65,7 +65,7 @@ void add_heavy_routes(sluice::app& app) {
         std::this_thread::sleep_for(asked<std::chrono::milliseconds>(req, "ms"));
         return who_ran(req);
     });
-    app.post("/heavy/echo", heavy,
+    app.post("/heavy/echo", {.executor = "default", .decode_body = true},
              [](const request& req) { return response{req.body(), sluice::media::binary}; });
     app.get("/heavy/throw", heavy, [] { throw std::runtime_error{"secret detail"}; });
 }

@@ -52,7 +52,7 @@ void add_light_routes(sluice::app& app) {
               sluice::bearer_auth({.tokens = {{"reference", "reference-token"}}}))
         .get("/users/{id}", find_user);
     app.post("/orders", [](sluice::json<order> placed) { return placed; });
-    app.route("POST, PUT", "/echo",
+    app.route("POST, PUT", "/echo", {.decode_body = true},
               [](const request& req) { return response{req.body(), sluice::media::binary}; });
     app.get("/status/{code}", [](const request& req) {
         return response{"status"}.set_status(sluice::status{req.param<std::uint16_t>("code")});

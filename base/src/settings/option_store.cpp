@@ -97,6 +97,15 @@ std::optional<option_entry> option_store::find(std::string_view key) const {
     return found == entries_.rend() ? std::nullopt : std::optional{*found};
 }
 
+bool option_store::overrides(std::string_view key, std::string_view other) const {
+    const std::scoped_lock lock{mutex_};
+    const auto last = std::find_if(entries_.rbegin(), entries_.rend(), [&](const option_entry& entry) {
+        return entry.value &&
+               (entry.key == spelled_for(entry, key) || entry.key == spelled_for(entry, other));
+    });
+    return last != entries_.rend() && last->key == spelled_for(*last, key);
+}
+
 bool option_store::contains(std::string_view key) const {
     const std::scoped_lock lock{mutex_};
     return std::ranges::any_of(entries_, [&](const auto& entry) { return is_at_or_below(entry, key); });
@@ -124,7 +133,9 @@ void option_store::record(effective_option read) {
     const std::scoped_lock lock{mutex_};
     if (const auto earlier = std::ranges::find(effective_, read.key, &effective_option::key);
         earlier != effective_.end()) {
-        *earlier = std::move(read);
+        if (!std::holds_alternative<effective_option::hidden>(earlier->value)) {
+            *earlier = std::move(read);
+        }
     } else {
         effective_.push_back(std::move(read));
     }

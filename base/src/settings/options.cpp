@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <sluice/settings/detail/nearest.hpp>
 #include <sluice/settings/detail/option_store.hpp>
 #include <sluice/settings/options.hpp>
 
@@ -106,8 +107,13 @@ std::string options::choose(std::string_view key, std::string_view fallback,
     const std::string expected = fmt::format("one of {}", fmt::join(choices, " | "));
     return read_option(
         *store_, full_key(key), std::string{fallback}, expected, [&](const option_entry& entry) {
-            const auto text = entry.value->as_text();
-            return text && std::ranges::find(choices, *text) != choices.end() ? text : std::nullopt;
+            const std::string text = entry.value->as_text().value_or("");
+            auto found = std::ranges::find(choices, text);
+            if (found == choices.end()) {
+                found = std::ranges::find(choices, detail::fold_name(detail::trim_blanks(text)),
+                                          detail::fold_name);
+            }
+            return found == choices.end() || !entry.value->as_text() ? std::nullopt : std::optional{*found};
         });
 }
 

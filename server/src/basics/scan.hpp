@@ -49,12 +49,50 @@ const char* find_outside(const char* at, const char* end) noexcept {
     return at;
 }
 
+/// The first byte from `at` on that a JSON string cannot simply have, or `end`: a quote, a backslash, a
+/// control character, or one that is not ASCII.
+inline const char* find_json_special(const char* at, const char* end) noexcept {
+    constexpr std::uint64_t ones = 0x0101010101010101U;
+    for (; std::endian::native == std::endian::little && end - at >= 8; at += 8) {
+        // Flipping bit 1 moves the quote next to the control characters. A borrow spoils only later bytes.
+        const std::uint64_t word = load_word(at);
+        const std::uint64_t found =
+            ((word ^ (ones * 2)) - ones * 0x21) | ((word ^ (ones * '\\')) - ones) | word;
+        if ((found & (ones << 7U)) != 0) {
+            return at + std::countr_zero(found & (ones << 7U)) / 8;
+        }
+    }
+    while (at != end && static_cast<signed char>(*at) >= ' ' && *at != '"' && *at != '\\') {
+        ++at;
+    }
+    return at;
+}
+
+/// Gives the end of the copy.
+inline char* copy_short(std::string_view text, char* to) noexcept {
+    const auto copy_both_ends = [&](std::size_t length) {
+        std::memcpy(to, text.data(), length);
+        std::memcpy(to + text.size() - length, text.data() + text.size() - length, length);
+    };
+    if (text.size() >= 8 && text.size() <= 16) {
+        copy_both_ends(8);
+    } else if (text.size() >= 4 && text.size() < 8) {
+        copy_both_ends(4);
+    } else if (!text.empty()) {
+        std::memcpy(to, text.data(), text.size());
+    }
+    return to + text.size();
+}
+
 inline bool same_text(std::string_view a, std::string_view b) noexcept {
     if (a.size() != b.size() || a.data() == b.data()) {
         return a.size() == b.size();
     }
-    if (a.size() < 8 || a.size() > 16) {
+    if (a.size() < 4 || a.size() > 16) {
         return a == b;
+    }
+    if (a.size() < 8) {
+        return std::memcmp(a.data(), b.data(), 4) == 0 && std::memcmp(&a.back() - 3, &b.back() - 3, 4) == 0;
     }
     return load_word(a.data()) == load_word(b.data()) && load_word(&a.back() - 7) == load_word(&b.back() - 7);
 }

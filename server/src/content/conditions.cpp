@@ -56,7 +56,7 @@ bool is_expected_version(const request& req, const validators& current) {
         return *listed;
     }
     const auto date = date_in(req, "If-Unmodified-Since");
-    return !date || current.modified <= *date;
+    return !date || !current.modified || *current.modified <= *date;
 }
 
 bool is_cached_version(const request& req, const validators& current) {
@@ -64,7 +64,7 @@ bool is_cached_version(const request& req, const validators& current) {
         return *listed;
     }
     const auto date = date_in(req, "If-Modified-Since");
-    return date && current.modified <= *date;
+    return date && current.modified && *current.modified <= *date;
 }
 
 }  // namespace
@@ -78,7 +78,8 @@ std::optional<status> unmet_condition(const request& req, const validators& curr
 
 bool range_applies(const request& req, const validators& current) {
     const std::optional<std::string_view> version = req.header("If-Range");
-    return !version || version == current.etag || date_in(req, "If-Range") == current.modified;
+    return !version || version == current.etag ||
+           (current.modified && date_in(req, "If-Range") == current.modified);
 }
 
 }  // namespace sluice::detail

@@ -13,8 +13,8 @@ namespace sluice::detail {
 
 /// What tells one version of a resource from another.
 struct validators {
-    std::string etag;  // A strong one, with its quotes and without a comma.
-    std::time_t modified;
+    std::string etag;                     // A strong one, with its quotes and without a comma.
+    std::optional<std::time_t> modified;  // Empty if the time says nothing about the version.
 };
 
 /// 304 or 412, if the request's conditions call for one.

@@ -3,24 +3,13 @@
 #include <sluice/text/detail/syntax.hpp>
 
 #include "basics/base64.hpp"
+#include "content/charset.hpp"
 #include "content/parameters.hpp"
 #include "http/target.hpp"
 
 namespace sluice::detail {
 
 namespace {
-
-std::string latin_1_to_utf_8(std::string_view text) {
-    std::string converted;
-    for (const char letter : text) {
-        if (const auto code = static_cast<unsigned char>(letter); code < 0x80) {
-            converted += letter;
-        } else {
-            converted += {static_cast<char>(0xC0 | code >> 6), static_cast<char>(0x80 | (code & 0x3F))};
-        }
-    }
-    return converted;
-}
 
 /// `charset'language'percent-encoded` (RFC 8187).
 std::optional<std::string> decode_extended_value(std::string_view text) {

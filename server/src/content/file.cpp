@@ -5,6 +5,8 @@
 #include <sluice/text/detail/syntax.hpp>
 
 #include "content/file_answer.hpp"
+#include "content/media_types.hpp"
+#include "http/field_lists.hpp"
 #include "http/request_data.hpp"
 #include "http/target.hpp"
 
@@ -24,11 +26,35 @@ bool is_servable(std::string_view encoded_path) {
     return true;
 }
 
-response redirect_to_folder(const detail::request_data& req) {
-    // A location that began with two slashes would name another host.
-    const std::string_view path = req.encoded_path.substr(req.encoded_path.find_first_not_of('/'));
-    return redirect(fmt::format("/{}/{}{}", path, req.encoded_query.empty() ? "" : "?", req.encoded_query),
-                    status::moved_permanently);
+/// Browsers ask for HTML only when they navigate. A path with a known extension names a file all the same.
+bool is_navigation(const request& req, std::string_view path) {
+    return detail::combined_value(req.headers(), "Accept").find("text/html") != std::string::npos &&
+           detail::media_type_of_file(path).text() == media::binary.text();
+}
+
+response answer_with_best_coding(const request& req, const std::string& root, const std::string& path,
+                                 detail::opened_file plain) {
+    const std::string accepted = detail::combined_value(req.headers(), "Accept-Encoding");
+    std::string_view chosen;
+    double best = 0;
+    const std::time_t written = plain.facts.st_mtim.tv_sec;
+    for (const auto& [coding, suffix] : {std::pair{"br", ".br"}, std::pair{"gzip", ".gz"}}) {
+        if (const double weight = detail::weight_of_coding(coding, accepted); weight > best) {
+            // One that is older than the file was left by an earlier build.
+            if (detail::opened_file sibling = detail::open_beneath(root, path + suffix);
+                S_ISREG(sibling.facts.st_mode) && sibling.facts.st_mtim.tv_sec >= written) {
+                plain = std::move(sibling);
+                chosen = coding;
+                best = weight;
+            }
+        }
+    }
+    response answer = detail::answer_with_file(req, std::move(plain), path);
+    if (!chosen.empty() && answer.code() < status::moved_permanently) {
+        answer.add_header("Content-Encoding", chosen);
+    }
+    detail::add_vary(answer, "Accept-Encoding");
+    return answer;
 }
 
 }  // namespace
@@ -52,16 +78,27 @@ response static_files::operator()(const request& req) const {
         return problem{status::not_found};
     }
     const bool names_folder = data.encoded_path.ends_with('/');
-    const std::string path =
+    std::string path =
         detail::percent_decode(data.encoded_params.back()) + (names_folder ? "index.html" : "");
     detail::opened_file opened = detail::open_beneath(root_, path);
     if (S_ISDIR(opened.facts.st_mode) && !names_folder) {
-        return redirect_to_folder(data);
+        return detail::redirect_to_folder(data);
     }
     if (opened.error == ENOENT && ::access(root_.c_str(), F_OK) != 0) {
         return problem{status::not_found, "the folder that was given to static_files does not exist"};
     }
-    return detail::answer_with_file(req, std::move(opened), path);
+    const bool may_be_page = options_.single_page && (opened.error == ENOENT || opened.error == ENOTDIR);
+    if (may_be_page && is_navigation(req, detail::percent_decode(data.encoded_params.back()))) {
+        path = "index.html";
+        opened = detail::open_beneath(root_, path);
+    }
+    response answer = options_.precompressed && S_ISREG(opened.facts.st_mode)
+                          ? answer_with_best_coding(req, root_, path, std::move(opened))
+                          : detail::answer_with_file(req, std::move(opened), path);
+    if (may_be_page) {
+        detail::add_vary(answer, "Accept");
+    }
+    return answer;
 }
 
 }  // namespace sluice

@@ -41,10 +41,24 @@ response answer_for_open_error(int error, std::string_view path) {
     }
 }
 
+/// Reproducible builds give every file one fixed time, so a new version can have the same time and size as
+/// the old. Its inode and the time of that inode's last change cannot be set.
 validators validators_of(const struct stat& facts) {
-    return {.etag = fmt::format(R"("{:x}.{:x}-{:x}")", facts.st_mtim.tv_sec, facts.st_mtim.tv_nsec,
-                                facts.st_size),
-            .modified = std::min(facts.st_mtim.tv_sec, std::time(nullptr))};
+    constexpr std::time_t earliest_real_time = 1'000'000'000;  // In 2001.
+    const std::time_t modified = std::min(facts.st_mtim.tv_sec, std::time(nullptr));
+    return {.etag = fmt::format(R"("{:x}.{:x}-{:x}-{:x}")", facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec,
+                                facts.st_ino, facts.st_size),
+            .modified = modified < earliest_real_time ? std::nullopt : std::optional{modified}};
+}
+
+response with_validators(response answer, const validators& current) {
+    answer.add_header("ETag", current.etag);
+    if (!current.modified) {
+        answer.add_header("Cache-Control", "no-cache");
+    } else if (answer.code() != status::not_modified && answer.code() != status::precondition_failed) {
+        answer.add_header("Last-Modified", http_date{*current.modified}.text());
+    }
+    return answer;
 }
 
 response range_as_body(const request& req, descriptor handle, byte_range range, media_type type) {
@@ -84,8 +98,7 @@ response answer_with_file(const request& req, opened_file opened, std::string_vi
     // Other methods skip the preconditions, as their handler has already acted.
     const bool is_get = req.method() == "GET";
     if (const auto unmet = is_get || req.method() == "HEAD" ? unmet_condition(req, current) : std::nullopt) {
-        return (unmet == status::not_modified ? response{*unmet} : problem{*unmet})
-            .set_header("ETag", current.etag);
+        return with_validators(unmet == status::not_modified ? response{*unmet} : problem{*unmet}, current);
     }
 
     const auto size = static_cast<std::uint64_t>(opened.facts.st_size);
@@ -93,11 +106,9 @@ response answer_with_file(const request& req, opened_file opened, std::string_vi
     const std::optional<byte_range> range = is_get && range_applies(req, current)
                                                 ? select_range(req.header("Range").value_or(""), size)
                                                 : std::nullopt;
-    return (range ? answer_with_range(req, std::move(opened.handle), *range, size, type)
-                  : range_as_body(req, std::move(opened.handle), {0, size}, type))
-        .add_header("Accept-Ranges", "bytes")
-        .add_header("ETag", current.etag)
-        .add_header("Last-Modified", http_date{current.modified}.text());
+    response answer = range ? answer_with_range(req, std::move(opened.handle), *range, size, type)
+                            : range_as_body(req, std::move(opened.handle), {0, size}, type);
+    return with_validators(std::move(answer).add_header("Accept-Ranges", "bytes"), current);
 }
 
 }  // namespace sluice::detail

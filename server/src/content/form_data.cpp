@@ -1,9 +1,13 @@
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include <sluice/server/form_data.hpp>
 #include <sluice/server/problem.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
+#include "basics/utf8.hpp"
+#include "content/charset.hpp"
 #include "content/disposition.hpp"
 #include "content/multipart.hpp"
 #include "content/parameters.hpp"
@@ -48,13 +52,34 @@ private:
     std::uint64_t text_bytes_ = 0;
 };
 
-form_data read_urlencoded(std::string_view text, form_allowance allowance) {
+/// The charset of the form's Content-Type, or else that of a field `_charset_` (RFC 7578, section 4.6). `own`
+/// has the charset of each field of a multipart form that has one itself.
+void apply_charsets(form_data& form, std::string_view type, const std::vector<std::string>& own = {}) {
+    const auto field = std::ranges::find(form.fields, "_charset_", &text_pairs::value_type::first);
+    const std::string common =
+        detail::find_parameter(type, "charset").value_or(field == form.fields.end() ? "" : field->second);
+    for (std::size_t index = 0; auto& [name, value] : form.fields) {
+        detail::convert_to_utf_8(name, common);
+        detail::convert_to_utf_8(value, index < own.size() && !own[index].empty() ? own[index] : common);
+        ++index;
+    }
+    for (upload& each : form.files) {
+        // A name that came as `filename*` is UTF-8 already.
+        if (std::string name = each.filename(); detail::utf8_prefix_length(name) < name.size()) {
+            detail::convert_to_utf_8(name, common);
+            each = {each.field(), std::move(name), each.content_type(), each.bytes()};
+        }
+    }
+}
+
+form_data read_urlencoded(std::string_view text, std::string_view type, form_allowance allowance) {
     allowance.count_text(text.size());
     form_data form;
     while (const auto pair = detail::next_pair(text)) {
         allowance.count_part();
         form.fields.emplace_back(detail::decode_form_text(pair->name), detail::decode_form_text(pair->value));
     }
+    apply_charsets(form, type);
     return form;
 }
 
@@ -86,9 +111,13 @@ form_data read_multipart(const detail::request_data& req, std::string_view type)
                                     req.bounds->header_bytes};
     form_allowance allowance{*req.bounds};
     form_data form;
+    std::vector<std::string> charsets;
     while (std::optional<detail::multipart_part> part = reader.next()) {
+        const std::string charset = detail::find_parameter(part->content_type, "charset").value_or("");
         add_part(form, std::move(*part), allowance);
+        charsets.resize(form.fields.size(), charset);
     }
+    apply_charsets(form, type, charsets);
     return form;
 }
 
@@ -110,7 +139,7 @@ form_data form_data::from_request(const request& req) {
     }
     const detail::request_data& data = detail::request_data::of(req);
     return is_multipart ? read_multipart(data, type)
-                        : read_urlencoded(req.body(), form_allowance{*data.bounds});
+                        : read_urlencoded(req.body(), type, form_allowance{*data.bounds});
 }
 
 void form_data::describe(route_description& route) {
@@ -139,7 +168,7 @@ upload upload::from_request(const request& req) {
 void upload::describe(route_description& route) {
     route.bodies.push_back({multipart_type, R"({"type":"object","required":["file"],)"
                                             R"("properties":{"file":{"type":"string","format":"binary"}}})"});
-    route.bodies.push_back({"application/octet-stream"});
+    route.bodies.push_back({"application/octet-stream", detail::bytes_schema});
     route.answers[status::bad_request];
 }
 

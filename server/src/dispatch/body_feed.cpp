@@ -17,7 +17,7 @@ void body_stream::describe(route_description& route) {
     route.needs.streams_body = true;  // For an argument that wraps a `body_stream` and forwards this call.
     route.needs.local_only_reason =
         "it takes a body_stream, which cannot travel to a worker process. Read request::body()";
-    route.bodies.push_back({"application/octet-stream"});
+    route.bodies.push_back({"application/octet-stream", detail::bytes_schema});
 }
 
 task<std::optional<std::string_view>> body_stream::next() {
@@ -40,7 +40,8 @@ bool body_feed::push(std::string_view piece) {
         return false;
     }
     arrived_ += piece;
-    if (arrived_.size() >= max_piece_bytes && exchange_->encoder() && std::exchange(wanted_, false)) {
+    const bool has_plenty = arrived_.size() >= max_piece_bytes || exchange_->body.decoder();
+    if (has_plenty && exchange_->encoder() && std::exchange(wanted_, false)) {
         exchange_->encoder()->pause_body();
     }
     change_.notify();
@@ -56,11 +57,18 @@ task<std::optional<std::string_view>> body_feed::next() {
     co_await async::detail::resume_on{exchange_->loop()};
     std::string{}.swap(lent_);
     exchange_->owner().served().count_unread(held_, arrived_.size());
-    while (arrived_.empty() && !ended_) {
-        if (exchange_->encoder() && !std::exchange(wanted_, true)) {
+    body_decoder* const decoder = exchange_->body.decoder();
+    while (arrived_.empty() && (!ended_ || (decoder && decoder->has_work()))) {
+        if (decoder && decoder->has_work()) {
+            arrived_ = co_await exchange_->body.decode_piece();
+        } else if (exchange_->encoder() && !std::exchange(wanted_, true)) {
             exchange_->encoder()->want_body();
+        } else {
+            co_await change_.wait();
         }
-        co_await change_.wait();
+    }
+    if (decoder && arrived_.empty()) {
+        decoder->expect_end();
     }
     lent_.swap(arrived_);
     co_return lent_.empty() ? std::nullopt : std::optional<std::string_view>{lent_};

@@ -4,7 +4,10 @@
 
 #include <fmt/format.h>
 
+#include <sluice/text/detail/syntax.hpp>
+
 #include "dispatch/exchange.hpp"
+#include "http/field_lists.hpp"
 
 namespace sluice::detail {
 
@@ -28,8 +31,13 @@ void body_reader::start() {
     received_ = 0;
     has_ended_ = false;
     if (length_ > limit()) {
-        refuse_as_too_large();
-    } else if (matched.needs.streams_body && !matched.executor) {
+        exchange_->refuse(too_large("the body"));
+        return;
+    }
+    if (!choose_decoder()) {
+        return;
+    }
+    if (matched.needs.streams_body && !matched.executor) {
         exchange_->retain();
         feed_ = std::make_unique<body_feed>(*exchange_);
         request.feed = feed_.get();
@@ -47,20 +55,55 @@ void body_reader::start() {
     }
 }
 
+bool body_reader::choose_decoder() {
+    request_data& request = exchange_->request;
+    const route& matched = *exchange_->matched();
+    const std::optional<bool> wanted = matched.options.decode_body;
+    if (!request.header("Content-Encoding") || !wanted.value_or(request.bounds->decode_bodies)) {
+        return true;
+    }
+    const std::string coding = combined_value(request.fields, "Content-Encoding");
+    // Some clients take the field for the place to name a charset.
+    if (coding.empty() || list_contains("identity,none,utf-8,utf8", coding)) {
+        return true;
+    }
+    exchange_->retain();
+    decoder_ = body_decoder::make(coding);
+    decoded_ = 0;
+    if (decoder_) {
+        std::erase_if(request.fields, [](const field& each) {
+            return list_contains("Content-Encoding,Content-Length", each.name);
+        });
+    } else if (wanted || matched.needs.reads_body) {
+        const problem unknown{status::unsupported_media_type,
+                              fmt::format("the Content-Encoding '{:.60}' is not supported; use one of: {}",
+                                          coding, body_decoder::known_codings())};
+        exchange_->refuse(response{unknown}.set_header("Accept-Encoding", body_decoder::known_codings()));
+        return false;
+    }
+    return true;
+}
+
 void body_reader::add(std::string_view piece) {
     if (!is_wanted()) {
         return;
     }
     received_ += piece.size();
     if (received_ > limit()) {
-        refuse_as_too_large();
+        exchange_->refuse(too_large("the body"));
+        return;
+    }
+    if (decoder_) {
+        decoder_->add(std::exchange(piece, {}));
+    }
+    if ((decoder_ && !exchange_->owner().served().count_unread(held_by_decoder_, decoder_->bytes_held())) ||
+        (feed_ && !feed_->push(piece))) {
+        on_overflow();
     } else if (!feed_) {
         exchange_->request.content.append(piece);
-        if (exchange_->request.content.wants_write()) {
-            start_writing();
+        if (has_backlog()) {
+            start_storing();
         }
-    } else if (!feed_->push(piece)) {
-        on_overflow();
     }
 }
 
@@ -75,31 +118,64 @@ void body_reader::end() {
     const exchange_ref alive{exchange_};
     has_ended_ = true;
     exchange_->arrival = exchange_->loop().recent_now();
-    exchange_->request.content.is_spilled() ? start_writing() : exchange_->run_endpoint();
+    decoder_ || exchange_->request.content.is_spilled() ? start_storing() : exchange_->run_endpoint();
 }
 
-void body_reader::start_writing() {
-    if (std::exchange(is_writing_, true)) {
+task<std::string> body_reader::decode_piece() {
+    co_await bulk_queue::turn{*exchange_->request.bulk};
+    std::string piece = decoder_->next();
+    decoded_ += piece.size();
+    if (decoded_ > limit()) {
+        throw too_large("once decompressed, the body");
+    }
+    if (!exchange_->owner().served().count_unread(held_by_decoder_, decoder_->bytes_held())) {
+        on_overflow();
+    }
+    co_return piece;
+}
+
+bool body_reader::has_backlog() const noexcept {
+    return exchange_->request.content.wants_write() || (decoder_ && decoder_->has_work());
+}
+
+void body_reader::start_storing() {
+    if (std::exchange(is_storing_, true)) {
         return;
     }
     if (!has_ended_) {
         exchange_->encoder()->pause_body();
     }
-    write_out(exchange_).start_here(async::detail::inherited_state{});
+    // Not within the protocol's call, which `want_body` would enter again.
+    exchange_->loop().post([this, alive = exchange_ref{exchange_}] {
+        store_backlog(alive).start_here(async::detail::inherited_state{});
+    });
 }
 
-task<> body_reader::write_out(exchange_ref) {
+task<> body_reader::store_backlog(exchange_ref) {
     request_body& content = exchange_->request.content;
     bool is_complete = false;
     try {
-        while (is_wanted() && !is_complete && (has_ended_ || content.wants_write())) {
-            is_complete = has_ended_;
-            co_await content.write_out(*exchange_->request.disk, is_complete);
+        while (is_wanted() && has_backlog()) {
+            if (content.wants_write()) {
+                co_await content.write_out(*exchange_->request.disk, false);
+            } else {
+                const std::string piece = co_await decode_piece();
+                content.append(piece);
+            }
+        }
+        is_complete = has_ended_ && is_wanted();
+        if (is_complete && decoder_) {
+            decoder_->expect_end();
+            decoder_.reset();
+            held_by_decoder_.clear();
+        }
+        if (is_complete && content.is_spilled()) {
+            co_await content.write_out(*exchange_->request.disk, true);
         }
     } catch (...) {
         refuse_for_failure();
     }
-    is_writing_ = false;
+    is_storing_ = false;
     if (is_wanted()) {
         is_complete ? exchange_->run_endpoint() : exchange_->encoder()->want_body();
     }
@@ -121,11 +197,11 @@ std::uint64_t body_reader::limit() const noexcept {
     return exchange_->matched()->options.max_body.value_or(exchange_->request.bounds->body_bytes);
 }
 
-void body_reader::refuse_as_too_large() {
-    exchange_->refuse(problem{
+problem body_reader::too_large(std::string_view body) const {
+    return problem{
         status::content_too_large,
-        fmt::format("the body is longer than {} bytes ({})", limit(),
-                    exchange_->matched()->options.max_body ? "the route's max_body" : "limits.body_bytes")});
+        fmt::format("{} is longer than {} bytes ({})", body, limit(),
+                    exchange_->matched()->options.max_body ? "the route's max_body" : "limits.body_bytes")};
 }
 
 }  // namespace sluice::detail

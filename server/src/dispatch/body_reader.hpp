@@ -7,13 +7,14 @@
 
 #include "dispatch/body_feed.hpp"
 #include "dispatch/dispatcher.hpp"
+#include "http/body_decoder.hpp"
 
 namespace sluice::detail {
 
 class exchange;
 
-/// The part of an exchange that takes the request's body from the protocol, and enforces its limits. It
-/// stores the whole body before the endpoint runs, unless a light handler streams it.
+/// The part of an exchange that takes the request's body from the protocol, decodes it, and enforces its
+/// limits. It stores the whole body before the endpoint runs, unless a light handler streams it.
 class body_reader {
 public:
     explicit body_reader(exchange& owner) noexcept : exchange_{&owner} {}
@@ -32,22 +33,38 @@ public:
     /// The protocol has dropped the body, because `limits.total_unread_bytes` was reached.
     [[gnu::cold, gnu::noinline]] void on_overflow();
 
-    void clear() noexcept { feed_.reset(); }
+    /// Null unless the body is compressed.
+    [[nodiscard]] body_decoder* decoder() const noexcept { return decoder_.get(); }
+    /// Waits for a turn at bulk work, and decodes one piece. Throws a `problem`.
+    task<std::string> decode_piece();
+
+    void clear() noexcept {
+        feed_.reset();
+        decoder_.reset();
+        held_by_decoder_.clear();
+    }
 
 private:
     [[nodiscard]] bool is_wanted() const noexcept;
     [[nodiscard]] std::uint64_t limit() const noexcept;
-    [[gnu::cold, gnu::noinline]] void refuse_as_too_large();
+    [[nodiscard]] problem too_large(std::string_view body) const;
+    /// False if it has refused the request.
+    [[nodiscard]] bool choose_decoder();
+    [[nodiscard]] bool has_backlog() const noexcept;
     void refuse_for_failure();
-    void start_writing();
-    task<> write_out(exchange_ref);
+    void start_storing();
+    task<> store_backlog(exchange_ref);
 
     exchange* exchange_;
     std::optional<std::uint64_t> length_;
     std::uint64_t received_ = 0;
     bool has_ended_ = false;
-    bool is_writing_ = false;          // To the temporary file. The protocol is paused meanwhile.
+    bool is_storing_ =
+        false;  // Decoding, or writing to the temporary file. The protocol is paused meanwhile.
     std::unique_ptr<body_feed> feed_;  // Set if the handler streams the body.
+    std::unique_ptr<body_decoder> decoder_;
+    std::uint64_t decoded_ = 0;
+    byte_reservation held_by_decoder_;
 };
 
 }  // namespace sluice::detail

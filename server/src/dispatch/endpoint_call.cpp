@@ -10,6 +10,7 @@
 #include "dispatch/blocking_warning.hpp"
 #include "dispatch/exchange.hpp"
 #include "dispatch/job_options.hpp"
+#include "dispatch/unrouted.hpp"
 
 namespace sluice::detail {
 
@@ -22,7 +23,7 @@ endpoint_call::endpoint_call(exchange& owner, dispatcher& thread) noexcept
 bool endpoint_call::admit() {
     const route* const matched = exchange_->matched();
     if (!matched) {
-        answer_unrouted();
+        exchange_->respond(unrouted_answer(exchange_->owner().served().routes, exchange_->request));
         return false;
     }
     // A request that is answered within this call is never in flight beside another of this thread.
@@ -48,21 +49,6 @@ bool endpoint_call::check_queue() {
         exchange_->respond(refusal_answer(*refusal));
     }
     return !refusal;
-}
-
-void endpoint_call::answer_unrouted() {
-    const request_data& request = exchange_->request;
-    const std::string allowed =
-        exchange_->owner().served().routes.allowed_methods(request.encoded_path, request.peer->listener);
-    if (allowed.empty()) {
-        exchange_->respond(problem{status::not_found, "no route has this path"});
-    } else if (request.method_name == "OPTIONS") {
-        exchange_->respond(response{status::no_content}.set_header("Allow", allowed));
-    } else {
-        exchange_->respond(
-            response{problem{status::method_not_allowed, "this path takes " + allowed}}.set_header("Allow",
-                                                                                                   allowed));
-    }
 }
 
 bool endpoint_call::enter_flight() {

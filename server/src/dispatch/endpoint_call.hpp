@@ -41,7 +41,6 @@ public:
     task<response> call_coroutine();
 
 private:
-    [[gnu::cold, gnu::noinline]] void answer_unrouted();
     [[gnu::noinline]] bool enter_flight();
     [[nodiscard]] std::size_t in_flight_limit() const noexcept;
     [[gnu::noinline]] bool check_queue();

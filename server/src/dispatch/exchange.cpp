@@ -24,6 +24,7 @@ exchange::exchange(dispatcher& owner) noexcept : endpoint{*this, owner}, owner_{
     request.totals = &owner.served().bodies;
     request.bulk = &owner.bulk();
     request.disk = &owner.served().disk;
+    request.reloads = &owner.served().reloads;
     request.context.origin = &owner.context();
     request.context.owner = this;
 }

@@ -24,6 +24,7 @@ struct service {
     mutable disk_threads disk{};
     /// Set from the request to stop, so also during `server.drain_delay_ms`.
     std::atomic<bool> is_stopping{false};
+    std::atomic<std::size_t> reloads{0};
     /// Whether the metrics are worth waking an idle thread for.
     std::atomic<bool> metrics_are_read{false};
 

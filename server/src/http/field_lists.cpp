@@ -14,6 +14,26 @@ std::string combined_value(std::span<const field> fields, std::string_view name)
     return list;
 }
 
+double weight_of_coding(std::string_view coding, std::string_view accepted) {
+    double of_any = 0;
+    while (!accepted.empty()) {
+        std::string_view member = cut(accepted, ',');
+        const std::string_view name = trim(cut(member, ';'));
+        const bool weighted = equals_ignoring_case(trim(cut(member, '=')), "q");
+        const double weight = weighted ? from_text<double>(std::string{trim(member)}).value_or(0) : 1;
+        if (equals_ignoring_case(name, coding)) {
+            return weight;
+        }
+        of_any = name == "*" ? weight : of_any;
+    }
+    return of_any;
+}
+
+bool is_own_origin(std::string_view origin, const request& req) {
+    const std::string host{req.header("Host").value_or("")};
+    return equals_ignoring_case(origin, "https://" + host) || equals_ignoring_case(origin, "http://" + host);
+}
+
 void add_vary(response& answer, std::string_view name) {
     if (!answer.header("Vary")) {
         answer.add_header("Vary", name);

@@ -4,12 +4,19 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/server/request.hpp>
 #include <sluice/server/response.hpp>
 
 namespace sluice::detail {
 
 /// The values of all the fields of that name as one list, which is what they mean (RFC 9110, section 5.3).
 [[nodiscard]] std::string combined_value(std::span<const field> fields, std::string_view name);
+
+/// The q-value that an Accept-Encoding list gives a coding (RFC 9110, section 12.5.3). A malformed one is 0.
+[[nodiscard]] double weight_of_coding(std::string_view coding, std::string_view accepted);
+
+/// Whether `origin` names the host that the request was sent to. A proxy may have ended TLS on the way.
+[[nodiscard]] bool is_own_origin(std::string_view origin, const request& req);
 
 /// Adds `name` to the response's `Vary` field, unless `Vary` already covers it.
 void add_vary(response& answer, std::string_view name);

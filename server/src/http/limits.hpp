@@ -29,6 +29,7 @@ struct limits {
     std::chrono::milliseconds header_timeout{10'000};
     std::chrono::milliseconds body_timeout{30'000};
     std::chrono::milliseconds idle_timeout{75'000};
+    bool decode_bodies = true;
     bool caller_deadlines = true;
     std::vector<std::string> deadline_headers{};
     std::uint32_t refusals_per_second = 2000;

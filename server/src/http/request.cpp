@@ -38,16 +38,20 @@ std::string request::param_text(std::string_view name) const {
     throw std::logic_error{fmt::format("the pattern '{}' has no {{{}}}", pattern(), name)};
 }
 
-std::optional<std::string> request::query_text(std::string_view name) const {
+std::optional<std::string> request::query_text(std::string_view name, bool is_flag) const {
+    std::optional<std::string> text;
     std::string_view rest = request_data::of(*this).encoded_query;
     while (const auto pair = detail::next_pair(rest)) {
         const bool is_encoded =
             std::ranges::any_of(pair->name, [](char letter) { return letter == '%' || letter == '+'; });
         if (is_encoded ? detail::decode_form_text(pair->name) == name : pair->name == name) {
-            return detail::decode_form_text(pair->value);
+            text = is_flag && pair->is_bare ? "true" : detail::decode_form_text(pair->value);
+            if (!is_flag || (!text->empty() && detail::bool_from_text(*text) != false)) {
+                break;
+            }
         }
     }
-    return std::nullopt;
+    return text;
 }
 
 text_pairs request::query() const {

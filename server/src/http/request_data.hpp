@@ -40,6 +40,7 @@ struct request_data : request {
     byte_totals* totals = nullptr;
     bulk_queue* bulk = nullptr;
     disk_threads* disk = nullptr;
+    const std::atomic<std::size_t>* reloads = nullptr;
     /// The executor whose worker has run the handler. Null if that was a thread with an event loop.
     executor* worker_pool = nullptr;
     /// Whether the request asks for an upgrade, and its protocol can carry a `tunnel`.

@@ -43,13 +43,16 @@ std::optional<field> detail::next_field(std::string_view& lines) noexcept {
 
 response::response(const problem& error)
     : code_{error.code()}, type_{"application/problem+json"}, problem_{std::make_shared<problem>(error)} {
-    body_ += '{';
-    detail::write_json_member(body_, "title", reason_phrase(code_));
-    detail::write_json_member(body_, "status", static_cast<int>(code_));
+    body_ = fmt::format(R"({{"title":{},"status":{})", detail::json_string(reason_phrase(code_)),
+                        static_cast<int>(code_));
     if (!error.detail().empty()) {
-        detail::write_json_member(body_, "detail", error.detail());
+        body_ += R"(,"detail":)" + detail::json_string(error.detail());
     }
-    detail::close_json(body_, '}');
+    for (std::string_view before = R"(,"errors":[)"; const input_error& each : error.errors()) {
+        body_ += fmt::format(R"({}{{"pointer":{},"detail":{}}})", std::exchange(before, ","),
+                             detail::json_string(each.pointer), detail::json_string(each.detail));
+    }
+    body_ += error.errors().empty() ? "}" : "]}";
 }
 
 status detail::checked(status code) {

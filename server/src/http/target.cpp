@@ -1,5 +1,7 @@
 #include "http/target.hpp"
 
+#include <fmt/format.h>
+
 #include <sluice/text/detail/syntax.hpp>
 
 #include "basics/scan.hpp"
@@ -13,8 +15,9 @@ std::string decode_form_text(std::string_view text) {
 std::optional<encoded_pair> next_pair(std::string_view& text) noexcept {
     while (!text.empty()) {
         if (std::string_view pair = cut(text, '&'); !pair.empty()) {
+            const std::size_t size = pair.size();
             const std::string_view name = cut(pair, '=');
-            return encoded_pair{name, pair};
+            return encoded_pair{name, pair, name.size() == size};
         }
     }
     return std::nullopt;
@@ -37,6 +40,13 @@ bool split_target(request_data& req) noexcept {
         req.encoded_query = {mark + 1, find_any<'#'>(mark, end)};
     }
     return true;
+}
+
+response redirect_to_folder(const request_data& req) {
+    // A location that began with two slashes would name another host.
+    const std::string_view path = req.encoded_path.substr(req.encoded_path.find_first_not_of('/'));
+    return redirect(fmt::format("/{}/{}{}", path, req.encoded_query.empty() ? "" : "?", req.encoded_query),
+                    status::moved_permanently);
 }
 
 }  // namespace sluice::detail

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/server/response.hpp>
 #include <sluice/text/detail/url.hpp>
 
 namespace sluice::detail {
@@ -14,6 +15,7 @@ std::string decode_form_text(std::string_view text);
 struct encoded_pair {
     std::string_view name;
     std::string_view value;
+    bool is_bare;  // It has no equals sign.
 };
 
 /// Removes the first `name=value` from a query or urlencoded form, skipping empty ones.
@@ -24,5 +26,8 @@ struct request_data;
 /// Sets a fresh request's path and query from its target. False unless the target is in origin form, in
 /// absolute form, or `*`.
 [[nodiscard]] bool split_target(request_data& req) noexcept;
+
+/// To the same URL with a slash after its path.
+[[nodiscard]] response redirect_to_folder(const request_data& req);
 
 }  // namespace sluice::detail

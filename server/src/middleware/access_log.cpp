@@ -89,7 +89,7 @@ struct access_log_layer {
     void write(const request& req, const sent_response& sent) const {
         async::io_context& loop = *request_data::of(req).context.origin;
         writer->add(access_line(format, req, sent, loop.now() - attached_by<start>(this, req).time),
-                    loop.get_scheduler().log());
+                    loop.get_scheduler().log(), *request_data::of(req).reloads);
     }
 
     std::unique_ptr<line_writer> writer;

@@ -45,8 +45,8 @@ std::optional<response> admit_owner(const auth_scheme& scheme, request& req,
 middleware authentication(auth_scheme scheme) {
     auto describe = [name = scheme.name](route_description& route) {
         route.security[std::string{name}] = fmt::format(R"({{"type":"http","scheme":"{}"}})", name);
-        route.answers.try_emplace(status::unauthorized, 1,
-                                  route_description::content{"application/problem+json"});
+        route.answers[status::unauthorized];
+        route.answer_headers[status::unauthorized] = {"WWW-Authenticate"};
     };
     if (!scheme.verify) {
         auto guard = [scheme = std::move(scheme)](request& req) {
@@ -96,6 +96,36 @@ keyring keyring_of_tokens(const text_pairs& tokens) {
     return known;
 }
 
+/// The keyring of tokens that a reload can replace. Safe from any thread.
+class live_keyring {
+public:
+    explicit live_keyring(live<text_pairs> tokens)
+        : tokens_{std::move(tokens)},
+          source_{tokens_.get()},
+          known_{std::make_shared<keyring>(keyring_of_tokens(*source_))} {}
+
+    std::shared_ptr<const keyring> get() {
+        const std::scoped_lock lock{mutex_};
+        if (std::shared_ptr<const text_pairs> present = tokens_.get(); present != source_) {
+            source_ = std::move(present);
+            auto rebuilt = std::make_shared<keyring>();
+            for (const auto& [name, token] : *source_) {
+                if (!token.empty() && token.size() <= keyring::max_secret_bytes) {
+                    rebuilt->add(name, token);
+                }
+            }
+            known_ = std::move(rebuilt);
+        }
+        return known_;
+    }
+
+private:
+    live<text_pairs> tokens_;
+    std::mutex mutex_;
+    std::shared_ptr<const text_pairs> source_;
+    std::shared_ptr<const keyring> known_;
+};
+
 /// A name and its password are one secret, so that the time taken does not tell which names exist.
 keyring keyring_of_users(const text_pairs& users) {
     keyring known;
@@ -123,7 +153,7 @@ std::optional<std::string> decode_user_and_password(std::string_view credentials
 }  // namespace sluice::detail
 
 sluice::middleware sluice::bearer_auth(bearer_auth_options options) {
-    if (options.tokens.empty() && !options.verify) {
+    if (options.tokens.empty() && !options.verify && !options.live_tokens) {
         throw config_error{"bearer_auth: nobody could get in; give .tokens or .verify"};
     }
     const std::string challenge = "Bearer " + detail::realm_parameter(options.realm, "bearer_auth");
@@ -131,6 +161,14 @@ sluice::middleware sluice::bearer_auth(bearer_auth_options options) {
                                [known = detail::keyring_of_tokens(options.tokens)](std::string_view token) {
                                    return known.owner_of(token);
                                }};
+    if (options.live_tokens) {
+        scheme.look_up = [fixed = std::move(scheme.look_up),
+                          following = std::make_shared<detail::live_keyring>(*options.live_tokens)](
+                             std::string_view token) {
+            std::optional<std::string> owner = following->get()->owner_of(token);
+            return owner ? owner : fixed(token);
+        };
+    }
     if (options.verify) {
         scheme.verify = std::move(options.verify);
     }

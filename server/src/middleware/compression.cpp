@@ -42,22 +42,6 @@ std::vector<const content_coding*> offered_codings(const std::vector<std::string
     return offered;
 }
 
-/// The q-value that an Accept-Encoding list gives a coding (RFC 9110, section 12.5.3). A malformed one is 0.
-double weight_of_coding(std::string_view coding, std::string_view accepted) {
-    double of_any = 0;
-    while (!accepted.empty()) {
-        std::string_view member = cut(accepted, ',');
-        const std::string_view name = trim(cut(member, ';'));
-        const bool weighted = equals_ignoring_case(trim(cut(member, '=')), "q");
-        const double weight = weighted ? from_text<double>(std::string{trim(member)}).value_or(0) : 1;
-        if (equals_ignoring_case(name, coding)) {
-            return weight;
-        }
-        of_any = name == "*" ? weight : of_any;
-    }
-    return of_any;
-}
-
 bool type_compresses(std::string_view content_type) {
     constexpr std::string_view others =
         "application/javascript, application/json, application/toml, application/wasm, application/x-ndjson,"

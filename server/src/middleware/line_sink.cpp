@@ -1,6 +1,7 @@
 #include "middleware/line_sink.hpp"
 
 #include <cerrno>
+#include <filesystem>
 #include <system_error>
 
 #include <fcntl.h>
@@ -33,17 +34,23 @@ line_sink file_sink(const std::string& name) {
             fmt::format("access_log: cannot open '{}' ({}); give .to a file that can be written", name,
                         std::generic_category().message(errno))};
     }
-    return [name, file = std::move(file)](std::string_view lines, lost_lines& lost) {
-        // Time out on a stalled reader, which would otherwise block the app's shutdown.
-        if (const std::error_code failure = write_lines(file.get(), lines, std::chrono::seconds{1})) {
-            lost.add(static_cast<std::size_t>(std::ranges::count(lines, '\n')),
-                     fmt::format("cannot write to '{}': {}", name, failure.message()));
-        }
-    };
+    const std::string path =
+        name == "stdout" || name == "stderr" ? name : std::filesystem::absolute(name).string();
+    return
+        [name, path, file = std::move(file)](std::string_view lines, lost_lines& lost, bool reopens) mutable {
+            if (descriptor fresh{reopens ? open_for_appending(path) : -1}) {
+                file = std::move(fresh);  // Otherwise the old one is better than none.
+            }
+            // Time out on a stalled reader, which would otherwise block the app's shutdown.
+            if (const std::error_code failure = write_lines(file.get(), lines, std::chrono::seconds{1})) {
+                lost.add(static_cast<std::size_t>(std::ranges::count(lines, '\n')),
+                         fmt::format("cannot write to '{}': {}", name, failure.message()));
+            }
+        };
 }
 
 line_sink function_sink(std::function<void(std::string_view)> write) {
-    return [write = std::move(write)](std::string_view lines, lost_lines& lost) {
+    return [write = std::move(write)](std::string_view lines, lost_lines& lost, bool) {
         while (!lines.empty()) {
             try {
                 write(cut(lines, '\n'));

@@ -22,7 +22,8 @@ struct lost_lines {
 };
 
 /// Writes whole lines, each with its line break, and adds to `lost` those that it could not. It may block.
-using line_sink = async::unique_function<void(std::string_view lines, lost_lines& lost)>;
+/// With `reopens`, it first opens its file again, which may have been rotated.
+using line_sink = async::unique_function<void(std::string_view lines, lost_lines& lost, bool reopens)>;
 
 /// Appends to "stdout", "stderr" or a file. Throws `config_error` if the file cannot be opened.
 [[nodiscard]] line_sink file_sink(const std::string& name);

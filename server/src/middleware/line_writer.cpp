@@ -30,8 +30,9 @@ line_writer::~line_writer() {
     thread_.joinable() ? thread_.join() : run();
 }
 
-void line_writer::add(std::string_view line, const async::logger& log) {
+void line_writer::add(std::string_view line, const async::logger& log, std::size_t reloads) {
     std::unique_lock lock{mutex_};
+    reloads_ = std::max(reloads_, reloads);
     if (queue_.size() < max_queue_bytes_) {
         queue_ += line;
     } else {
@@ -53,6 +54,7 @@ void line_writer::run() {
     const sigpipe_guard whatever_the_sink_does;
     std::string lines;
     lost_lines lost;
+    std::size_t seen_reloads = 0;
     async::time_point next_report{};
     for (bool closing = false; !closing;) {
         std::unique_lock lock{mutex_};
@@ -64,10 +66,11 @@ void line_writer::run() {
         closing = closing_;
         lines.swap(queue_);
         const std::size_t dropped = std::exchange(dropped_, 0);
+        const bool reopens = std::exchange(seen_reloads, reloads_) != reloads_;
         lock.unlock();
 
         lost.add(dropped, "they came faster than they could be written (.max_queue_bytes)");
-        sink_(lines, lost);
+        sink_(lines, lost, reopens);
         lines.clear();
         if (const auto now = std::chrono::steady_clock::now();
             lost.count > 0 && (closing || now >= next_report)) {

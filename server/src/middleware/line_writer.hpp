@@ -21,8 +21,9 @@ public:
     ~line_writer();
 
     /// Safe from any thread, and never waits for the sink. `line` ends in its line break. The first call
-    /// starts the thread, which reports losses to that call's `log`.
-    void add(std::string_view line, const async::logger& log);
+    /// starts the thread, which reports losses to that call's `log`. The sink reopens its file when
+    /// `reloads` has grown.
+    void add(std::string_view line, const async::logger& log, std::size_t reloads);
 
 private:
     void run();
@@ -35,6 +36,7 @@ private:
     std::condition_variable changed_;
     std::string queue_;
     std::size_t dropped_ = 0;
+    std::size_t reloads_ = 0;
     bool asleep_ = false;
     bool closing_ = false;
     std::thread thread_;

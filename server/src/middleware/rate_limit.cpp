@@ -54,7 +54,7 @@ sluice::middleware sluice::rate_limit(rate_limit_options options) {
             "Retry-After", std::to_string(std::chrono::ceil<std::chrono::seconds>(wait).count()));
     };
     return {std::move(admit), [](route_description& route) {
-                route.answers.try_emplace(status::too_many_requests, 1,
-                                          route_description::content{"application/problem+json"});
+                route.answers[status::too_many_requests];
+                route.answer_headers[status::too_many_requests] = {"Retry-After"};
             }};
 }

@@ -18,7 +18,19 @@ constexpr std::string_view problem_name = "sluice.problem";
 constexpr std::string_view problem_schema = R"({
     "type": "object",
     "description": "What went wrong (RFC 9457).",
-    "properties": {"title": {"type": "string"}, "status": {"type": "integer"}, "detail": {"type": "string"}},
+    "properties": {
+        "title": {"type": "string"},
+        "status": {"type": "integer"},
+        "detail": {"type": "string"},
+        "errors": {
+            "type": "array",
+            "items": {
+                "type": "object",
+                "properties": {"pointer": {"type": "string"}, "detail": {"type": "string"}},
+                "required": ["pointer", "detail"]
+            }
+        }
+    },
     "required": ["title", "status"]
 })";
 
@@ -93,6 +105,18 @@ route_description openapi_components::adopt(const route_description& route) {
 
 route_description::content openapi_components::problem_content() {
     return {"application/problem+json", fmt::format(R"({{"$ref":{}}})", quoted_reference(problem_name))};
+}
+
+void openapi_components::shorten_output_names(std::string& document) const {
+    for (const auto& [name, schema] : schemas_) {
+        const std::string_view full = name;
+        const std::string_view plain =
+            full.substr(0, full.size() - std::min(full.size(), output_suffix.size()));
+        if (full.ends_with(output_suffix) && !schemas_.contains(plain)) {
+            boost::replace_all(document, quoted_reference(full), quoted_reference(plain));
+            boost::replace_all(document, to_json(full) + ':', to_json(plain) + ':');
+        }
+    }
 }
 
 boost::json::object openapi_components::to_object() const {

@@ -18,6 +18,8 @@ public:
     /// The body of an error.
     [[nodiscard]] static route_description::content problem_content();
     [[nodiscard]] boost::json::object to_object() const;
+    /// A struct that only responses have needs no `output_suffix`.
+    void shorten_output_names(std::string& document) const;
 
 private:
     boost::json::object schemas_;

@@ -193,6 +193,7 @@ void router::add(std::string_view methods, std::string_view pattern, route_optio
     stored.number = routes_.size();
     stored.scope = scope ? scope : &top_scope();
     stored.needs = std::exchange(description.needs, {});
+    stored.needs.reads_body = !description.bodies.empty();
     stored.needs.streams_body = stored.needs.streams_body || stored.handler.streams_body;
     stored.description = std::move(description);
     for (const std::string& method : stored.methods) {

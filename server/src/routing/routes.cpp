@@ -26,6 +26,7 @@ route_options with_defaults(route_options own, const route_options& defaults) {
     inherit(&route_options::weight);
     inherit(&route_options::chunk_timeout);
     inherit(&route_options::endless);
+    inherit(&route_options::decode_body);
     inherit(&route_options::idempotent);
     inherit(&route_options::max_in_flight);
     inherit(&route_options::max_body);

@@ -96,6 +96,16 @@ void app::add_periodic(std::chrono::milliseconds interval, const std::string& ex
         {interval, &services_->config.find_executor_for_steps(executor, true), std::move(job)});
 }
 
+void app::add_follower(const std::string& section, detail::section_reader read) {
+    life_->require_unstarted("a section that follows reloads");
+    services_->config.follow(section, std::move(read));
+}
+
+void app::before_start(async::unique_function<void()> hook) {
+    life_->require_unstarted("a start hook");
+    services_->preparations.push_back(std::move(hook));
+}
+
 void app::on_start(async::unique_function<void()> hook) {
     life_->require_unstarted("a start hook");
     services_->start_hooks.push_back(std::move(hook));

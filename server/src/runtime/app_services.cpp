@@ -6,12 +6,19 @@ namespace sluice::detail {
 
 app_services::app_services(settings given, app_options chosen)
     : options{std::move(chosen)},
-      own_log{options.log ? nullptr : make_stderr_log()},
+      own_log{options.log ? nullptr : make_stderr_log(read_log_format(settings{given}))},
       served{.routes = {}, .bounds = {}, .log = options.log ? options.log : own_log, .metrics = {}},
       main_loop{{.log = served.log, .clock = options.clock, .host = options.asio}},
       control_loop{{.log = served.log, .clock = options.clock}},
       executors{served.log, served.metrics, main_loop.get_scheduler(),
                 [this] { control_loop.post([this] { executors.reap(); }); }},
       config{std::move(given), served, executors, own_log, options.asio != nullptr} {}
+
+void app_services::prepare() {
+    config.check();
+    for (; !preparations.empty(); preparations.pop_front()) {
+        preparations.front()();
+    }
+}
 
 }  // namespace sluice::detail

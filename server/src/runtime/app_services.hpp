@@ -17,6 +17,9 @@ namespace sluice::detail {
 struct app_services {
     app_services(settings given, app_options chosen);
 
+    /// Checks the settings, and calls the `before_start` hooks that have not been called.
+    void prepare();
+
     app_options options;
     /// Null if the host gave a logger.
     std::shared_ptr<spdlog::logger> own_log;
@@ -28,6 +31,7 @@ struct app_services {
     executor_set executors;
     configuration config;
 
+    std::deque<async::unique_function<void()>> preparations;
     std::vector<async::unique_function<void()>> start_hooks;
     std::deque<periodic_job> periodic_jobs;
     async::unique_function<void()> on_worker_ready = [] {};

@@ -39,6 +39,11 @@ executor& configuration::find_executor_for_steps(const std::string& name, bool p
     return found;
 }
 
+void configuration::follow(const std::string& section, section_reader read) {
+    read(initial_.section(section))();
+    followers_.emplace_back(section, std::move(read));
+}
+
 /// Objects to all that would have to travel to another process, and is known not to.
 executor_set::plan configuration::plan_executors(const settings& given) {
     const options section = given.section("executors");
@@ -124,12 +129,19 @@ void configuration::reload(const settings* changed) {
     if (!applied_) {
         throw std::logic_error{"only an app that is serving can reload"};
     }
+    ++served_->reloads;  // Log files are reopened even if the settings turn out to be wrong.
     if (initial_.is_worker()) {
         throw config_error{"a worker process takes new settings only by a restart"};
     }
     settings fresh = (changed ? *changed : *applied_).reloaded();
     const server_config config{fresh, hosted_};
     const executor_set::plan plan = plan_executors(fresh);
+    std::vector<async::unique_function<void()>> updates;
+    updates.reserve(followers_.size());
+    for (const auto& [section, read] : followers_) {
+        updates.push_back(read(fresh.section(section)));
+    }
+    const std::vector<effective_option> read_again = store_of(fresh).effective();
     std::vector<std::string> fixed = store_of(fresh).changes_from(store_of(initial_));
     fresh.check();
     std::vector<std::shared_ptr<const tls_context>> renewals;
@@ -140,6 +152,14 @@ void configuration::reload(const settings* changed) {
 
     executors_->apply(plan);
     std::vector<std::string> live{"executors.", "log.level"};
+    for (std::size_t index = 0; index < updates.size(); ++index) {
+        updates[index]();
+        for (const effective_option& each : read_again) {
+            if (each.key.starts_with(followers_[index].first + '.')) {
+                std::erase(fixed, each.key);
+            }
+        }
+    }
     for (std::size_t index = 0; index < renewals.size(); ++index) {
         if (renewals[index]) {
             listeners_[index].set_certificates(std::move(renewals[index]));

@@ -24,6 +24,8 @@ public:
     [[nodiscard]] const settings& initial() const noexcept { return initial_; }
     [[nodiscard]] executor& find_executor_for_steps(const std::string& name, bool periodic);
 
+    void follow(const std::string& section, section_reader read);
+
     /// Reads and checks all the settings, once. Throws `config_error`.
     const server_config& check();
     /// Once it is checked.
@@ -48,6 +50,7 @@ private:
     std::optional<server_config> checked_;
     executor_set::plan first_plan_;
     std::deque<listener> listeners_;
+    std::vector<std::pair<std::string, section_reader>> followers_;
 
     std::mutex steps_mutex_;
     std::map<std::string, bool> used_for_steps_;  // By executor: whether a periodic job is among them.

@@ -12,12 +12,14 @@
 namespace sluice::detail {
 
 void lifecycle::start(bool owns_process) {
+    if (!has_started()) {
+        app_->prepare();  // Without the lock, as a hook may call the app.
+    }
     {
         const std::scoped_lock lock{mutex_};
         if (stage_ != stage::unstarted) {
             throw std::logic_error{"an app can be started only once"};
         }
-        app_->config.check();
         main_thread_ = std::this_thread::get_id();
         owns_process_ = owns_process;
         try {

@@ -3,6 +3,7 @@
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/threadpool/cpus.hpp>
 
+#include "runtime/stderr_log.hpp"
 #include "transport/transport_choice.hpp"
 
 namespace sluice::detail {
@@ -42,6 +43,7 @@ limits read_limits(const options& section) {
         .header_timeout = section.get("header_timeout_ms", usual.header_timeout, 1ms),
         .body_timeout = section.get("body_timeout_ms", usual.body_timeout, 1ms),
         .idle_timeout = section.get("idle_timeout_ms", usual.idle_timeout, 1ms),
+        .decode_bodies = section.get("decode_bodies", usual.decode_bodies),
         .caller_deadlines = section.get("caller_deadlines", usual.caller_deadlines),
         .deadline_headers = read_header_names(section, "deadline_headers"),
         .refusals_per_second = section.get("refusals_per_second", usual.refusals_per_second),
@@ -61,6 +63,7 @@ server_config::server_config(const options& settings, bool hosted)
       trims_memory{settings.get("server.trim_memory", true)},
       log_level{settings.choose("log.level", "info", {"debug", "info", "warn", "error", "off"})},
       bounds{read_limits(settings.section("limits"))} {
+    std::ignore = read_log_format(settings);  // The log was made before the settings could be checked.
     if (const std::string_view objection = objection_to_io_uring(io_threads);
         transport == "io_uring" && !objection.empty()) {
         settings.reject("server.transport", "cannot be io_uring: " + std::string{objection});

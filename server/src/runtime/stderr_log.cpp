@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "basics/write_lines.hpp"
+#include "runtime/json_log.hpp"
 
 namespace sluice::detail {
 
@@ -19,7 +20,9 @@ class stderr_sink final : public spdlog::sinks::base_sink<std::mutex> {
         const std::chrono::milliseconds patience{lost_ > 0 ? 0 : 100};
         if (lost_ > 0) {
             const std::string notice = fmt::format("{} records could not be written", lost_);
+            const auto* const interrupted = std::exchange(async::detail::log_record::current, nullptr);
             lost_ = try_write({record.logger_name, spdlog::level::warn, notice}, patience) ? 0 : lost_;
+            async::detail::log_record::current = interrupted;
         }
         if (lost_ > 0 || !try_write(record, patience)) {
             ++lost_;
@@ -46,8 +49,16 @@ class stderr_sink final : public spdlog::sinks::base_sink<std::mutex> {
 
 }  // namespace
 
-std::shared_ptr<spdlog::logger> make_stderr_log() {
-    return std::make_shared<spdlog::logger>("sluice", std::make_shared<stderr_sink>());
+std::string read_log_format(const options& settings) {
+    return settings.choose("log.format", "text", {"text", "json"});
+}
+
+std::shared_ptr<spdlog::logger> make_stderr_log(const std::string& format) {
+    auto log = std::make_shared<spdlog::logger>("sluice", std::make_shared<stderr_sink>());
+    if (format == "json") {
+        log->set_formatter(make_json_log_formatter());
+    }
+    return log;
 }
 
 void set_level(spdlog::logger& log, const std::string& level) {

@@ -136,7 +136,7 @@ struct test_client::impl {
     }
 
     static const service& prepared(app_services& app) {
-        app.config.check();
+        app.prepare();
         app.config.start_executors();
         return app.served;
     }

@@ -62,6 +62,7 @@ void flatten_table(const toml::table& table, const std::string& section, const s
 }
 
 struct toml_literal {
+    std::string operator()(effective_option::hidden) const { return "(secret)"; }
     std::string operator()(bool flag) const { return fmt::to_string(flag); }
     std::string operator()(double number) const { return *option_value{number}.as_text(); }
     std::string operator()(std::int64_t number) const { return fmt::to_string(number); }
@@ -142,6 +143,8 @@ std::string write_toml(const std::vector<effective_option>& values) {
         if (found == sections.end()) {
             found = sections.insert(found, {parent, fmt::format("\n[{}]\n", toml_key(parent))});
         }
+        // As a comment, so that a printed file that is used again does not make the placeholder a password.
+        found->lines += std::holds_alternative<effective_option::hidden>(value) ? "# " : "";
         found->lines +=
             fmt::format("{} = {}\n", toml_key(key.substr(dot + 1)), std::visit(toml_literal{}, value));
     }

@@ -48,8 +48,7 @@ bool origin_may_connect(const request& req, const std::vector<std::string>& allo
     const auto matches = [&](std::string_view each) {
         return each == "*" || equals_ignoring_case(each, *origin);
     };
-    const std::string host{req.header("Host").value_or("")};
-    return matches("https://" + host) || matches("http://" + host) || std::ranges::any_of(allowed, matches);
+    return is_own_origin(*origin, req) || std::ranges::any_of(allowed, matches);
 }
 
 std::optional<response> refusal_of_handshake(const request& req, const websocket_options& options) {

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <concepts>
 #include <exception>
+#include <initializer_list>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,18 +15,43 @@ class logger;
 
 namespace sluice::async {
 
+/// A named value in a log record. It owns its value, and views its name.
+class log_field {
+public:
+    log_field(std::string_view name, std::string_view text) : name_{name}, value_{text}, is_text_{true} {}
+    template <std::integral Integer>
+    log_field(std::string_view name, Integer number) : name_{name} {
+        if constexpr (std::same_as<Integer, bool>) {
+            value_ = number ? "true" : "false";
+        } else {
+            value_ = std::to_string(number);
+        }
+    }
+    log_field(std::string_view name, double number);
+
+    [[nodiscard]] std::string_view name() const noexcept { return name_; }
+    [[nodiscard]] std::string_view value() const noexcept { return value_; }
+    /// Otherwise the value is a number or a bool, as JSON writes it.
+    [[nodiscard]] bool is_text() const noexcept { return is_text_; }
+
+private:
+    std::string_view name_;
+    std::string value_;
+    bool is_text_ = false;
+};
+
 /// Where a component writes its records: the given spdlog logger, or else spdlog's default one.
 /// Copies keep that logger alive. Safe from any thread. Control characters are escaped, so a message is
-/// always one line.
+/// always one line. Fields follow it as `name=value`, or are members of a record in JSON.
 class logger {
 public:
     logger() noexcept = default;
     logger(std::shared_ptr<spdlog::logger> target) noexcept : target_{std::move(target)} {}
 
-    void debug(std::string_view message) const noexcept;
-    void info(std::string_view message) const noexcept;
-    void warn(std::string_view message) const noexcept;
-    void error(std::string_view message) const noexcept;
+    void debug(std::string_view message, std::initializer_list<log_field> fields = {}) const noexcept;
+    void info(std::string_view message, std::initializer_list<log_field> fields = {}) const noexcept;
+    void warn(std::string_view message, std::initializer_list<log_field> fields = {}) const noexcept;
+    void error(std::string_view message, std::initializer_list<log_field> fields = {}) const noexcept;
 
 private:
     std::shared_ptr<spdlog::logger> target_;
@@ -43,6 +71,15 @@ public:
 
 private:
     const std::string* outer_;
+};
+
+/// The parts of the record that this thread is passing to spdlog, for a sink that keeps them apart.
+struct log_record {
+    std::string_view tag;
+    std::string_view message;
+    std::span<const log_field> fields;
+
+    static inline constinit thread_local const log_record* current = nullptr;
 };
 
 /// The message of an exception of any type, for a log record.

@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <limits>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -89,7 +90,19 @@ public:
 
     /// Text that names a file. A relative path in a settings file starts at that file's folder.
     [[nodiscard]] std::string path(std::string_view key, std::string_view fallback) const;
-    /// Text that must be one of `choices`.
+    /// Text, or a list of texts, that is never shown. It is given as `key`, or in the file that `key` +
+    /// "_file" names, which has a line for each text. Without a `fallback`, leaving it out is a mistake.
+    template <detail::one_of<std::string, std::vector<std::string>> T = std::string>
+    [[nodiscard]] T secret(std::string_view key, std::optional<std::type_identity_t<T>> fallback = {}) const {
+        constexpr bool is_list = !std::same_as<T, std::string>;
+        std::optional<std::vector<std::string>> texts = read_secret(key, is_list, fallback.has_value());
+        if constexpr (is_list) {
+            return texts ? std::move(*texts) : fallback.value_or(T{});
+        } else {
+            return texts ? std::move(texts->front()) : fallback.value_or(T{});
+        }
+    }
+    /// Text that must be one of `choices`, in any letter case. It is returned as `choices` spells it.
     [[nodiscard]] std::string choose(std::string_view key, std::string_view fallback,
                                      const std::vector<std::string>& choices) const;
 
@@ -110,6 +123,8 @@ private:
 
     [[nodiscard]] std::string full_key(std::string_view key) const;
 
+    [[nodiscard]] std::optional<std::vector<std::string>> read_secret(std::string_view key, bool is_list,
+                                                                      bool has_fallback) const;
     bool read(std::string_view key, bool fallback) const;
     double read(std::string_view key, double fallback) const;
     std::string read(std::string_view key, std::string fallback) const;

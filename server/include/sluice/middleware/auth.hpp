@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <sluice/server/live.hpp>
 #include <sluice/server/middleware.hpp>
 
 // The middleware keeps its own copy of the options, and runs on the I/O threads, on many at once.
@@ -25,6 +26,8 @@ struct bearer_auth_options {
     /// It starts on the I/O threads, on many at once. `token` is valid until the task ends.
     std::function<task<std::optional<std::string>>(const std::string& token)> verify{};
     std::string realm = "api";
+    /// More pairs of name and token, which follow a reload: see `app::follow`.
+    std::optional<live<text_pairs>> live_tokens{};
 };
 
 struct basic_auth_options {

@@ -10,6 +10,7 @@
 #include <sluice/executor/backend_registry.hpp>
 #include <sluice/executor/executor.hpp>
 #include <sluice/metrics/metrics.hpp>
+#include <sluice/server/live.hpp>
 #include <sluice/server/openapi.hpp>
 #include <sluice/server/routes.hpp>
 #include <sluice/server/settings.hpp>
@@ -27,6 +28,9 @@ class manual_clock;
 namespace detail {
 struct app_services;
 class lifecycle;
+
+/// Reads a section of fresh settings, and gives what puts the result into effect.
+using section_reader = async::unique_function<async::unique_function<void()>(const options& section)>;
 }  // namespace detail
 
 struct app_options {
@@ -53,6 +57,18 @@ public:
     /// The settings that the app started with. Read your own section before starting: a key that is still
     /// unread then is a configuration error.
     [[nodiscard]] const sluice::settings& settings() const noexcept;
+    /// Calls `read(section)` now, and again for each reload, on the thread that reloads. Its result replaces
+    /// the value only if the whole reload succeeds. Call this before starting.
+    template <class Read>
+    [[nodiscard]] auto follow(const std::string& section, Read read) {
+        using value = std::decay_t<decltype(read(std::declval<const options&>()))>;
+        const live<value> current;
+        add_follower(section, [current, read = std::move(read)](const options& fresh) {
+            return [current, next = std::make_shared<const value>(read(fresh))] { current.set(next); };
+        });
+        return current;
+    }
+
     /// Add your own backends here, before starting.
     [[nodiscard]] backend_registry& backends() noexcept;
     [[nodiscard]] const async::logger& log() const noexcept;
@@ -97,6 +113,10 @@ public:
         });
     }
 
+    /// Calls `hook` once the settings have passed their check, before any request: the place to open a
+    /// database. `--check-config` and `--print-config` do not call it; a worker process and `test_client` do.
+    /// What it throws fails the start. Call this before starting.
+    void before_start(async::unique_function<void()> hook);
     /// Calls `hook` once the app accepts connections, on the thread that starts the app. A worker process
     /// calls no hooks. Call this before starting.
     void on_start(async::unique_function<void()> hook);
@@ -120,9 +140,10 @@ public:
     /// I/O. Never blocks. Returns true while the app is serving or draining. For one thread at a time.
     bool poll();
 
-    /// Applies the executors' settings, the certificates and `log.level` while serving, and loses no request.
-    /// Changes to other keys are logged as needing a restart. Throws as `start` does, having changed nothing.
-    /// Safe from any thread, but it reads files and starts threads, so a route that calls it should be heavy.
+    /// Applies the executors' settings, the certificates, `log.level` and the sections that are followed,
+    /// while serving, and loses no request. Changes to other keys are logged as needing a restart. Throws as
+    /// `start` does, having changed nothing. Safe from any thread, but it reads files and starts threads, so
+    /// a route that calls it should be heavy.
     void reload(const sluice::settings& changed);
     /// The same, with settings from the same sources as the current ones. The settings file is read again.
     void reload();
@@ -135,6 +156,7 @@ public:
 private:
     friend class test_client;
 
+    void add_follower(const std::string& section, detail::section_reader read);
     void add_catcher(async::unique_function<response(const request&)> catcher);
     void add_periodic(std::chrono::milliseconds interval, const std::string& executor, detail::step_body job);
 

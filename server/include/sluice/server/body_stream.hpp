@@ -19,7 +19,7 @@ public:
     static void describe(route_description& route);
 
     /// The next piece, valid until the next call, or nothing at the end. Throws `cancelled` if the rest
-    /// will never come.
+    /// will never come, and a `problem` if a compressed body is damaged or too large.
     task<std::optional<std::string_view>> next();
 
 private:

@@ -14,7 +14,7 @@ public:
     static form from_request(const request& req) { return form{form_data::from_request(req)}; }
     static void describe([[maybe_unused]] route_description& route) {
         if constexpr (detail::flat_record<T>) {
-            const std::string schema = detail::schema_of<T>(route);
+            const std::string schema = detail::schema_of(detail::shape_of<T>(), route);
             route.bodies.push_back({"application/x-www-form-urlencoded", schema});
             route.bodies.push_back({"multipart/form-data", schema});
             route.answers[status::bad_request];
@@ -26,7 +26,7 @@ public:
 
 private:
     explicit form(form_data sent)
-        : detail::holder<T>{detail::from_pairs<T>(sent.fields, "form field")},
+        : detail::holder<T>{detail::read_record<T>(sent.fields, detail::read_form_fields)},
           files_{std::move(sent.files)} {}
 
     std::vector<upload> files_;

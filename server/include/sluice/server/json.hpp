@@ -7,11 +7,11 @@
 
 #include <sluice/server/detail/holder.hpp>
 #include <sluice/server/detail/json_writer.hpp>
-#include <sluice/server/detail/shape.hpp>
+#include <sluice/server/detail/shape_of.hpp>
 #include <sluice/server/result.hpp>
 
-// JSON for bool, numbers, std::string, enums with BOOST_DESCRIBE_ENUM, structs with BOOST_DESCRIBE_STRUCT,
-// and std::optional, std::vector and string-keyed maps of those. All of it is safe from any thread.
+// JSON for the types that docs/types.md lists, and for any type that has a `converter`. All of it is safe
+// from any thread.
 
 namespace sluice {
 
@@ -35,17 +35,11 @@ concept json_document =
 /// that has no name throws `std::invalid_argument`.
 template <class T>
 [[nodiscard]] std::string to_json(const T& value) {
-    std::string text;
-    text.reserve(120);  // Saves a small document from repeated reallocation.
-    detail::write_json(text, value);
-    return text;
+    return detail::write_json(detail::any_slot(value));
 }
 
-/// Throws a `problem` with status 400 that says what is invalid, and where. Unknown members are skipped.
-///
-/// A missing member keeps its default. These members are required: a number or enum without a default, a
-/// string that starts empty, and a struct that has a required member. With g++, `int offset = 0` is also
-/// required if its struct holds a map.
+/// Throws a `problem` with status 400 that says what is invalid, and where. A member that is missing or
+/// `null` keeps its default, unless it is required: see `schema::require`.
 template <class T>
 [[nodiscard]] T from_json(std::string_view text) {
     T value = T();
@@ -53,7 +47,8 @@ template <class T>
     return value;
 }
 
-/// As an argument: the body, read as by `from_json` on the thread that runs the handler.
+/// As an argument: the body, read as by `from_json` on the thread that runs the handler. If `T` is a
+/// `std::optional`, the body may be empty.
 /// As a result, or converted to a `response`: an `application/json` answer with the status `Code`.
 /// It owns its value, and gives it by `*` and `->`.
 template <class T, status Code = status::ok>

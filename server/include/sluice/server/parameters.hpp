@@ -1,11 +1,9 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstddef>
 #include <string>
 #include <string_view>
 
+#include <sluice/server/detail/fixed_name.hpp>
 #include <sluice/server/detail/holder.hpp>
 #include <sluice/server/detail/text_input.hpp>
 #include <sluice/server/request.hpp>
@@ -17,27 +15,14 @@
 
 namespace sluice {
 
-namespace detail {
-
-/// A string literal as a template argument.
-template <std::size_t Size>
-struct fixed_name {
-    // NOLINTNEXTLINE(modernize-avoid-c-arrays): that is what a literal is.
-    consteval fixed_name(const char (&text)[Size]) { std::copy_n(text, Size, letters.begin()); }
-    [[nodiscard]] constexpr std::string_view view() const noexcept { return {letters.data(), Size - 1}; }
-
-    std::array<char, Size> letters{};
-};
-
-}  // namespace detail
-
 /// The value of `{Name}` in the route's pattern. If the pattern has none, adding the route throws
 /// `config_error`.
 template <detail::fixed_name Name, class T = std::string>
 class path : public detail::holder<T> {
-    static_assert(detail::is_scalar(detail::kind_of<T>),
-                  "a path value is a bool, a number, a std::string or an enum described with "
-                  "BOOST_DESCRIBE_ENUM");
+    static_assert(
+        detail::has_text_form<T>(),
+        "a path value is a bool, a number, a std::string, an enum described with BOOST_DESCRIBE_ENUM, "
+        "or a type whose sluice::converter gives one of those");
 
 public:
     using detail::holder<T>::holder;
@@ -58,7 +43,7 @@ template <detail::fixed_name Name, class T = std::string>
 class header : public detail::holder<T> {
     static_assert(detail::fits_text<T>,
                   "a header is a bool, a number, a std::string, an enum described with BOOST_DESCRIBE_ENUM, "
-                  "or a std::optional of one");
+                  "a type whose sluice::converter gives one of those, or a std::optional of one");
 
 public:
     using detail::holder<T>::holder;
@@ -74,15 +59,16 @@ public:
     }
 };
 
-/// The query, as a described struct with a member for each name. A repeated name fills a vector; any other
-/// member takes the first value. Members may be left out as for `from_json`.
+/// The query, as a described struct with a member for each name. A repeated name fills a list. A bool is true
+/// if any of its values is, and any other member takes its first value that is not empty. Members may be left
+/// out as for `from_json`.
 template <class T>
 class query : public detail::holder<T> {
 public:
     using detail::holder<T>::holder;
 
     static query from_request(const request& req) {
-        return query{detail::from_pairs<T>(req.query(), "query value")};
+        return query{detail::read_record<T>(req, detail::read_query)};
     }
 
     static void describe([[maybe_unused]] route_description& route) {

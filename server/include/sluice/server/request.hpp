@@ -84,10 +84,11 @@ public:
         return convert<T>(param_text(name), "path value", name);
     }
 
-    /// The first query value of that name, decoded and converted as `param` does.
+    /// The first query value of that name, decoded and converted as `param` does. A `bool` is true if any of
+    /// its values is, or if the name stands alone, as in `?verbose`.
     template <detail::text_convertible T = std::string>
     [[nodiscard]] std::optional<T> query(std::string_view name) const {
-        std::optional<std::string> text = query_text(name);
+        std::optional<std::string> text = query_text(name, std::same_as<T, bool>);
         return text ? std::optional{convert<T>(std::move(*text), "query value", name)} : std::nullopt;
     }
     [[nodiscard]] text_pairs query() const;
@@ -140,7 +141,7 @@ private:
     ~request() = default;
 
     [[nodiscard]] std::string param_text(std::string_view name) const;
-    [[nodiscard]] std::optional<std::string> query_text(std::string_view name) const;
+    [[nodiscard]] std::optional<std::string> query_text(std::string_view name, bool is_flag) const;
     void attach_erased(const detail::attachment_kind& kind, std::shared_ptr<const void> value);
     [[nodiscard]] const void* find_erased(const detail::attachment_kind& kind) const;
     [[noreturn]] static void refuse(std::string_view kind, std::string_view name, std::string_view expected);

@@ -6,6 +6,7 @@
 #include <utility>
 #include <variant>
 
+#include <sluice/server/detail/fixed_name.hpp>
 #include <sluice/server/request.hpp>
 #include <sluice/server/response.hpp>
 #include <sluice/server/route_description.hpp>
@@ -63,6 +64,10 @@ void describe_if_able([[maybe_unused]] route_description& route) {
     }
 }
 
+/// Adds the fields to each status of success that `describe_result` gives.
+void describe_headers(route_description& route, void (*describe_result)(route_description&),
+                      std::initializer_list<std::string_view> names);
+
 }  // namespace detail
 
 /// An empty optional gives a 404.
@@ -90,8 +95,8 @@ struct result<std::variant<T...>> {
 };
 
 /// A result: wraps another result, and sets these header fields on its response, replacing any of the same
-/// names. It owns the result and the fields.
-template <detail::known_result T>
+/// names. `Names` are the fields that the OpenAPI document lists. It owns the result and the fields.
+template <detail::known_result T, detail::fixed_name... Names>
 class with_headers {
 public:
     with_headers(T value, text_pairs fields) : value_(std::move(value)), fields_{std::move(fields)} {}
@@ -108,7 +113,12 @@ public:
         return answer;
     }
 
-    static void describe(route_description& route) { detail::describe_if_able<result<T>>(route); }
+    static void describe(route_description& route) {
+        detail::describe_if_able<result<T>>(route);
+        if constexpr (sizeof...(Names) > 0) {
+            detail::describe_headers(route, detail::describe_if_able<result<T>>, {Names.view()...});
+        }
+    }
 
 private:
     T value_;

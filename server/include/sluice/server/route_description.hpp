@@ -10,17 +10,25 @@ namespace sluice {
 
 namespace detail {
 
+inline constexpr const char* bytes_schema = R"({"type":"string","format":"binary"})";
+
 /// What a handler's argument and result types require of the server.
 struct handler_needs {
     /// Whether the handler is called before the body has arrived.
     bool streams_body = false;
     /// Why the handler cannot run in a worker process, and how to fix that. Empty if it can.
     std::string local_only_reason;
+    /// Whether an argument reads the body, which must then be in a coding that the server can decode.
+    bool reads_body = false;
 };
 
 /// Whether a handler with an argument of this type is called before the body has come.
 template <class Argument>
 inline constexpr bool streams_body = false;
+
+/// Whether a handler of this type serves a folder, whose URL ends in a slash.
+template <class Handler>
+inline constexpr bool serves_folder = false;
 
 }  // namespace detail
 
@@ -33,6 +41,7 @@ struct route_description {
         std::string place;  // "path", "query", "header" or "cookie"
         bool required = true;
         std::string schema = "{}";
+        std::string description{};
     };
 
     struct content {
@@ -52,6 +61,11 @@ struct route_description {
 
     /// For sluice's own use.
     detail::handler_needs needs;
+
+    /// The names of the header fields that responses have, by status.
+    std::map<status, std::vector<std::string>> answer_headers;
+    /// Whether a request may have none of the `bodies`.
+    bool body_is_optional = false;
 };
 
 }  // namespace sluice

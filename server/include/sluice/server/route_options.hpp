@@ -76,6 +76,20 @@ struct route_options {
     /// once, and any other gets the grace period to finish. By default, only an event stream that is not made
     /// on an executor is endless.
     std::optional<bool> endless{};
+    /// False hands the handler a compressed body as it came, with its `Content-Encoding`. True decodes it,
+    /// and refuses a coding that sluice lacks. The default does the same, except that it passes an unknown
+    /// coding on to a handler that reads the body only through `request::body()`.
+    std::optional<bool> decode_body{};
+
+    // More for the OpenAPI document.
+    /// By default it is made from the method and the pattern, as in "getItemsById".
+    std::string operation_id{};
+    /// In Markdown.
+    std::string description{};
+    /// The media type of a successful response whose C++ type does not tell it, such as "text/event-stream".
+    std::string produces{};
+    /// The same for a body that is read as an `upload`, a `body_stream` or `request::body()`.
+    std::string consumes{};
 };
 
 inline namespace literals {

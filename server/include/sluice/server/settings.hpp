@@ -43,7 +43,8 @@ public:
     [[nodiscard]] command requested() const noexcept { return requested_; }
     /// Whether `--worker` was given.
     [[nodiscard]] bool is_worker() const noexcept { return worker_; }
-    /// Every key read so far, with its effective value. The credentials in a Redis URL are masked.
+    /// Every key read so far, with its effective value. Secrets, and the credentials in a Redis URL, are
+    /// masked.
     [[nodiscard]] std::string to_toml() const;
     /// Fresh settings from the same sources, with the file read again and no key yet marked as read. Throws
     /// as `from_file` does.

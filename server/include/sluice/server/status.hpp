@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <iosfwd>
 #include <string_view>
 
 // Plain values and static strings, safe from any thread.
@@ -52,6 +53,12 @@ enum class status : std::uint16_t {
 
 /// "Not Found" for 404, and so on. Empty for a status that has none.
 [[nodiscard]] std::string_view reason_phrase(status code) noexcept;
+
+/// As in "404 Not Found", so that a test framework can show it.
+template <class Traits>
+std::basic_ostream<char, Traits>& operator<<(std::basic_ostream<char, Traits>& out, status code) {
+    return out << static_cast<int>(code) << (reason_phrase(code).empty() ? "" : " ") << reason_phrase(code);
+}
 
 namespace detail {
 /// Throws `std::invalid_argument` unless a response can have that status.

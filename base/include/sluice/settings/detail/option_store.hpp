@@ -26,8 +26,12 @@ struct option_entry {
 
 /// A key that was read, and the value that the read returned.
 struct effective_option {
-    using typed_value =
-        std::variant<bool, std::int64_t, std::uint64_t, double, std::string, std::vector<std::string>>;
+    /// Stands for the value of a secret.
+    struct hidden {
+        bool operator==(const hidden&) const noexcept { return false; }
+    };
+    using typed_value = std::variant<hidden, bool, std::int64_t, std::uint64_t, double, std::string,
+                                     std::vector<std::string>>;
 
     std::string key;
     typed_value value;
@@ -46,9 +50,12 @@ public:
     [[nodiscard]] std::vector<option_entry> entries() const;
     /// The entry that gives `key` its value.
     [[nodiscard]] std::optional<option_entry> find(std::string_view key) const;
+    /// Whether `key` has a value that was given after any of `other`.
+    [[nodiscard]] bool overrides(std::string_view key, std::string_view other) const;
     [[nodiscard]] bool contains(std::string_view key) const;
     [[nodiscard]] std::vector<std::string> sections(std::string_view parent) const;
 
+    /// A key that was once read as a secret stays hidden.
     void record(effective_option read);
     /// The keys in `section` that were read, in the order of their first read.
     [[nodiscard]] std::vector<effective_option> effective(std::string_view section = {}) const;

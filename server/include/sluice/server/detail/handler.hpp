@@ -19,6 +19,7 @@ struct handler {
     async::unique_function<task<response>(const request&)> coroutine{};
     void (*describe)(route_description&) = nullptr;
     bool streams_body = false;
+    bool serves_folder = false;
 };
 
 template <class Parameter>
@@ -111,6 +112,7 @@ handler make_handler([[maybe_unused]] Function function, type_list<Parameters...
     handler made;
     if constexpr (takes_known && copies_no_request && gives_known) {
         made.describe = describe_handler<answer, Parameters...>;
+        made.serves_folder = serves_folder<Function>;
         made.streams_body = (streams_body<std::remove_cvref_t<Parameters>> || ...);
         if constexpr (async::detail::is_task<returned>) {
             made.coroutine = [function = std::move(function)](const request& req) {

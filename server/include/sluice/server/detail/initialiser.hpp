@@ -51,7 +51,8 @@ bool is_written_by_construction() {
 /// For a member whose initial value is zero.
 template <class T, auto Pointer>
 bool has_initialiser() {
-    if constexpr (std::is_scalar_v<std::remove_reference_t<decltype(std::declval<T&>().*Pointer)>>) {
+    if constexpr (std::is_scalar_v<std::remove_reference_t<decltype(std::declval<T&>().*Pointer)>> &&
+                  requires { ::new T; }) {
         return is_written_by_construction<T, Pointer>();
     } else {
         return false;

@@ -1,0 +1,58 @@
+#include "runtime/json_log.hpp"
+
+#include <fmt/format.h>
+
+#include <sluice/async/logger.hpp>
+#include <sluice/server/json.hpp>
+#include <sluice/text/detail/syntax.hpp>
+
+namespace sluice::detail {
+namespace {
+
+class json_log_formatter final : public spdlog::formatter {
+    void format(const spdlog::details::log_msg& entry, spdlog::memory_buf_t& line) override {
+        const async::detail::log_record plain{{}, {entry.payload.data(), entry.payload.size()}, {}};
+        const async::detail::log_record& record =
+            async::detail::log_record::current ? *async::detail::log_record::current : plain;
+        const auto add = [&](std::string_view name, std::string_view json) {
+            fmt::format_to(std::back_inserter(line), ",{}:{}", json_string(name), json);
+        };
+        const spdlog::string_view_t level = spdlog::level::to_string_view(entry.level);
+        fmt::format_to(std::back_inserter(line), R"({{"time":{},"level":"{}")",
+                       to_json(std::chrono::floor<std::chrono::milliseconds>(entry.time)),
+                       entry.level == spdlog::level::warn ? "warn" : level);
+        add("message", json_string(record.message));
+
+        constexpr std::string_view trace_mark = "trace=";
+        std::string_view request_id;
+        std::string_view trace_id;
+        for (std::string_view rest = record.tag; !rest.empty();) {
+            const std::string_view word = cut(rest, ' ');
+            word.starts_with(trace_mark) ? trace_id = word.substr(trace_mark.size()) : request_id = word;
+        }
+        for (const auto& [name, id] :
+             {std::pair{"request_id", request_id}, std::pair{"trace_id", trace_id}}) {
+            if (!id.empty()) {
+                add(name, json_string(id));
+            }
+        }
+        for (const async::log_field& each : record.fields) {
+            const bool is_taken = list_contains("time,level,message,request_id,trace_id", each.name());
+            add(fmt::format("{}{}", is_taken ? "_" : "", each.name()),
+                each.is_text() ? json_string(each.value()) : std::string{each.value()});
+        }
+        line.append(std::string_view{"}\n"});
+    }
+
+    [[nodiscard]] std::unique_ptr<spdlog::formatter> clone() const override {
+        return make_json_log_formatter();
+    }
+};
+
+}  // namespace
+
+std::unique_ptr<spdlog::formatter> make_json_log_formatter() {
+    return std::make_unique<json_log_formatter>();
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,45 @@
+#include <sluice/server/json.hpp>
+#include <sluice/text/detail/syntax.hpp>
+
+#include "http/field_lists.hpp"
+#include "http/request_data.hpp"
+#include "typed/json_reader.hpp"
+
+namespace sluice::detail {
+namespace {
+
+bool is_json_type(std::string_view content_type) noexcept {
+    std::string_view subtype = trim(cut(content_type, ';'));
+    const std::string_view type = cut(subtype, '/');
+    return equals_ignoring_case(type, "application") &&
+           equals_ignoring_case(subtype.substr(subtype.rfind('+') + 1), "json");
+}
+
+/// Guards against CSRF. Any site can make a browser post a form or plain text with the user's cookies, but a
+/// JSON type needs a preflight. So cross-site requests must have a JSON Content-Type; `curl -d` and the like
+/// need not. On plain HTTP, browsers send `Sec-Fetch-Site` only to localhost.
+bool may_be_from_another_site(const request& req) {
+    const std::optional<std::string_view> origin = req.header("Origin");
+    if (!origin) {
+        return false;
+    }
+    const std::optional<std::string_view> site = req.header("Sec-Fetch-Site");
+    return site ? site != "same-origin" : !is_own_origin(*origin, req);
+}
+
+}  // namespace
+
+void read_json_body(const request& req, slot target) {
+    if (may_be_from_another_site(req) && !is_json_type(req.header("Content-Type").value_or(""))) {
+        throw problem{status::unsupported_media_type,
+                      "a browser must send this body with 'Content-Type: application/json'"};
+    }
+    json_scanner source{req.body(), request_data::of(req).bounds->json_depth, "limits.json_depth"};
+    if (target.type->kind == value_kind::optional && source.peek() == '\0') {
+        source.expect_end();
+    } else {
+        json_reader{source}.read_document(target);
+    }
+}
+
+}  // namespace sluice::detail
