@@ -55,6 +55,12 @@ struct some_database {
 extern some_database database;
 extern some_database accounts;
 
+struct task_store {
+    static void create_tables(const std::string& file);
+    std::string file;
+    std::optional<user> find(int id);
+};
+
 struct some_game {
     void advance();
     int score;

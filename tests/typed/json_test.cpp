@@ -9,27 +9,13 @@
 
 #include <sluice/server/boost_json.hpp>
 
+#include "refusals.hpp"
 #include "shop.hpp"
 
 namespace sluice::testing {
 namespace {
 
 using namespace std::literals;
-
-template <class T>
-std::string reread(std::string_view text) {
-    return to_json(from_json<T>(text));
-}
-
-template <class T>
-std::string complaint(std::string_view text) {
-    try {
-        return "accepted as " + reread<T>(text);
-    } catch (const problem& refusal) {
-        CHECK(refusal.code() == status::bad_request);
-        return std::string{refusal.detail()};
-    }
-}
 
 struct serialized_job {
     shop::numbered owner;
@@ -87,17 +73,18 @@ TEST_CASE("a value that does not fit is named, with what was expected") {
           "the field 'items[2].size' must be an integer from 0 to 255");
     CHECK(complaint<shop::order>(R"({"id":1,"items":[{"size":3}]})") ==
           "the field 'items[0].name' is missing; it must be a string");
-    CHECK(complaint<shop::order>(R"({"prices":{"cup":"2"}})") ==
-          "the field 'prices.cup' must be a finite number");
-    CHECK(complaint<shop::order>(R"({"items":{}})") == "the field 'items' must be an array");
-    CHECK(complaint<shop::order>(R"({"is_gift":1})") == "the field 'is_gift' must be true or false");
-    CHECK(complaint<shop::item>(R"({"name":null})") == "the field 'name' must be a string");
+    CHECK(complaint<shop::order>(R"({"prices":{"cup":"two"}})") ==
+          "the field 'prices.cup' must be a finite number, not a string");
+    CHECK(complaint<shop::order>(R"({"items":{}})") == "the field 'items' must be an array, not an object");
+    CHECK(complaint<shop::order>(R"({"is_gift":1})") ==
+          "the field 'is_gift' must be true or false, not a number");
+    CHECK(complaint<shop::item>(R"({"name":null})") == "the field 'name' must be a string, not null");
     CHECK(complaint<shop::item>(R"({"paint":"pink"})") ==
           "the field 'paint' must be one of 'red', 'green', 'blue'");
     CHECK(complaint<std::vector<std::vector<bool>>>("[[],[true,0]]") ==
-          "the field '[1][1]' must be true or false");
-    CHECK(complaint<shop::item>("[]") == "the JSON must be an object");
-    CHECK(complaint<std::map<std::string, bool>>("{\"" + std::string(9999, 'k') + "\":1}").size() < 120);
+          "the field '[1][1]' must be true or false, not a number");
+    CHECK(complaint<shop::item>("[]") == "the JSON must be an object, not an array");
+    CHECK(complaint<std::map<std::string, bool>>("{\"" + std::string(9999, 'k') + "\":1}").size() < 130);
 }
 
 TEST_CASE("numbers are exact, or refused") {
@@ -106,7 +93,7 @@ TEST_CASE("numbers are exact, or refused") {
     CHECK(reread<std::vector<unsigned>>("[2.0, 1e3, -0]") == "[2,1000,0]");
     CHECK(reread<std::vector<float>>("[1e-60, 1e-999, 7]") == "[0.0,0.0,7.0]");
     for (const auto* text :
-         {"9223372036854775808", "-9223372036854775809", "1.5", "9007199254740993.0", "\"1\""}) {
+         {"9223372036854775808", "-9223372036854775809", "1.5", "9007199254740993.0", "\"1.5\""}) {
         CHECK(complaint<std::int64_t>(text).starts_with("the JSON must be an integer"));
     }
     CHECK(complaint<unsigned>("-1") == "the JSON must be an integer from 0 to 4294967295");
@@ -116,7 +103,8 @@ TEST_CASE("numbers are exact, or refused") {
 
 TEST_CASE("a syntax error says where it is") {
     const auto explained = complaint<boost::json::value>;
-    CHECK(explained("{\r\n \"é\": oops}") == "the JSON is not valid at line 2, column 7: syntax error");
+    CHECK(explained("{\r\n \"é\": oops}") ==
+          "the JSON is not valid at line 2, column 7: a string must be in double quotes");
     CHECK(explained("[1,") == "the JSON is not valid at line 1, column 4: it ends too early");
     CHECK(explained("{} x") == "the JSON is not valid at line 1, column 4: there is more after its end");
     CHECK(explained("[\"caf\xE9 au lait\"]") ==
@@ -139,7 +127,7 @@ TEST_CASE("Boost.JSON's types hold any document, alone or as a member") {
     CHECK(reread<boost::json::value>(text) == text);
     CHECK(reread<boost::json::object>(text) == text);
     CHECK(reread<boost::json::array>("[[],[null],[[1]]]") == "[[],[null],[[1]]]");
-    CHECK(complaint<boost::json::array>(text) == "the JSON must be an array");
+    CHECK(complaint<boost::json::array>(text) == "the JSON must be an array, not an object");
     CHECK(to_json(from_json<serialized_job>(R"({"owner":{"id":1},"extra":)" + text + "}").extra) == text);
 }
 

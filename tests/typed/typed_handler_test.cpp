@@ -1,22 +1,12 @@
 #include <sluice/server/boost_json.hpp>
 #include <sluice/sluice.hpp>
 
+#include "refusals.hpp"
 #include "server_support/test_server.hpp"
 #include "shop.hpp"
 
 namespace sluice::testing {
 namespace {
-
-struct problem_body {
-    std::string detail;
-};
-BOOST_DESCRIBE_STRUCT(problem_body, (), (detail))
-
-std::string refusal(const response& answer, status expected = status::bad_request) {
-    CHECK(answer.code() == expected);
-    CHECK(answer.header("Content-Type") == "application/problem+json");
-    return from_json<problem_body>(answer.body()).detail;
-}
 
 struct booking {
     std::string name;
@@ -85,7 +75,7 @@ TEST_CASE("a query fills a struct") {
     CHECK(refusal(client.get("/search?text=a&max_price=nan")) ==
           "the query value 'max_price' must be a finite number");
     CHECK(refusal(client.get("/search?text=a&sizes=1&sizes=x"))
-              .starts_with("the query value 'sizes' must be an"));
+              .starts_with("the query value 'sizes[1]' must be an"));
 }
 
 TEST_CASE("a header is required unless it is optional") {
@@ -117,7 +107,7 @@ TEST_CASE("a JSON body reaches light, heavy and coroutine handlers alike") {
         CHECK(answer.header("Content-Type") == "application/json");
         CHECK(answer.body() == R"({"name":"cup","size":1,"paint":null})");
         CHECK(refusal(client.post(target, R"({"id":1,"items":[7]})")) ==
-              "the field 'items[0]' must be an object");
+              "the field 'items[0]' must be an object, not a number");
         CHECK(refusal(client.post(target, "")) == "the JSON is empty");
     }
 }

@@ -10,6 +10,22 @@ namespace {
 enum class colour { red, green };
 BOOST_DESCRIBE_ENUM(colour, red, green)
 
+struct fruit {
+    int seeds = 1;
+};
+BOOST_DESCRIBE_STRUCT(fruit, (), (seeds))
+void describe_schema(schema<fruit>& s) {
+    s.tag("kind", "fruit").refuse_unknown().member(&fruit::seeds).range(0, 9);
+}
+
+struct twig {
+    std::vector<std::variant<fruit, twig>> parts;
+};
+BOOST_DESCRIBE_STRUCT(twig, (), (parts))
+void describe_schema(schema<twig>& s) {
+    s.tag("kind", "twig");
+}
+
 struct tree {
     std::string name = "none";
     std::int8_t small = 1;
@@ -21,8 +37,10 @@ struct tree {
     std::map<std::string, std::optional<std::int64_t>> counts;
     boost::json::value extra;
     std::vector<tree> children;
+    twig top;
 };
-BOOST_DESCRIBE_STRUCT(tree, (), (name, small, large, ratio, exact, paint, flags, counts, extra, children))
+BOOST_DESCRIBE_STRUCT(tree, (),
+                      (name, small, large, ratio, exact, paint, flags, counts, extra, children, top))
 
 template <class T>
 void check_as(const request& req) {
@@ -44,6 +62,18 @@ void check_json(std::string_view input) {
     check_as<tree>(req);
     check_as<boost::json::value>(req);
 
+    // The other parser refuses half of a surrogate pair, and has its own limits on numbers and depth.
+    if (boost::system::error_code error;
+        boost::json::parse(input, error), error == boost::json::error::syntax &&
+                                              input.find("\\u") == std::string_view::npos &&
+                                              !input.starts_with('\xEF')) {
+        try {
+            std::ignore = from_json<boost::json::value>(input);
+            expect(false, "what another parser refuses is not accepted");
+        } catch (const problem&) {  // NOLINT(bugprone-empty-catch): that is the property
+        }
+    }
+
     const std::string quoted = to_json(input);
     expect(to_json(from_json<std::string>(quoted)) == quoted, "any bytes can be written as a string");
 }
@@ -56,6 +86,7 @@ target json_target() {
         check_json,
         {R"({"name":"\u00e9\ud83d\ude00\n","small":-128,"large":18446744073709551615,"ratio":1e-3,"exact":null,"paint":"red",)"
          R"("flags":[true,false],"counts":{"a":2.0,"b":null},"extra":[{"a":-0.0},1e308],"other":{"x":[]},"children":[{"children":[{}]}]})",
+         R"({"top":{"parts":[{"parts":[{"seeds":"2","kind":"fruit"}],"kind":"twig"}]},"small":null})",
          "\xEF\xBB\xBF [1, 2.5e+10, \"\xC3\xA9\"]"}};
 }
 

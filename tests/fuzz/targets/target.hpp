@@ -28,6 +28,7 @@ inline void expect(bool holds, std::string_view property) {
     }
 }
 
+target codings_target();
 target cookies_target();
 target fields_target();
 target http1_target();
@@ -37,12 +38,13 @@ target multipart_target();
 target ranges_target();
 target settings_target();
 target urls_target();
+target values_target();
 target websocket_target();
 
 inline auto all_targets() {
-    return std::array{http1_target(),  urls_target(),     multipart_target(), cookies_target(),
-                      ranges_target(), fields_target(),   json_target(),      settings_target(),
-                      jobs_target(),   websocket_target()};
+    return std::array{http1_target(),  urls_target(),      multipart_target(), cookies_target(),
+                      ranges_target(), fields_target(),    json_target(),      settings_target(),
+                      jobs_target(),   websocket_target(), values_target(),    codings_target()};
 }
 
 }  // namespace sluice::fuzz
