@@ -15,3 +15,6 @@ target_compile_features(sluice-echo-client PRIVATE cxx_std_20)
 
 add_custom_target(figures)
 add_dependencies(figures sluice-floor sluice-echo-client sluice-figures sluice-pools sluice-reference sluice-bench)
+if(TARGET sluice-example-search)
+    add_dependencies(figures sluice-example-search)
+endif()

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
+from batching import batching
 from bulk import bulk
 from cost import FLOOR, WRK, cost, threads
 from growth import growth
@@ -20,6 +21,7 @@ from overload import overload
 from servers import (
     BENCH,
     PROGRAMS,
+    RESULTS,
     ROOT,
     ROUNDS,
     cost_ratio,
@@ -33,7 +35,6 @@ from servers import (
 )
 
 HERE = Path(__file__).parent
-RESULTS = ROOT / "build/bench"
 REFERENCE = own("sluice-reference")
 
 
@@ -124,7 +125,7 @@ def compare(_: list[str]) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[list[str]], None]] = [cost, threads, http2, isolation, bulk, overload, routes, growth, pools, generator, redis, compare]
+    parts: list[Callable[[list[str]], None]] = [cost, threads, http2, isolation, bulk, overload, batching, routes, growth, pools, generator, redis, compare]
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")

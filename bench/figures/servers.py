@@ -15,6 +15,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAMS = ROOT / "build/release/bin"
+RESULTS = ROOT / "build/bench"
 BENCH = str(PROGRAMS / "sluice-bench")
 ROUNDS = 5
 

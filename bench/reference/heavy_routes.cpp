@@ -47,6 +47,35 @@ runner compute(const request& req) {
     return who_ran(req);
 }
 
+struct number {
+    std::int32_t n;
+};
+BOOST_DESCRIBE_STRUCT(number, (), (n))
+
+struct squared {
+    std::int64_t square;
+    std::size_t batch;
+};
+BOOST_DESCRIBE_STRUCT(squared, (), (square, batch))
+
+auto square_all(std::span<const sluice::query<number>> items) {
+    using namespace std::chrono_literals;
+    std::this_thread::sleep_for(20ms + 500us * items.size());
+    std::vector<std::variant<squared, sluice::problem>> results;
+    for (const sluice::query<number>& each : items) {
+        if (each->n == 13) {
+            throw std::runtime_error{"the batch holds 13"};
+        }
+        if (each->n < 0) {
+            results.emplace_back(
+                sluice::problem{sluice::status::unprocessable_content, "n must not be negative"});
+        } else {
+            results.emplace_back(squared{std::int64_t{each->n} * each->n, items.size()});
+        }
+    }
+    return results;
+}
+
 }  // namespace
 
 void add_heavy_routes(sluice::app& app) {
@@ -67,6 +96,7 @@ void add_heavy_routes(sluice::app& app) {
     });
     app.post("/heavy/echo", {.executor = "default", .decode_body = true},
              [](const request& req) { return response{req.body(), sluice::media::binary}; });
+    app.get("/heavy/batch", heavy, sluice::batched({.max_size = 32}, square_all));
     app.get("/heavy/throw", heavy, [] { throw std::runtime_error{"secret detail"}; });
 }
 

@@ -23,7 +23,10 @@ detail::executor_state& detail::state_of(const executor& target) noexcept {
 
 detail::executor_state::executor_state(const std::string& name, async::logger log, metrics& registry,
                                        deadlock_detector& deadlocks, std::shared_ptr<cpu_pacer> pacer)
-    : queue{std::make_shared<job_queue>(std::move(pacer))}, log{std::move(log)}, deadlocks{&deadlocks} {
+    : queue{std::make_shared<job_queue>(std::move(pacer))},
+      log{std::move(log)},
+      deadlocks{&deadlocks},
+      registry{&registry} {
     const metric_labels own{{"executor", name}};
     constexpr std::array<const char*, job_outcome_count> outcome_names{
         "ran",           "cancelled",        "expired",          "shed",       "refused_queue",

@@ -35,6 +35,16 @@ void prepare_worker(std::string_view executor, std::size_t index, int nice) {
     }
 }
 
+template <class Action>
+std::exception_ptr failure_of(Action action) noexcept {
+    try {
+        action();
+        return nullptr;
+    } catch (...) {
+        return std::current_exception();
+    }
+}
+
 queue_policy read_policy(const options& settings) {
     const queue_policy usual;
     return {.max_queue = settings.get("max_queue", usual.max_queue, 0, std::size_t{1} << 30U),
@@ -65,6 +75,11 @@ struct executor_set::plan::part {
     std::unique_ptr<installed_backend> backend;
     std::vector<effective_option> backend_settings;
     queue_policy policy;
+    std::shared_ptr<warm_up> readiness;
+    /// How many workers the backend starts at once, and prepares with `on_worker_start`.
+    std::size_t eager_workers = 0;
+
+    void await_workers() const { readiness->wait_for(eager_workers); }
 };
 
 executor_set::executor_set(async::logger log, metrics& registry, async::scheduler& main,
@@ -108,8 +123,21 @@ executor_set::entry& executor_set::entry_for(const std::string& name) {
     if (!found.instance) {
         found.instance.reset(
             new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, *deadlocks_, pacer_)});
+        const std::scoped_lock lock{states_mutex_};
+        states_[name] = state_of(*found.instance).states;
     }
     return found;
+}
+
+std::shared_ptr<const worker_states> executor_set::states_of(const std::string& name) const {
+    const std::scoped_lock lock{states_mutex_};
+    const auto found = states_.find(name);
+    return found == states_.end() ? std::make_shared<worker_states>() : found->second;
+}
+
+bool executor_set::has_worker_state() const {
+    const std::scoped_lock lock{states_mutex_};
+    return std::ranges::any_of(states_, [](const auto& each) { return !each.second->is_empty(); });
 }
 
 executor_set::plan executor_set::read(const options& section, bool for_worker) const {
@@ -140,8 +168,17 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
         settings.choose("backend", name == "main" ? "poll" : "priority", backends_.names());
     const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, max_threads);
     const int nice = settings.get("nice", default_nice(), -20, 19);
-    const backend_setup setup{name, threads, settings, log_,
-                              [name, nice](std::size_t index) { prepare_worker(name, index, nice); }};
+    const std::shared_ptr<const worker_states> states = states_of(name);
+    const auto readiness = std::make_shared<warm_up>();
+    const auto on_worker_start = [name, nice, states, readiness](std::size_t index) {
+        const std::exception_ptr unprepared = failure_of([&] { prepare_worker(name, index, nice); });
+        const std::exception_ptr stateless = failure_of([&] { states->make_for_this_thread(); });
+        readiness->arrive(stateless);
+        if (unprepared || stateless) {
+            std::rethrow_exception(stateless ? stateless : unprepared);
+        }
+    };
+    const backend_setup setup{name, threads, settings, log_, on_worker_start};
 
     auto made = std::make_unique<installed_backend>(installed_backend{
         chosen, backends_.make(chosen, setup), make_remote_backend(chosen, setup, *metrics_)});
@@ -155,6 +192,8 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
     }
     plan::part& part = *to.parts.emplace_back(std::make_shared<plan::part>());
     part.name = name;
+    part.readiness = readiness;
+    part.eager_workers = made->local && starts_own_workers(chosen) && !states->is_empty() ? threads : 0;
     part.backend = std::move(made);
     part.backend_settings = store_of(settings).effective(settings.name());
     part.policy = read_policy(settings);
@@ -167,6 +206,11 @@ void executor_set::apply(const plan& next) {
             part->backend.reset();
         } else {
             part->backend->start();
+        }
+    }
+    for (const auto& part : next.parts) {
+        if (part->backend) {
+            part->await_workers();
         }
     }
 

@@ -8,6 +8,7 @@
 
 #include "deadlock_detector.hpp"
 #include "queue/job_queue.hpp"
+#include "worker_states.hpp"
 
 namespace sluice::detail {
 
@@ -20,7 +21,9 @@ struct executor_state {
     async::logger log;
     /// The same one for all the executors of an app.
     deadlock_detector* deadlocks;
+    std::shared_ptr<worker_states> states = std::make_shared<worker_states>();
 
+    metrics* registry;
     std::array<counter*, job_outcome_count> outcomes{};
     counter* overruns;
     histogram* queue_wait;

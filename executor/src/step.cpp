@@ -36,22 +36,29 @@ job_options options_for_step(const request_scope& scope) {
     return options;
 }
 
+/// What a step runs: a function of its own, or else its part of a batch.
+struct step_work {
+    std::uintptr_t identity = 0;
+    step_body body{};
+    batch_member* member = nullptr;
+};
+
 /// The wait for one function that runs on an executor. `scope` is null outside a request.
 class step final : public async::detail::operation, private job {
 public:
-    step(executor& target, std::uintptr_t identity, step_body body, request_scope* scope)
-        : job{async::io_context::current()},
-          target_{&target},
-          identity_{identity},
-          body_{std::move(body)},
-          scope_{scope} {}
+    step(executor& target, step_work work, request_scope* scope)
+        : job{async::io_context::current()}, target_{&target}, work_{std::move(work)}, scope_{scope} {}
 
     void await_resume() const { result_.take(); }
 
 private:
     void begin(async::io_context& loop) override {
         job_options options = scope_ ? options_for_step(*scope_) : job_options{};
-        options.kind.step = identity_;
+        options.kind.step = work_.identity;
+        options.batch = work_.member;
+        if (work_.member) {
+            work_.member->unwanted = stop_.get_token();
+        }
         charges_bytes_ = scope_ && !std::exchange(scope_->request().bytes_are_charged, true);
         options.bytes = charges_bytes_ ? options.bytes : 0;
         submit(*target_, options);
@@ -96,7 +103,7 @@ private:
     void run() noexcept override {
         try {
             const async::detail::log_tag_scope tagged{scope_ ? &scope_->request().trace_tag : nullptr};
-            body_(stop_.get_token());
+            work_.body(stop_.get_token());
         } catch (...) {
             result_.error = std::current_exception();
         }
@@ -143,8 +150,7 @@ private:
     }
 
     executor* target_;
-    std::uintptr_t identity_;
-    step_body body_;
+    step_work work_;
     request_scope* scope_;
     bool charges_bytes_ = false;
     std::stop_source stop_;
@@ -156,20 +162,27 @@ private:
 };
 
 /// Submits the step from the present thread. It is cancelled with its awaiter, and with the request's steps.
-task<> submit_step(executor& target, std::uintptr_t identity, step_body body, request_scope* scope) {
+task<> submit_step(executor& target, step_work work, request_scope* scope) {
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     std::stop_source either;
     const auto stop_either = [&either] { either.request_stop(); };
     const std::stop_callback on_stop{std::exchange(inherited.stop, either.get_token()), stop_either};
     const std::stop_callback on_abandon{
         scope ? scope->request().cancel.token(stop_scope::steps) : std::stop_token{}, stop_either};
-    step running{target, identity, std::move(body), scope};
+    step running{target, std::move(work), scope};
     co_await running;
 }
 
-}  // namespace
+void run_here(const step_work& work, const std::stop_token& stop) {
+    if (work.member) {
+        work.member->unwanted = stop;
+        run_batch({&work.member, 1});
+    } else {
+        work.body(stop);
+    }
+}
 
-task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
+task<> await_work(executor& target, step_work work) {
     const async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     request_scope* const scope = request_scope::of(inherited.context);
     if (scope && scope->held_worker &&
@@ -177,7 +190,7 @@ task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
          state_of(target).queue->workers() == installed_backend::unlimited)) {
         // Waiting for a second worker could leave every worker waiting, and `inline` would use the I/O
         // thread.
-        body(inherited.stop);
+        run_here(work, inherited.stop);
         co_return;
     }
     if (inherited.stop.stop_requested()) {
@@ -191,12 +204,22 @@ task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
     co_await async::detail::resume_on{submitter};
     async::detail::outcome_of<void> result;
     try {
-        co_await submit_step(target, identity, std::move(body), scope);
+        co_await submit_step(target, std::move(work), scope);
     } catch (...) {
         result.error = std::current_exception();
     }
     co_await async::detail::resume_on{caller};
     result.take();
+}
+
+}  // namespace
+
+task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
+    return await_work(target, {identity, std::move(body)});
+}
+
+task<> await_batch_step(executor& target, batch_member& member) {
+    return await_work(target, {.member = &member});
 }
 
 }  // namespace sluice::detail

@@ -8,6 +8,7 @@
 
 #include <doctest/doctest.h>
 
+#include <sluice/executor/detail/batch.hpp>
 #include <sluice/executor/detail/completion_batch.hpp>
 #include <sluice/executor/detail/job.hpp>
 
@@ -19,7 +20,31 @@ namespace {
 
 using detail::job_outcome;
 
+/// Its inputs are flags. It throws if one is set.
+struct touchy_function final : detail::batch_function {
+    struct call final : detail::batch_call {
+        void* inputs() noexcept override { return &flags; }
+        std::size_t invoke(const std::stop_token&) override {
+            return std::ranges::count(flags, true) > 0 ? throw std::runtime_error{"spoilt"} : flags.size();
+        }
+        void* result(std::size_t) noexcept override { return nullptr; }
+
+        std::vector<bool> flags;
+    };
+
+    explicit touchy_function(async::duration wait) {
+        max_size = 4;
+        max_weight = 9;
+        linger = wait;
+    }
+    [[nodiscard]] std::unique_ptr<detail::batch_call> make_call() const override {
+        return std::make_unique<call>();
+    }
+};
+
 struct job_tally {
+    std::array<touchy_function, 2> functions{touchy_function{{}},
+                                             touchy_function{std::chrono::microseconds{50}}};
     std::atomic<std::size_t> submitted = 0;
     std::array<std::atomic<std::size_t>, detail::job_outcome_count> ended{};
 
@@ -45,13 +70,18 @@ public:
     ~busy_loop() { closing_ = true; }
 
 private:
-    class checked_job final : public detail::job {
+    class checked_job final : public detail::job, public detail::batch_member {
     public:
         explicit checked_job(busy_loop& owner) : job{owner.context_, &owner.batch_}, owner_{&owner} {}
 
         bool pending = false;
+        bool spoils_batch = false;
 
     private:
+        void load(void* inputs) override { static_cast<std::vector<bool>*>(inputs)->push_back(spoils_batch); }
+        void deliver(void*) override { ++runs_; }
+        void fail() noexcept override { ++runs_; }
+
         void run() noexcept override {
             ++runs_;
             finish();
@@ -81,7 +111,16 @@ private:
             return;
         }
         ++tally_->submitted;
-        job.submit(*target_, random_options());
+        detail::job_options options = random_options();
+        if (random_() % 2 == 0) {
+            options.batch = &job;
+            job.function = &tally_->functions[random_() % 2];
+            job.key = random_() % 4 == 0 ? "other" : "";
+            job.weight = random_() % 5;
+            job.may_repeat = random_() % 2 == 0;
+            job.spoils_batch = random_() % 8 == 0;
+        }
+        job.submit(*target_, options);
         job.pending = true;
         if (random_() % 8 == 0) {
             jobs_[random_() % jobs_.size()].withdraw();
@@ -116,7 +155,8 @@ options random_executor(std::mt19937& random) {
             {"default.max_queue_bytes", 100 + random() % 1000}};
 }
 
-TEST_CASE("each job has one outcome, however it is submitted, cancelled, expired, swapped and stopped") {
+TEST_CASE(
+    "each job has one outcome, however it is submitted, batched, cancelled, expired, swapped and stopped") {
     for (const unsigned seed : {1U, 2U, 3U}) {
         CAPTURE(seed);
         std::mt19937 random{seed};

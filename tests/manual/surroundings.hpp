@@ -61,6 +61,16 @@ struct task_store {
     std::optional<user> find(int id);
 };
 
+struct sentence {
+    std::string text;
+};
+BOOST_DESCRIBE_STRUCT(sentence, (), (text))
+
+struct some_model {
+    std::vector<std::vector<float>> embed(std::span<sluice::json<sentence>> items);
+};
+some_model load_model();
+
 struct some_game {
     void advance();
     int score;

@@ -27,6 +27,10 @@ void add_sharded_backend(backend_registry& registry);
     return {.uses_level = !has_one_queue, .uses_affinity = !has_one_queue};
 }
 
+[[nodiscard]] inline bool starts_own_workers(std::string_view backend) noexcept {
+    return backend == "priority" || backend == "sharded" || backend == "host" || backend == "redis";
+}
+
 /// The front process's side of the backend of that name. Null if the backend is local.
 [[nodiscard]] std::unique_ptr<remote_backend> make_remote_backend(std::string_view name,
                                                                   const backend_setup& setup,

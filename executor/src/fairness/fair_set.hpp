@@ -45,6 +45,11 @@ struct fair_node : boost::intrusive::set_base_hook<> {
 template <class Node>
 class fair_set {
 public:
+    using iterator = boost::intrusive::multiset<fair_node>::iterator;
+
+    /// In the order in which they would be served.
+    [[nodiscard]] iterator begin() noexcept { return nodes_.begin(); }
+    [[nodiscard]] iterator end() noexcept { return nodes_.end(); }
     [[nodiscard]] const load& waiting() const noexcept { return waiting_; }
     [[nodiscard]] std::size_t size() const noexcept { return nodes_.size(); }
     [[nodiscard]] Node& next() noexcept { return static_cast<Node&>(*nodes_.begin()); }

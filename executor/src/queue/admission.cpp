@@ -14,11 +14,11 @@ admission job_queue::admit(const queue_lock&, job_record& job, ended_jobs& shed)
     const job_options& options = job.options;
     flow& its_flow = flow_for(options, job.origin());
     job.estimate = policy_.is_fair ? &its_flow.cost() : &flows_.history_of(options.kind).cost;
-    job.size = {1, options.bytes + (backend_->remote ? options.bytes_on_disk : 0), job.estimate->mean()};
     job.deadline = deadline_after(job.arrival(), options.timeout.value_or(policy_.timeout));
     if (options.caller_timeout && policy_.is_fair) {
         job.deadline = std::min(job.deadline, deadline_after(job.arrival(), *options.caller_timeout));
     }
+    job.size = {1, options.bytes + (backend_->remote ? options.bytes_on_disk : 0), expected_cost(job)};
 
     admission result;
     check_time(job, its_flow, result);
@@ -41,6 +41,8 @@ admission job_queue::admit(const queue_lock&, job_record& job, ended_jobs& shed)
             return {job_outcome::queue_full};
         }
         result.turn = issue_ticket(target, level, options.affinity);
+        result.may_linger = options.batch && options.batch->function->linger > async::duration{} &&
+                            history_of_batches(job).waiting + 1 < options.batch->function->max_size;
     }
     if (backend_->remote) {
         describe_flow(job, its_flow, result.scheduling);
@@ -89,8 +91,8 @@ void job_queue::check_time(job_record& job, flow& its_flow, admission& result) n
     // Only running a job can show that its kind has become quicker. A kind that barely fits needs that too,
     // as its jobs may all expire on leaving the queue.
     const async::duration wait = predict_wait(job, its_flow);
-    job.is_cost_probe =
-        job.estimate->typical() * 5 / 4 >= due - now && wait < due - now && job.estimate->take_probe(now);
+    job.is_cost_probe = !batches_here(job) && job.estimate->typical() * 5 / 4 >= due - now &&
+                        wait < due - now && job.estimate->take_probe(now);
     if (job.is_cost_probe) {
         job.skips_estimates = true;
         result.scheduling.max_wait = due - now;
@@ -110,12 +112,25 @@ void job_queue::describe_flow(const job_record& job, const flow& its_flow,
     into.client = policy_.is_fair ? std::optional{client.key.client} : std::nullopt;
     into.expected_cost = job.size.cost;
     into.weight = client.weight / static_cast<double>(client.routes.size() + (its_flow.is_linked() ? 0 : 1));
+    into.slots = remote_slots(job.options);
     into.min_share_percent = policy_.min_share_percent;
 }
 
 async::duration job_queue::time_to_reserve(const job_record& job, flow& its_flow,
-                                           async::time_point due) const noexcept {
+                                           async::time_point due) noexcept {
+    if (batches_here(job)) {
+        return time_of_own_batch(job, due - job.arrival());
+    }
     return policy_.is_fair ? its_flow.time_to_reserve(due - job.arrival()) : job.estimate->typical();
+}
+
+async::duration job_queue::expected_cost(const job_record& job) noexcept {
+    if (!job.options.batch) {
+        return job.estimate->mean();
+    }
+    return batches_here(job)
+               ? share_of_batch(job)
+               : job.estimate->mean() / static_cast<async::duration::rep>(remote_slots(job.options));
 }
 
 async::duration job_queue::predict_wait(const job_record& job, const flow& its_flow) noexcept {
@@ -138,6 +153,9 @@ async::duration job_queue::predict_wait(const job_record& job, const flow& its_f
         if (has_least_shares()) {
             work = std::min(work, own * 100 / policy_.min_share_percent);
         }
+    }
+    if (batches_here(job)) {
+        return wait_for_batch(job, work);
     }
     // Running jobs are half done on average. The margin keeps the last in line from just missing.
     return std::chrono::duration_cast<async::duration>((work + running_.cost / 2) / sharing * 1.25 *

@@ -12,6 +12,7 @@ bool job_queue::start_remote(job_record& job) noexcept {
         return false;
     }
     job.started = job.origin().now();
+    job.part_of_run = 1 / static_cast<double>(remote_slots(job.options));
     return try_start(job, job.started >= job.deadline ? std::optional{job_outcome::expired} : std::nullopt,
                      expired);
 }
@@ -36,7 +37,8 @@ void job_queue::finish(const queue_lock&, job_record& job) noexcept {
     assert(last == job_state::running || last == job_state::overrun || last == job_state::withdrawn);
     lane& its_lane = *job.its_lane;
     client_share& client = *job.its_flow->client;
-    const async::duration cost = job.finished - job.started;
+    const auto cost =
+        std::chrono::duration_cast<async::duration>((job.finished - job.started) * job.part_of_run);
     its_lane.at(job.order_level).clients.on_finish(client, job.size.cost, cost);
     client.routes.on_finish(*job.its_flow, job.size.cost, cost);
     if (has_least_shares()) {
@@ -49,8 +51,8 @@ void job_queue::finish(const queue_lock&, job_record& job) noexcept {
     --its_lane.running;
     running_ -= job.size;
     if (job.backend->local) {
-        --running_locally_;
-        running_on_old_backends_ -= its_lane.key.generation == generation_ ? 0U : 1U;
+        running_locally_ -= job.size.jobs;
+        running_on_old_backends_ -= its_lane.key.generation == generation_ ? 0 : job.size.jobs;
     }
     release(job);
     update_gauges();
@@ -122,6 +124,9 @@ void job_queue::enqueue(job_record& job, flow& its_flow) {
         waiting_since_ = job.submitted;
     }
     its_flow.jobs.push_back(job);
+    if (job.options.batch) {
+        ++history_of_batches(job).waiting;
+    }
     client.routes.add(its_flow, job.size);
     job.its_lane->at(job.order_level).clients.add(client, job.size);
     rank_by_size(client);
@@ -134,6 +139,9 @@ void job_queue::dequeue(job_record& job) noexcept {
     flow& its_flow = *job.its_flow;
     client_share& client = *its_flow.client;
     its_flow.jobs.erase(its_flow.jobs.iterator_to(job));
+    if (job.options.batch) {
+        --history_of_batches(job).waiting;
+    }
     client.routes.remove(its_flow, job.size);
     job.its_lane->at(job.order_level).clients.remove(client, job.size);
     rank_by_size(client);
@@ -158,6 +166,15 @@ void job_queue::release(job_record& job) noexcept {
     erase_if_unused(*std::exchange(job.its_lane, nullptr));
 }
 
+async::time_point job_queue::due_time(job_record& job, async::time_point now) noexcept {
+    // The limit may have been learnt since the job arrived.
+    const patience_estimate* const patience =
+        job.skips_patience || job.skips_estimates ? nullptr : job.its_flow->patience(now);
+    const bool may_hang_up = patience && now - job.arrival() < patience->probe_hold();
+    job.expected_hang_up = may_hang_up ? job.arrival() + *patience->limit(now) : no_deadline;
+    return std::min(job.deadline, job.expected_hang_up);
+}
+
 /// For a job whose turn has come.
 std::optional<job_outcome> job_queue::reason_not_to_start(job_record& job) noexcept {
     const async::time_point now = job.started = job.origin().now();
@@ -168,11 +185,7 @@ std::optional<job_outcome> job_queue::reason_not_to_start(job_record& job) noexc
     if (job.skips_estimates) {
         return std::nullopt;
     }
-    // The limit may have been learnt since the job arrived.
-    const patience_estimate* const patience = job.skips_patience ? nullptr : its_flow.patience(now);
-    const bool may_hang_up = patience && now - job.arrival() < patience->probe_hold();
-    job.expected_hang_up = may_hang_up ? job.arrival() + *patience->limit(now) : no_deadline;
-    const async::time_point due = std::min(job.deadline, job.expected_hang_up);
+    const async::time_point due = due_time(job, now);
     if (due == no_deadline) {
         job.reports_standing_queue = is_standing(job, now);
         return std::nullopt;
@@ -202,10 +215,11 @@ bool job_queue::try_start(job_record& job, std::optional<job_outcome> veto, ende
     job.its_lane->at(job.order_level).clients.on_start(client, job.size.cost);
     client.routes.on_start(*job.its_flow, job.size.cost);
     ++job.its_lane->running;
+    job.size.jobs = job.holds_worker ? 1 : 0;
     running_ += job.size;
     if (job.backend->local) {
-        ++running_locally_;
-        running_on_old_backends_ += job.its_lane->key.generation == generation_ ? 0U : 1U;
+        running_locally_ += job.size.jobs;
+        running_on_old_backends_ += job.its_lane->key.generation == generation_ ? 0 : job.size.jobs;
     }
     update_gauges();
     return true;

@@ -4,9 +4,11 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 
 #include <sluice/executor/ticket.hpp>
 
+#include "batching/batch_plan.hpp"
 #include "fairness/flow_table.hpp"
 #include "pacing/cpu_pacer.hpp"
 #include "queue/job_record.hpp"
@@ -33,6 +35,8 @@ struct admission {
     std::optional<async::time_point> hold_until{};
     /// For the caller to give to the backend. Empty if the backend holds a spare one, or is remote.
     std::optional<ticket> turn{};
+    /// Whether the job may wait for a batch to fill, before its ticket is given.
+    bool may_linger = false;
     /// For a remote backend.
     remote_scheduling scheduling{};
     bool reports_standing_queue = false;
@@ -106,7 +110,8 @@ private:
     void check_time(job_record& job, flow& its_flow, admission& result) noexcept;
     [[nodiscard]] async::duration predict_wait(const job_record& job, const flow& its_flow) noexcept;
     [[nodiscard]] async::duration time_to_reserve(const job_record& job, flow& its_flow,
-                                                  async::time_point due) const noexcept;
+                                                  async::time_point due) noexcept;
+    [[nodiscard]] async::duration expected_cost(const job_record& job) noexcept;
     void describe_flow(const job_record& job, const flow& its_flow, remote_scheduling& into) const noexcept;
     [[nodiscard]] bool is_standing(const job_record& job, async::time_point now) noexcept;
 
@@ -126,6 +131,29 @@ private:
     [[nodiscard]] client_share* heaviest_client(std::size_t level, job_outcome lack) noexcept;
     [[nodiscard]] std::size_t reserved_jobs() const noexcept;
     void shed_newest(flow& victim, ended_jobs& shed) noexcept;
+
+    // Forming and running batches: batches.cpp.
+    struct batch_choice;
+    struct batch_history {
+        batch_costs costs;
+        std::size_t waiting = 0;
+        std::uint64_t last_weight = 0;
+    };
+    /// A remote backend's workers form the batches themselves.
+    [[nodiscard]] bool batches_here(const job_record& job) const noexcept {
+        return job.options.batch && backend_->local;
+    }
+    [[nodiscard]] batch_history& history_of_batches(const job_record& job);
+    [[nodiscard]] std::uint64_t efficient_weight(const job_record& job, async::duration allowed);
+    [[nodiscard]] async::duration share_of_batch(const job_record& job);
+    [[nodiscard]] async::duration time_of_own_batch(const job_record& job, async::duration allowed);
+    [[nodiscard]] async::duration wait_for_batch(const job_record& job, async::duration work);
+    [[nodiscard]] batch_candidate as_candidate(job_record& job, async::time_point now) noexcept;
+    [[nodiscard]] batch_choice gather_batch(job_record& first, async::time_point now);
+    void top_up_batch(const job_record& first, batch_choice& choice, batch_plan& plan, async::time_point now);
+    /// Gives the batch's first member. Null if it has only taken out jobs that cannot run.
+    [[nodiscard]] job_record* start_batch(job_record& first, ended_jobs& expired) noexcept;
+    void run_and_finish_batch(job_record& leader) noexcept;
 
     // Running a ticket within a CPU limit: pacing.cpp.
     [[nodiscard]] bool is_paced_here() const noexcept;
@@ -157,6 +185,8 @@ private:
     void dequeue(job_record& job) noexcept;
     void rank_by_size(client_share& client) noexcept;
     void release(job_record& job) noexcept;
+    /// The earlier of its deadline and the time at which its client is expected to hang up.
+    [[nodiscard]] static async::time_point due_time(job_record& job, async::time_point now) noexcept;
     [[nodiscard]] std::optional<job_outcome> reason_not_to_start(job_record& job) noexcept;
     bool try_start(job_record& job, std::optional<job_outcome> veto, ended_jobs& expired) noexcept;
     void learn_from(job_record& job, job_state last) noexcept;
@@ -172,6 +202,8 @@ private:
     std::size_t generation_ = 0;
     flow_table flows_;
     std::map<lane_key, lane> lanes_;
+    std::map<const batch_function*, batch_history> batches_;
+    std::multiset<async::time_point> batch_ends_;  // When the running ones are expected to end.
 
     // Indexes and totals over the lanes.
     std::array<clients_by_size, priority_count> clients_;  // Those that have jobs waiting.

@@ -54,6 +54,13 @@ void job_record::submit(executor& target, const job_options& given) {
     executor_ = &target;
     options = given;
     options.level = std::min(options.level, priority::highest);
+    if (options.batch) {
+        options.kind = {.step = reinterpret_cast<std::uintptr_t>(options.batch->function)};
+        options.batch->weight = std::clamp<std::uint64_t>(options.batch->weight, 1, UINT32_MAX);
+    }
+    holds_worker = true;
+    part_of_run = 1;
+    batch_size = 0;
     submitted = origin_->refresh_now();
     deadline = expected_hang_up = no_deadline;
     hung_up.reset();
@@ -98,9 +105,21 @@ void job_record::admit() {
     }
     if (chosen->remote) {
         send_to_remote(result.scheduling);
+    } else if (result.turn && result.may_linger) {
+        linger(chosen, std::move(*result.turn));
     } else if (result.turn) {
         submit_ticket(*chosen->local, std::move(*result.turn), *executor_);
     }
+}
+
+job_record::lingering_ticket::lingering_ticket(job_record& job)
+    : timer{*job.origin_, [this, &job] { std::move(kept).submit_all(*job.executor_); }} {}
+
+void job_record::linger(std::shared_ptr<installed_backend> target, ticket turn) {
+    lingering_ = std::make_unique<lingering_ticket>(*this);
+    lingering_->kept.backend = std::move(target);
+    lingering_->kept.tickets.push_back(std::move(turn));
+    lingering_->timer.expire_after(std::min(options.batch->function->linger, (deadline - submitted) / 4));
 }
 
 void job_record::send_to_remote(const remote_scheduling& scheduling) {
@@ -247,6 +266,10 @@ void job_record::complete() {
     }
     executor* const fallback = outcome == job_outcome::unavailable ? backend->fallback : nullptr;
     backend.reset();
+    if (const auto lingering = std::move(lingering_)) {
+        // Another job's ticket may have served this one, and that job now needs this ticket.
+        std::move(lingering->kept).submit_all(*executor_);
+    }
     if (follow_up.backend) {
         std::move(follow_up).submit_all(*executor_);
     }
@@ -268,6 +291,16 @@ void job_record::record_metrics() const noexcept {
         using seconds = std::chrono::duration<double>;
         metrics.queue_wait->observe(seconds{started - submitted}.count());
         metrics.run_time->observe(seconds{finished - started}.count());
+        if (batch_size > 0) {
+            const metric_labels labels{{"executor", executor_->name()},
+                                       {"route", std::string{options.batch->label}}};
+            metrics.registry
+                ->histogram("sluice_executor_batch_size", "How many items batches had.", labels,
+                            {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024})
+                .observe(static_cast<double>(batch_size));
+            metrics.registry->histogram("sluice_executor_batch_seconds", "How long batches ran.", labels)
+                .observe(seconds{finished - started}.count());
+        }
     }
 }
 

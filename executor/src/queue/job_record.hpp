@@ -8,6 +8,7 @@
 
 #include <sluice/async/logger.hpp>
 #include <sluice/async/timer.hpp>
+#include <sluice/executor/detail/batch.hpp>
 #include <sluice/executor/detail/job.hpp>
 
 #include "fairness/flow.hpp"
@@ -89,15 +90,23 @@ public:
     bool reports_standing_queue = false;
     ticket_batch follow_up;  // For the origin to submit when the job completes.
     async::time_point started;
+    /// Of a batch's members, only the first does. It has the next two.
+    bool holds_worker = true;
+    std::vector<job_record*> batch;
+    async::time_point expected_end;
 
     // Set by the thread that ends the job.
     async::time_point finished;
     job_outcome outcome = job_outcome::ran;
-    std::string failure;  // What a remote backend has reported.
+    /// How much of the time from `started` to `finished` it is charged for.
+    double part_of_run = 1;
+    std::size_t batch_size = 0;  // For the first member of a batch.
+    std::string failure;         // What a remote backend has reported.
 
 private:
     void admit();
     void send_to_remote(const remote_scheduling& scheduling);
+    void linger(std::shared_ptr<installed_backend> target, ticket turn);
     void warn_of_standing_queue();
     void on_timer();
     bool cancel_waiting(job_outcome how) noexcept;
@@ -116,6 +125,14 @@ private:
     remote_backend* remote_ = nullptr;  // Once the job has been sent there.
     remote_backend::job_id remote_id_ = 0;
     async::timer timer_;  // For the deadline, or for the end of a hold.
+    /// A ticket that is kept back while a batch fills.
+    struct lingering_ticket {
+        explicit lingering_ticket(job_record& job);
+
+        ticket_batch kept;
+        async::timer timer;
+    };
+    std::unique_ptr<lingering_ticket> lingering_;
     async::detail::member_job<job_record, &job_record::retry> retry_{*this};
     async::detail::member_job<job_record, &job_record::complete> completion_{*this};
     queue_mutex::waiter waiter_{&origin_->get_scheduler(), &retry_};

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "queue/job_queue.hpp"
+#include "worker_states.hpp"
 
 namespace sluice::detail {
 
@@ -25,7 +26,8 @@ std::optional<job_kind> job_queue::run_next(lane& from, priority level) noexcept
     }
     const job_kind kind = chosen->options.kind;
     const async::time_point started = chosen->started;
-    chosen->run();
+    const job_scope on_worker;
+    chosen->options.batch ? run_and_finish_batch(*chosen) : chosen->run();
     if (is_paced_here()) {
         pacer_->refresh(started);
     }

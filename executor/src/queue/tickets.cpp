@@ -20,9 +20,13 @@ job_record* job_queue::redeem_ticket(lane& from, priority level) noexcept {
         // `threads` bounds the old and the new backend together, or reloads in a row would multiply it.
         has_withheld_tickets_ = true;
     } else {
-        do {
-            chosen = next_for_ticket(from, level);
-        } while (chosen && !try_start(*chosen, reason_not_to_start(*chosen), expired));
+        for (job_record* next = nullptr; !chosen && (next = next_for_ticket(from, level)) != nullptr;) {
+            if (next->options.batch) {
+                chosen = start_batch(*next, expired);
+            } else if (try_start(*next, reason_not_to_start(*next), expired)) {
+                chosen = next;
+            }
+        }
     }
     return_ticket(from, level);
     return chosen;

@@ -178,7 +178,8 @@ void job_sender::queue_submission(connection& redis, std::uint64_t number, const
         {key_of(number), std::to_string(static_cast<int>(job.level)), job_format_version, job.contents.name,
          job.contents.bytes, std::to_string(job.contents.repeatable ? settings_.max_attempts : 1), time_left,
          flow, in_milliseconds(given.expected_cost), fmt::to_string(given.weight),
-         given.max_wait ? in_milliseconds(*given.max_wait) : "", std::to_string(given.min_share_percent)});
+         given.max_wait ? in_milliseconds(*given.max_wait) : "", std::to_string(given.min_share_percent),
+         std::to_string(given.slots)});
 }
 
 void job_sender::renew_jobs(connection& redis) {

@@ -8,6 +8,9 @@ namespace sluice::detail::redis {
 
 using namespace std::chrono_literals;
 
+/// What rounding leaves of a thread. The script has the same figure.
+constexpr double negligible_part = 1e-6;
+
 class job_taker::held_job final : public leased_job {
 public:
     held_job(job_taker& owner, lease granted) : owner_{&owner} {
@@ -89,8 +92,8 @@ void job_taker::drain(async::unique_function<void()> on_done) {
 void job_taker::take(connection& redis, const std::stop_token& stop) {
     for (bool queue_is_empty = false;;) {
         std::unique_lock lock{mutex_};
-        thread_is_free_.wait(lock, stop, [this] { return leases_.size() < settings_.threads; });
-        const std::size_t free_threads = settings_.threads - leases_.size();
+        thread_is_free_.wait(lock, stop, [this] { return free_threads() > negligible_part; });
+        double room = free_threads();
         const bool has_suspect = std::ranges::any_of(
             leases_, [now = clock::now()](const lease& each) { return now < each.suspect_until; });
         lock.unlock();
@@ -102,21 +105,29 @@ void job_taker::take(connection& redis, const std::stop_token& stop) {
         if (queue_is_empty) {
             redis.queue_wait_for(settings_.base + "bell");
         }
-        redis.queue_operation("take", {name_, std::to_string(free_threads), has_suspect ? "0" : "1"});
+        redis.queue_operation("take", {name_, fmt::to_string(room), has_suspect ? "0" : "1"});
         if (queue_is_empty) {
             redis.receive();
         }
         const reply taken = redis.receive();
         cannot_take_ = cannot_take_ && !queue_is_empty && taken->elements == 0;
         for (const redisReply* const each : items_of(*taken)) {
-            hand_out(*each);
+            room -= hand_out(*each);
         }
-        queue_is_empty = taken->elements < free_threads;
+        queue_is_empty = room > negligible_part;
     }
 }
 
-void job_taker::hand_out(const redisReply& taken) {
-    enum : std::size_t { level, entry, key, runs, time_left, version, name, bytes, field_count };
+double job_taker::free_threads() const noexcept {
+    auto free = static_cast<double>(settings_.threads);
+    for (const lease& each : leases_) {
+        free -= each.part_of_thread;
+    }
+    return free;
+}
+
+double job_taker::hand_out(const redisReply& taken) {
+    enum : std::size_t { level, entry, key, runs, time_left, version, name, bytes, slots, field_count };
     if (taken.elements != field_count) {
         throw failure{"the script has given something else than a job"};
     }
@@ -124,8 +135,9 @@ void job_taker::hand_out(const redisReply& taken) {
     const auto number = [&taken](std::size_t field) { return taken.element[field]->integer; };
 
     const auto suspect_until = number(runs) > 1 ? clock::now() + settings_.lease / 4 : clock::time_point{};
+    const double part = 1 / std::max(std::strtod(text(slots).c_str(), nullptr), 1.0);
     auto job = std::make_shared<held_job>(
-        *this, lease{text(key), text(entry), std::to_string(number(runs)), suspect_until});
+        *this, lease{text(key), text(entry), std::to_string(number(runs)), suspect_until, part});
     job->contents = {.name = text(name), .bytes = text(bytes)};
     job->level = static_cast<priority>(number(level));
     if (number(time_left) > 0) {
@@ -138,6 +150,7 @@ void job_taker::hand_out(const redisReply& taken) {
         job->reject(fmt::format("the job has the format {:?}, but the worker knows only {:?}",
                                 text(version).substr(0, 20), job_format_version));
     }
+    return part;
 }
 
 void job_taker::heartbeat_loop(connection& redis, const std::stop_token& stop) {

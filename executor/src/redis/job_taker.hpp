@@ -33,6 +33,8 @@ private:
         std::string runs;
         /// Until then, or until the job ends, the worker takes no other job that has lost its worker.
         clock::time_point suspect_until;
+        /// Less than 1 for a job that runs in a batch.
+        double part_of_thread;
         std::stop_source unwanted{};
     };
 
@@ -43,12 +45,14 @@ private:
     };
 
     void take(connection& redis, const std::stop_token& stop);
-    void hand_out(const redisReply& taken);
+    /// Gives the job's part of a thread.
+    double hand_out(const redisReply& taken);
     void heartbeat_loop(connection& redis, const std::stop_token& stop);
     void renew(connection& redis);
     void send_reports(connection& redis);
     void on_failure();
-    /// Needs the lock.
+    // These two need the lock.
+    [[nodiscard]] double free_threads() const noexcept;
     [[nodiscard]] bool is_drained() const noexcept { return !taking_ && leases_.empty() && reports_.empty(); }
 
     const queue_settings settings_;

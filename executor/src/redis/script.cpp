@@ -164,7 +164,7 @@ end
 
 constexpr const char* front_operations = R"lua(
 function operations.submit(job, level, version, name, bytes, attempts, time_left, flow, cost, weight, max_wait,
-                           min_share)
+                           min_share, slots)
   local alive, threads = count_workers()
   if alive == 0 then return redis.error_reply('no worker is alive') end
   call('HSET', shares, 'min_share', min_share)
@@ -179,7 +179,7 @@ function operations.submit(job, level, version, name, bytes, attempts, time_left
     cost = mean_cost()
   end
   call('HSET', job, 'version', version, 'name', name, 'bytes', bytes, 'attempts', attempts, 'time_left', time_left,
-       'level', level, 'flow', flow, 'cost', cost, 'stride', cost / weight, 'max_wait', max_wait)
+       'level', level, 'flow', flow, 'cost', cost, 'stride', cost / weight, 'max_wait', max_wait, 'slots', slots)
   extend(job)
   add_entry(queue_at(level), job)
   index_entries(level)
@@ -248,7 +248,7 @@ local function begin(worker, level, queue, entry, job)
   call('XREADGROUP', 'GROUP', group, worker, 'COUNT', 1, 'STREAMS', running, '>')
   call('HSET', job, 'runs', deaths + 1, 'since', since, 'level', level)
   notify(job, 'S', '')
-  return {level, entry, job, deaths + 1, time_left or 0, unpack(call('HMGET', job, 'version', 'name', 'bytes'))}
+  return {level, entry, job, deaths + 1, time_left or 0, unpack(call('HMGET', job, 'version', 'name', 'bytes', 'slots'))}
 end
 
 -- A job whose lease has run out. Level 5 stands for the stream `running`.
@@ -279,17 +279,21 @@ local function take_waiting(worker)
   end
 end
 
--- At most one orphan, as any of them may be what killed its worker, and then waiting jobs.
-function operations.take(worker, most, takes_orphan)
+-- At most one orphan, as any of them may be what killed its worker, and then waiting jobs. One that runs in a
+-- batch takes only a part of a thread.
+function operations.take(worker, free_threads, takes_orphan)
   call('ZREMRANGEBYSCORE', workers, '-inf', now)
   local taken = {takes_orphan == '1' and take_orphan(worker) or nil}
-  while #taken < tonumber(most) do
+  local function part_of_thread(given) return given and 1 / (tonumber(given[9]) or 1) or 0 end
+  local free = free_threads - part_of_thread(taken[1])
+  while free > 1e-6 do
     local given = take_waiting(worker)
     if not given then
       call('DEL', bell)
       break
     end
     taken[#taken + 1] = given
+    free = free - part_of_thread(given)
   end
   return taken
 end
@@ -321,7 +325,7 @@ end
 
 std::string script() {
     return std::string{basics} + fair_order + job_endings + front_operations + worker_operations +
-           "return operations[ARGV[1]](unpack(ARGV, 4, math.min(#ARGV, 15)))\n";
+           "return operations[ARGV[1]](unpack(ARGV, 4, math.min(#ARGV, 16)))\n";
 }
 
 }  // namespace sluice::detail::redis

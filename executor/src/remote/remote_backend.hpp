@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/executor/detail/batch.hpp>
 #include <sluice/executor/detail/job.hpp>
 #include <sluice/executor/detail/remote.hpp>
 
@@ -41,7 +42,13 @@ struct remote_scheduling {
     /// Whether that limit comes from the client's patience, and not from a deadline.
     bool is_limited_by_patience = false;
     int min_share_percent = 0;
+    std::size_t slots = 1;
 };
+
+/// How many such jobs a worker process takes for each of its threads: one, or a batch to run and one to wait.
+[[nodiscard]] inline std::size_t remote_slots(const job_options& options) noexcept {
+    return options.batch ? 2 * options.batch->function->max_size : 1;
+}
 
 struct remote_submission {
     remote_job job;

@@ -107,7 +107,11 @@ void endpoint_call::start_async() {
     } else if (context.cancel.is_stopped(stop_scope::steps)) {
         exchange_->stop(stop_event::job_abandoned);
     } else {
-        job_.start(exchange_);
+        try {
+            job_.start(exchange_);
+        } catch (...) {
+            exchange_->respond(exchange_->answer_for_exception());
+        }
         exchange_->loop().refresh_now();  // The backend may have run it here.
     }
 }

@@ -1,6 +1,6 @@
 #include "dispatch/heavy_job.hpp"
 
-#include <sluice/text/detail/syntax.hpp>
+#include <sluice/server/detail/batch_adapters.hpp>
 
 #include "dispatch/exchange.hpp"
 #include "dispatch/job_format.hpp"
@@ -38,18 +38,55 @@ void run_on_this_thread(task<> work, const async::detail::inherited_state& inher
 void heavy_job::start(exchange_ref owner) {
     exchange_ = std::move(owner);
     try {
-        submit(*exchange_->matched()->executor, scope_.request().jobs);
+        const route& matched = *exchange_->matched();
+        if (matched.handler.batch) {
+            submit(*matched.executor, options_for_batch(exchange_->request, matched));
+        } else {
+            submit(*matched.executor, scope_.request().jobs);
+        }
     } catch (...) {
         exchange_.reset();
         throw;
     }
 }
 
-void heavy_job::run() noexcept {
-    request_context& context = scope_.request();
+job_options heavy_job::options_for_batch(const request_data& req, const route& matched) {
+    const batch_handler& handler = *matched.handler.batch;
+    function = &handler;
+    key = batch_key_ = handler.key ? handler.key(req) : "";
+    weight = handler.weight ? handler.weight(req) : 1;
+    may_repeat = matched.is_idempotent(req.method_name);
+    unwanted = req.stop_token();
+    label = matched.pattern.text();
+    job_options options = req.context.jobs;
+    options.batch = this;
+    return options;
+}
+
+void heavy_job::load(void* inputs) {
+    enter_worker();
+    const async::detail::log_tag_scope tagged{&scope_.request().trace_tag};
+    exchange_->matched()->handler.batch->load(exchange_->request, inputs);
+}
+
+void heavy_job::deliver(void* result) {
+    const async::detail::log_tag_scope tagged{&scope_.request().trace_tag};
+    answer_ = exchange_->matched()->handler.batch->to_response(result, exchange_->request);
+}
+
+void heavy_job::fail() noexcept {
+    answer_ = exchange_->answer_for_exception();
+}
+
+void heavy_job::enter_worker() noexcept {
     exchange_->request.backend_label = backend_name();
     exchange_->request.worker_pool = async::io_context::try_current() ? nullptr : &runner();
-    context.deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
+    scope_.request().deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
+}
+
+void heavy_job::run() noexcept {
+    request_context& context = scope_.request();
+    enter_worker();
     if (exchange_->matched()->handler.plain) {
         answer_ = exchange_->endpoint.call_plain();
         finish();
@@ -88,8 +125,8 @@ std::optional<serialized_job> heavy_job::serialize(std::size_t max_bytes) const 
         return std::nullopt;
     }
     const route& matched = *exchange_->matched();
-    const bool by_method = list_contains("GET,HEAD,OPTIONS,TRACE,PUT,DELETE", exchange_->request.method_name);
-    return serialized_job{matched.name(), std::move(*bytes), matched.options.idempotent.value_or(by_method)};
+    return serialized_job{matched.name(), std::move(*bytes),
+                          matched.is_idempotent(exchange_->request.method_name)};
 }
 
 void heavy_job::deserialize(std::string_view answer) {

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <sluice/async/task.hpp>
+#include <sluice/executor/detail/batch.hpp>
 #include <sluice/executor/detail/job.hpp>
 #include <sluice/executor/detail/request_context.hpp>
 
@@ -11,11 +12,12 @@
 namespace sluice::detail {
 
 /// The job that runs a heavy route's handler on a worker, and brings its response back to the I/O thread.
-class heavy_job final : private job {
+class heavy_job final : private job, private batch_member {
 public:
     heavy_job(request_context& request, dispatcher& thread) noexcept
         : job{thread.context(), &thread.completions()}, scope_{request, step_deadline::request} {}
 
+    /// Throws what the functions of a batched route throw.
     void start(exchange_ref owner);
     using job::withdraw;
     [[nodiscard]] bool has_expired() const noexcept { return has_expired_; }
@@ -28,6 +30,12 @@ private:
     void on_overrun() override;
     void on_complete(job_outcome outcome) override;
 
+    void load(void* inputs) override;
+    void deliver(void* result) override;
+    void fail() noexcept override;
+
+    [[nodiscard]] job_options options_for_batch(const request_data& req, const route& matched);
+    void enter_worker() noexcept;
     task<> await_answer();
     task<> await_answer_and_finish();
     [[nodiscard]] response answer_without_running(const exchange& owner) const;
@@ -35,6 +43,7 @@ private:
     exchange_ref exchange_;  // From `start` until the job has completed.
     request_scope scope_;
     std::optional<response> answer_;
+    std::string batch_key_;
     bool has_expired_ = false;
 };
 

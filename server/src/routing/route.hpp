@@ -48,6 +48,8 @@ struct route {
     mutable std::atomic<bool> makes_large_chunks{false};
     mutable std::atomic<async::time_point> next_blocking_warning{};
 
+    /// Whether a request with that method may run twice.
+    [[nodiscard]] bool is_idempotent(std::string_view method) const noexcept;
     /// As in "POST, PUT /echo", for messages.
     [[nodiscard]] std::string name() const;
 };

@@ -76,6 +76,10 @@ std::string route::name() const {
     return fmt::format("{} {}", fmt::join(methods, ", "), pattern.text());
 }
 
+bool route::is_idempotent(std::string_view method) const noexcept {
+    return options.idempotent.value_or(list_contains("GET,HEAD,OPTIONS,TRACE,PUT,DELETE", method));
+}
+
 struct router::node {
     struct ending {
         std::string_view method;
@@ -172,6 +176,10 @@ void router::add(std::string_view methods, std::string_view pattern, route_optio
                  const route_scope* scope) {
     if (frozen_) {
         throw std::logic_error{fmt::format("the route '{}' was added after the app had started", pattern)};
+    }
+    if (function.batch && options.executor.value_or("").empty()) {
+        throw config_error{fmt::format(
+            "the route '{}' is batched, so it needs an executor: give it .executor = \"default\"", pattern)};
     }
     std::vector<std::string> names = parse_methods(methods, pattern);
     route_pattern parsed{pattern};

@@ -49,10 +49,14 @@ void lifecycle::launch() {
     if (owns_process_) {
         signals_.emplace(app_->control_loop, std::initializer_list<int>{SIGINT, SIGTERM, SIGHUP});
     }
+    job_sources sources = app_->config.take_sources();
+    if (app_->executors.has_worker_state()) {
+        app_->config.start_executors();  // Before listening, or clients would wait while a model is loaded.
+    }
     if (app_->config.initial().is_worker()) {
         app_->start_hooks.clear();
         app_->periodic_jobs.clear();
-        source_ = std::make_unique<worker>(app_->served, app_->config.take_sources(), app_->options.clock,
+        source_ = std::make_unique<worker>(app_->served, std::move(sources), app_->options.clock,
                                            std::move(app_->on_worker_ready));
     } else {
         source_ =

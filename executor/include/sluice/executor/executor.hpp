@@ -7,6 +7,7 @@
 #include <utility>
 
 #include <sluice/executor/detail/step.hpp>
+#include <sluice/executor/worker_local.hpp>
 
 namespace sluice {
 
@@ -40,7 +41,7 @@ public:
     executor& operator=(const executor&) = delete;
 
     [[nodiscard]] const std::string& name() const noexcept { return name_; }
-    /// How many jobs are queued, and how many are on workers, at this moment.
+    /// How many jobs are queued, and how many are on workers, at this moment. A running batch counts as one.
     [[nodiscard]] std::size_t waiting() const noexcept;
     [[nodiscard]] std::size_t running() const noexcept;
 
@@ -59,6 +60,21 @@ public:
                       "argument a name first, and pass `name` to copy it or `sluice::take(name)` to move it");
         return detail::make_step(*this, detail::owned(std::forward<Function>(function)),
                                  detail::owned(std::forward<Arguments>(arguments))...);
+    }
+
+    /// Gives each worker its own result of `make()`, which is called on that worker, on many at once. The
+    /// object is destroyed there too. Call this before the app starts.
+    ///
+    /// The built-in pools make theirs before they take any work, and what `make` throws fails the start or
+    /// the reload. On any other thread, such as one of your own pool, it is made at its first use.
+    template <class Factory>
+    [[nodiscard]] auto per_worker(Factory make) {
+        using state = std::remove_cvref_t<std::invoke_result_t<const Factory&>>;
+        return worker_local<state>{
+            detail::add_worker_state(*this, [make = std::make_shared<const Factory>(std::move(make))] {
+                return std::shared_ptr<void>{
+                    new state((*make)())};  // Not make_shared, as it need not be movable.
+            })};
     }
 
 private:

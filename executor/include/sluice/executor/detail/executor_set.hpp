@@ -19,6 +19,7 @@ namespace sluice::detail {
 
 class cpu_pacer;
 class deadlock_detector;
+class worker_states;
 struct installed_backend;
 struct ticket_batch;
 
@@ -48,8 +49,10 @@ public:
 
     /// Leaves mistakes for the settings' `check()`. A worker process runs remote executors' jobs on a pool.
     [[nodiscard]] plan read(const options& section, bool for_worker = false) const;
-    /// Starts the backends whose settings have changed, and sends new and waiting jobs to them. An executor
-    /// that the plan lacks is stopped. If a backend cannot start, this throws and nothing changes.
+    [[nodiscard]] bool has_worker_state() const;
+    /// Starts the backends whose settings have changed, waits for their workers' state, and sends new and
+    /// waiting jobs to them. An executor that the plan lacks is stopped. If a backend cannot start, this
+    /// throws and nothing changes.
     void apply(const plan& next);
 
     /// Destroys the replaced backends that have finished their work. It may block.
@@ -67,6 +70,7 @@ private:
     };
 
     entry& entry_for(const std::string& name);
+    [[nodiscard]] std::shared_ptr<const worker_states> states_of(const std::string& name) const;
     void add_part(plan& to, const std::string& name, const options& settings, bool for_worker) const;
     [[nodiscard]] bool is_installed(const plan::part& wanted) const;
     [[nodiscard]] ticket_batch install(plan::part& started);
@@ -83,6 +87,9 @@ private:
 
     std::mutex retired_mutex_;
     std::vector<std::unique_ptr<installed_backend>> retired_;  // Unused, and waiting for `reap`.
+
+    mutable std::mutex states_mutex_;  // It may be taken with `mutex_` held.
+    std::map<std::string, std::shared_ptr<const worker_states>> states_;
 
     mutable std::mutex mutex_;
     std::map<std::string, entry> entries_;

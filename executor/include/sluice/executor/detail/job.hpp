@@ -17,6 +17,7 @@ class executor;
 
 namespace detail {
 
+class batch_member;
 class completion_batch;
 class job_record;
 
@@ -78,6 +79,8 @@ struct job_options {
     /// A queue that has this many jobs is full for this one, whatever `max_queue` says. It can still take the
     /// place of a heavier client's job.
     std::uint32_t max_queue = UINT32_MAX;
+    /// If set, a worker serves this in a batch, and the job's own `run` is not called.
+    batch_member* batch = nullptr;
 };
 
 /// Why a job is withdrawn.

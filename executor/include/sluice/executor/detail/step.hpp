@@ -15,6 +15,8 @@ class executor;
 
 namespace sluice::detail {
 
+class batch_member;
+
 template <class T>
 struct taken {
     T* named;
@@ -63,6 +65,8 @@ std::uintptr_t identity_of(const Function& function) noexcept {
 using step_body = async::unique_function<void(const std::stop_token&)>;
 
 task<> await_step(executor& target, std::uintptr_t identity, step_body body);
+/// The member has its outcome once this has ended without an exception.
+task<> await_batch_step(executor& target, batch_member& member);
 
 template <class Function, class... Arguments,
           class Result = decltype(call_step({}, std::declval<Function&>(), std::declval<Arguments&>()...))>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <tuple>
 #include <type_traits>
 #include <utility>
@@ -13,10 +14,13 @@
 
 namespace sluice::detail {
 
-/// A type-erased handler. Exactly one of the first two members is set.
+class batch_handler;
+
+/// A type-erased handler. Exactly one of the first three members is set.
 struct handler {
     async::unique_function<response(const request&)> plain{};
     async::unique_function<task<response>(const request&)> coroutine{};
+    std::shared_ptr<const batch_handler> batch{};
     void (*describe)(route_description&) = nullptr;
     bool streams_body = false;
     bool serves_folder = false;
@@ -125,6 +129,16 @@ handler make_handler([[maybe_unused]] Function function, type_list<Parameters...
         }
     }
     return made;
+}
+
+/// For a type that is no function, and has `as_handler()`.
+template <class Function>
+inline constexpr bool makes_own_handler = false;
+
+template <class Function>
+    requires makes_own_handler<Function>
+handler make_handler(Function function) {
+    return std::move(function).as_handler();
 }
 
 template <class Function>

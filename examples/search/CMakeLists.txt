@@ -1,0 +1,12 @@
+find_library(OPENBLAS_LIBRARY openblas)
+find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)
+find_package(ZLIB QUIET)
+if(NOT OPENBLAS_LIBRARY OR NOT OPENBLAS_INCLUDE_DIR OR NOT ZLIB_FOUND)
+    message(STATUS "The search example is left out: it needs OpenBLAS and zlib")
+    return()
+endif()
+
+add_executable(sluice-example-search)
+sluice_add_sources(sluice-example-search .)
+target_include_directories(sluice-example-search SYSTEM PRIVATE ${OPENBLAS_INCLUDE_DIR})
+target_link_libraries(sluice-example-search PRIVATE sluice::server ${OPENBLAS_LIBRARY} ZLIB::ZLIB)

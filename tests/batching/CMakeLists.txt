@@ -1,0 +1,2 @@
+sluice_add_test_program(batching server)
+target_link_libraries(test-batching PRIVATE sluice_test_server)

@@ -1,0 +1,57 @@
+"""The search example on a small set of its own, against a plain loop."""
+
+import base64
+import gzip
+import json
+import random
+import struct
+import tempfile
+import unittest
+import urllib.request
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from programs import ROOT, chromium, serving
+
+COUNT = 2100  # More than the matcher takes at once.
+
+
+def post(url: str, body: object) -> Any:
+    with urllib.request.urlopen(url, json.dumps(body).encode()) as answer:
+        return json.load(answer)
+
+
+class Search(unittest.TestCase):
+    def setUp(self) -> None:
+        self.random = random.Random(17)
+        self.pictures = [self.random.randbytes(784) for _ in range(COUNT)]
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+        images = struct.pack(">4i", 0x803, COUNT, 28, 28) + b"".join(self.pictures)
+        labels = struct.pack(">2i", 0x801, COUNT) + bytes(index % 10 for index in range(COUNT))
+        (folder / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(images, 1))
+        (folder / "train-labels-idx1-ubyte.gz").write_bytes(gzip.compress(labels))
+        settings = [f"search.data={folder}", f"search.pages={ROOT}/examples/search/public", "search.linger_ms=100"]
+        self.url = self.enterContext(serving("sluice-example-search", *(f"--set={each}" for each in settings)))
+
+    def search(self, pixels: bytes) -> Any:
+        return post(f"{self.url}/search", {"pixels": base64.b64encode(pixels).decode()})
+
+    def test_it_finds_what_a_plain_loop_finds_alone_and_in_a_batch(self) -> None:
+        asked = [self.random.randbytes(784) for _ in range(4)] + [self.pictures[-1]]
+        with ThreadPoolExecutor() as clients:
+            answers = [self.search(asked[0]), *clients.map(self.search, asked[1:])]
+        for pixels, answer in zip(asked, answers):
+            distances = [sum((a - b) ** 2 for a, b in zip(pixels, each)) for each in self.pictures]
+            for found, least in zip(answer["ids"], sorted(distances)[:12], strict=True):
+                self.assertAlmostEqual(distances[found], least, delta=50)  # Of millions: floats round.
+
+    def test_a_crowd_shares_batches(self) -> None:
+        self.assertEqual(post(f"{self.url}/crowd", {"searches": 128}), [128] * 128)
+
+    def test_the_page_shows_the_matches_of_a_garment(self) -> None:
+        with chromium() as browser:
+            browser.get(self.url)
+            browser.find_element("css selector", "#samples button").click()
+            browser.find_element("css selector", "#matches button")
+            self.assertIn("in a batch of 1", browser.find_element("id", "summary").text)
