@@ -81,7 +81,7 @@ TEST_CASE("on a thread that is not the executor's own, state is made at its firs
         threadpool::host_pool pool{{.workers = 1}};
         for (const char* backend : {"ours", "inline"}) {
             test_server server{{{"executors.default.backend", backend}}};
-            server.backends().add("ours", 1, [&](ticket work) { pool.post(std::move(work)); });
+            server.backends().add("ours", 1, [&](ticket work) { pool.submit(std::move(work)); });
             add_home_routes(server, counts);
             test_client client{server};
             const int before = counts.made;

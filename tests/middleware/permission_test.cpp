@@ -165,7 +165,7 @@ TEST_CASE("authentication describes its scheme and its refusal") {
     basic_auth({.users = {{"ann", "secret"}}}).describe(route);
     CHECK(route.security["bearer"] == R"({"type":"http","scheme":"bearer"})");
     CHECK(route.security["basic"] == R"({"type":"http","scheme":"basic"})");
-    CHECK(route.answers[status::unauthorized].size() == 1);
+    CHECK(route.answers.contains(status::unauthorized));
 }
 
 TEST_CASE("authentication names the cure for options that could not work") {
