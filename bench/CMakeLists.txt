@@ -6,6 +6,10 @@ sluice_add_sources(sluice-reference reference)
 target_include_directories(sluice-reference SYSTEM PRIVATE ${SODIUM_INCLUDE_DIR})
 target_link_libraries(sluice-reference PRIVATE sluice::server Boost::json ${SODIUM_LIBRARY})
 
+if(SLUICE_WITH_SQLITE3)
+    target_compile_definitions(sluice-reference PRIVATE SLUICE_REFERENCE_JOBS)
+endif()
+
 # The example of a third-party backend is measured beside the built-in ones.
 find_package(TBB CONFIG QUIET)
 if(TBB_FOUND)

@@ -12,6 +12,9 @@ sluice_optional_part(sluice_server brotli HEADER brotli/encode.h LIBRARIES brotl
     PACKAGE libbrotli-dev SOURCES src/middleware/brotli_encoder.cpp src/http/body_decoder.cpp)
 sluice_optional_part(sluice_server re2 HEADER re2/re2.h LIBRARIES re2
     PACKAGE libre2-dev SOURCES src/typed/text_pattern.cpp)
+sluice_optional_part(sluice_server sqlite3 HEADER sqlite3.h LIBRARIES sqlite3
+    PACKAGE libsqlite3-dev SOURCES src/background/stores.cpp
+    ONLY src/background/sqlite.cpp src/background/sqlite_file.cpp src/background/sqlite_store.cpp)
 sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl crypto
     PACKAGE libssl-dev DECLARES SSL_get0_peer_certificate SINCE 3.0
     SOURCES src/tls/tls.cpp ONLY src/tls/openssl_context.cpp src/tls/openssl_session.cpp)

@@ -17,6 +17,7 @@ from batching import batching
 from bulk import bulk
 from cost import FLOOR, WRK, cost, threads
 from growth import growth
+from jobs import jobs
 from overload import overload
 from servers import (
     BENCH,
@@ -125,7 +126,9 @@ def compare(_: list[str]) -> None:
 
 
 def main() -> None:
-    parts: list[Callable[[list[str]], None]] = [cost, threads, http2, isolation, bulk, overload, batching, routes, growth, pools, generator, redis, compare]
+    parts: list[Callable[[list[str]], None]] = [
+        cost, threads, http2, isolation, bulk, overload, batching, jobs, routes, growth, pools, generator, redis, compare
+    ]  # fmt: skip
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of: {', '.join(by_name)}")

@@ -7,7 +7,12 @@
 #endif
 
 int main(int argc, char** argv) {
+#ifdef SLUICE_REFERENCE_JOBS
+    sluice::app app{sluice::settings::from_command_line(argc, argv, {{"jobs.store", "memory"}})};
+    reference::add_background_routes(app);
+#else
     sluice::app app{sluice::settings::from_command_line(argc, argv)};
+#endif
 #ifdef SLUICE_REFERENCE_TBB
     app.backends().add<tbb_backend>("tbb");
 #endif

@@ -1,8 +1,8 @@
 find_library(OPENBLAS_LIBRARY openblas)
 find_path(OPENBLAS_INCLUDE_DIR cblas.h PATH_SUFFIXES openblas)
 find_package(ZLIB QUIET)
-if(NOT OPENBLAS_LIBRARY OR NOT OPENBLAS_INCLUDE_DIR OR NOT ZLIB_FOUND)
-    message(STATUS "The search example is left out: it needs OpenBLAS and zlib")
+if(NOT OPENBLAS_LIBRARY OR NOT OPENBLAS_INCLUDE_DIR OR NOT ZLIB_FOUND OR NOT SLUICE_WITH_SQLITE3)
+    message(STATUS "The search example is left out: it needs OpenBLAS, SQLite and zlib")
     return()
 endif()
 

@@ -1,6 +1,5 @@
 // Finds the garments that look most like a picture. docs/models.md walks through it.
 
-#include <map>
 #include <mutex>
 
 #include <sluice/sluice.hpp>
@@ -43,6 +42,11 @@ BOOST_DESCRIBE_STRUCT(crowd, (), (searches))
 void describe_schema(sluice::schema<crowd>& s) {
     s.member(&crowd::searches).range(1, 512);
 }
+
+struct catalogue_size {
+    std::size_t size;
+};
+BOOST_DESCRIBE_STRUCT(catalogue_size, (), (size))
 
 /// The catalogue that is in use. Safe from any thread.
 class shelf {
@@ -116,7 +120,19 @@ int main(int argc, char** argv) {
         co_return sizes;
     });
 
-    app.get("/catalogue", [&] { return std::map<std::string, std::size_t>{{"size", stock.get()->size()}}; });
+    // Searches go on in the old index until the new one is whole.
+    app.post("/reindex", {.executor = "default", .idempotent = true},
+             sluice::background([&](sluice::progress done, const std::stop_token& stop) {
+                 stock.replace(std::make_shared<catalogue>(data, [&](double part) {
+                     done.report(part);
+                     if (stop.stop_requested()) {
+                         throw sluice::cancelled{};
+                     }
+                 }));
+                 return catalogue_size{stock.get()->size()};
+             }));
+
+    app.get("/catalogue", [&] { return catalogue_size{stock.get()->size()}; });
     app.get("/garments/{id}",
             [&](sluice::path<"id", std::size_t> id) { return find_garment(*stock.get(), *id); });
     app.get("/{path...}", {.hidden = true}, sluice::static_files(own.path("pages", "public")));

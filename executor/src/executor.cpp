@@ -17,6 +17,10 @@ std::size_t executor::running() const noexcept {
     return state_->queue->running_jobs();
 }
 
+std::size_t detail::worker_count(const executor& target) noexcept {
+    return state_of(target).queue->workers();
+}
+
 detail::executor_state& detail::state_of(const executor& target) noexcept {
     return *target.state_;
 }

@@ -34,7 +34,10 @@ class Settings(unittest.TestCase):
         read = {}
         for backend in re.findall(r"one of (.*),", complaint.stderr)[0].split(" | "):
             read.update(effective(f"--set=executors.default.backend={backend}"))
+        read.update(effective("--set=jobs.store=redis://127.0.0.1"))
         read.update(effective())
+        # The reference server has a default of its own. tests/background checks the library's.
+        read["jobs.store"] = "sluice-jobs.db"
         del read["reference.static_root"]
         self.assertEqual(sorted(listed), sorted(read))
 

@@ -32,6 +32,7 @@ class Search(unittest.TestCase):
         (folder / "train-images-idx3-ubyte.gz").write_bytes(gzip.compress(images, 1))
         (folder / "train-labels-idx1-ubyte.gz").write_bytes(gzip.compress(labels))
         settings = [f"search.data={folder}", f"search.pages={ROOT}/examples/search/public", "search.linger_ms=100"]
+        settings.append(f"jobs.store={folder}/jobs.db")
         self.url = self.enterContext(serving("sluice-example-search", *(f"--set={each}" for each in settings)))
 
     def search(self, pixels: bytes) -> Any:
@@ -55,3 +56,10 @@ class Search(unittest.TestCase):
             browser.find_element("css selector", "#samples button").click()
             browser.find_element("css selector", "#matches button")
             self.assertIn("in a batch of 1", browser.find_element("id", "summary").text)
+
+    def test_the_page_follows_a_rebuild_to_its_end(self) -> None:
+        with chromium() as browser:
+            browser.get(self.url)
+            browser.find_element("id", "reindex").click()
+            browser.find_element("xpath", "//p[.='The index has been rebuilt.']")
+            self.assertEqual(browser.find_element("id", "rebuilt").get_attribute("value"), "1")

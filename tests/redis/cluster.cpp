@@ -43,6 +43,12 @@ void add_cluster_routes(app& served, std::uint16_t redis_port) {
     heavy.get("/urgent/{name}", {.priority = priority::high}, held);
     heavy.get("/hurried/{name}", {.deadline = 500ms}, held);
     heavy.get("/where", [](const request& req) { return std::string{req.backend()}; });
+    const auto process = served.executor().per_worker([] { return ::getpid(); });
+    heavy.get("/together/{name}",
+              batched({.max_size = 2, .linger = 1h}, [process](std::span<path<"name">> items) {
+                  return std::vector(items.size(),
+                                     std::to_string(items.size()) + " in " + std::to_string(*process));
+              }));
     heavy.get("/fatal", [] { ::raise(SIGKILL); });
     heavy.get("/large/{size}", [](path<"size", std::size_t> size) { return std::string(*size, 'x'); });
     heavy.get("/streamed", []() -> response { return stream([] { return std::optional<std::string>{}; }); });

@@ -26,6 +26,16 @@ TEST_CASE_FIXTURE(cluster, "a request and its answer travel whole, with what mid
     CHECK(front->fetch("/large/x").mentions("the path value 'size'"));
 }
 
+TEST_CASE_FIXTURE(cluster, "a worker batches what all fronts have sent, with its own state") {
+    const child_process& worker = add_worker();
+    const auto first = make_front();
+    const auto second = make_front();
+    http_client one = first->begin("/together/a");
+    http_client other = second->begin("/together/b");
+    CHECK(one.read().body == "2 in " + std::to_string(worker.pid));
+    CHECK(other.read().body == "2 in " + std::to_string(worker.pid));
+}
+
 TEST_CASE_FIXTURE(cluster, "a worker takes only what it has threads for, the highest priority first") {
     add_worker();
     const auto front = make_front();

@@ -96,6 +96,34 @@ async function keepLoading() {
   }
 }
 
+const JOB_TEXTS = {
+  queued: "Waiting for a worker.",
+  running: "Rebuilding.",
+  succeeded: "The index has been rebuilt.",
+  failed: "The rebuild has failed. The server's log says why.",
+  cancelled: "The rebuild was cancelled.",
+};
+
+async function rebuild() {
+  const { id } = await ask("reindex", {});
+  const changes = new EventSource(`jobs/${id}/events`);
+  byId("reindex").disabled = true;
+  changes.onmessage = ({ data }) => {
+    const job = JSON.parse(data);
+    byId("rebuilt").value = job.progress;
+    byId("job").textContent = JOB_TEXTS[job.state];
+    if (job.ended_at) {
+      changes.close();
+      byId("reindex").disabled = false;
+    }
+  };
+  changes.onerror = () => {
+    const hasGivenUp = changes.readyState === EventSource.CLOSED;
+    byId("job").textContent = hasGivenUp ? "The server no longer knows the job." : "Waiting for the server to return.";
+    byId("reindex").disabled = !hasGivenUp;
+  };
+}
+
 Object.assign(pen, { strokeStyle: "#ccc", lineWidth: 4, lineCap: "round", lineJoin: "round" });
 sketch.onpointerdown = (event) => {
   sketch.setPointerCapture(event.pointerId);
@@ -106,6 +134,7 @@ sketch.onpointerdown = (event) => {
 sketch.onpointermove = (event) => sketch.hasPointerCapture(event.pointerId) && draw(event);
 sketch.onpointerup = search;
 byId("clear").onclick = clearSketch;
+byId("reindex").onclick = rebuild;
 byId("shuffle").onclick = showSamples;
 byId("load").oninput = () => (byId("crowd").value = crowdSize());
 clearSketch();

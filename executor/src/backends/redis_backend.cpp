@@ -1,3 +1,7 @@
+#include <csignal>
+
+#include <sluice/executor/detail/redis_script.hpp>
+
 #include "backends/built_in.hpp"
 
 #ifdef SLUICE_WITH_HIREDIS
@@ -24,5 +28,29 @@ std::unique_ptr<remote_backend> make_remote_backend(std::string_view name, const
                        ".backend: sluice was built without Redis (SLUICE_WITH_HIREDIS)"};
 #endif
 }
+
+void redis::block_signals() noexcept {
+    sigset_t blocked;
+    ::sigemptyset(&blocked);
+    for (const int number : {SIGPIPE, SIGHUP, SIGINT, SIGTERM}) {
+        ::sigaddset(&blocked, number);
+    }
+    ::pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+}
+
+#ifndef SLUICE_WITH_HIREDIS
+constexpr const char* no_redis = "sluice was built without Redis (SLUICE_WITH_HIREDIS)";
+
+redis::server_settings redis::read_server_settings(const options& section, std::string_view url_key,
+                                                   std::string_view) {
+    section.reject(url_key, no_redis);
+    return {};
+}
+
+std::unique_ptr<redis::loaded_script> redis::load_script(const server_settings&, std::chrono::milliseconds,
+                                                         std::string_view) {
+    throw std::runtime_error{no_redis};
+}
+#endif
 
 }  // namespace sluice::detail

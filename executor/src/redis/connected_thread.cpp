@@ -1,29 +1,19 @@
 #include "redis/connected_thread.hpp"
 
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 
 #include <fmt/format.h>
 
 #include <sluice/threadpool/detail/start_thread.hpp>
 
+#include "redis/script.hpp"
+
 namespace sluice::detail::redis {
 namespace {
 
 constexpr std::chrono::milliseconds shortest_pause{20};
 constexpr std::chrono::milliseconds longest_pause{1000};
-
-/// hiredis writes in a way that raises SIGPIPE, and takes a call that another signal interrupts for a
-/// failure.
-void block_signals() {
-    sigset_t blocked;
-    ::sigemptyset(&blocked);
-    for (const int number : {SIGPIPE, SIGHUP, SIGINT, SIGTERM}) {
-        ::sigaddset(&blocked, number);
-    }
-    ::pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
-}
 
 void keep_connected(const queue_settings& settings, const connected_work& work, const std::stop_token& stop) {
     const std::string subject = fmt::format("executors.{}: Redis at {}:{}", settings.executor,
@@ -32,7 +22,7 @@ void keep_connected(const queue_settings& settings, const connected_work& work, 
     for (auto pause = shortest_pause; !stop.stop_requested(); pause = std::min(2 * pause, longest_pause)) {
         const auto began = std::chrono::steady_clock::now();
         try {
-            connection redis{settings};
+            connection redis{settings, settings.lease, script()};
             redis.on_first_success = [&] {
                 if (!std::exchange(complaint, {}).empty()) {
                     settings.log.info(subject + " is connected");

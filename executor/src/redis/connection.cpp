@@ -11,8 +11,6 @@
 #include <openssl/x509v3.h>
 #endif
 
-#include "redis/script.hpp"
-
 namespace sluice::detail::redis {
 namespace {
 
@@ -21,9 +19,10 @@ constexpr timeval patience{.tv_sec = 3, .tv_usec = 0};
 
 }  // namespace
 
-connection::connection(const queue_settings& settings)
+connection::connection(const server_settings& settings, std::chrono::milliseconds lease,
+                       std::string_view script)
     : settings_{&settings},
-      lease_{std::to_string(settings.lease.count())},
+      lease_{std::to_string(lease.count())},
       context_{redisConnectWithTimeout(settings.server.host.c_str(), settings.server.port, patience),
                redisFree} {
     if (!context_ || context_->err != 0 || redisSetTimeout(context_.get(), patience) != REDIS_OK) {
@@ -41,7 +40,7 @@ connection::connection(const queue_settings& settings)
         queue({"SELECT", settings.server.database});
         receive();
     }
-    queue({"SCRIPT", "LOAD", script()});
+    queue({"SCRIPT", "LOAD", script});
     script_hash_ = text_of(*receive());
 }
 

@@ -30,7 +30,8 @@ using reply = std::unique_ptr<redisReply, void (*)(void*)>;
 /// Everything throws `failure`, after which it is of no more use.
 class connection {
 public:
-    explicit connection(const queue_settings& settings);
+    /// `settings` must outlive it. See `loaded_script` for the rest.
+    connection(const server_settings& settings, std::chrono::milliseconds lease, std::string_view script);
     ~connection();
 
     [[nodiscard]] static bool has_tls() noexcept;
@@ -51,7 +52,7 @@ private:
     void secure();
     void log_in();
 
-    const queue_settings* settings_;
+    const server_settings* settings_;
     std::string lease_;
     std::unique_ptr<redisContext, void (*)(redisContext*)> context_;
     std::string script_hash_;

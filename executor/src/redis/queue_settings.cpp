@@ -48,28 +48,32 @@ std::optional<server_address> parse_url(std::string_view text) {
     return valid ? std::optional{server} : std::nullopt;
 }
 
-server_address read_url(const options& settings) {
+server_address read_url(const options& settings, std::string_view key) {
     const std::optional<server_address> server =
-        parse_url(trim_blanks(settings.get("url", "redis://127.0.0.1:6379")));
+        parse_url(trim_blanks(settings.get(key, "redis://127.0.0.1:6379")));
     if (!server) {
-        settings.reject("url",
+        settings.reject(key,
                         "expected the form HOST:PORT/DATABASE after redis:// or, for TLS, rediss://; "
                         "USER:PASSWORD and an at sign may come before the host");
     } else if (server->secure && !connection::has_tls()) {
-        settings.reject("url", "sluice was built with a hiredis that has no TLS (SLUICE_WITH_HIREDIS_SSL)");
+        settings.reject(key, "sluice was built with a hiredis that has no TLS (SLUICE_WITH_HIREDIS_SSL)");
     }
     return server.value_or(server_address{});
 }
 
 }  // namespace
 
+server_settings read_server_settings(const options& section, std::string_view url_key,
+                                     std::string_view user) {
+    return {read_url(section, url_key), section.path("ca_file", ""),
+            fmt::format("{}:{}:", section.get("prefix", "sluice"), user)};
+}
+
 queue_settings::queue_settings(const backend_setup& setup)
-    : executor{setup.executor},
+    : server_settings{read_server_settings(setup.settings, "url", setup.executor)},
+      executor{setup.executor},
       log{setup.log},
       threads{setup.threads},
-      server{read_url(setup.settings)},
-      ca_file{setup.settings.path("ca_file", "")},
-      base{fmt::format("{}:{}:", setup.settings.get("prefix", "sluice"), executor)},
       lease{setup.settings.get("lease_ms", 5000ms, 200ms)},
       max_attempts{setup.settings.get("max_attempts", 2, 1, 100)},
       max_job_bytes{

@@ -16,6 +16,7 @@
 #include <sluice/middleware/traceparent.hpp>
 #include <sluice/middleware/trusted_proxies.hpp>
 #include <sluice/server/app.hpp>
+#include <sluice/server/background.hpp>
 #include <sluice/server/batched.hpp>
 #include <sluice/server/body_stream.hpp>
 #include <sluice/server/file.hpp>

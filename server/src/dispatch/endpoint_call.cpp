@@ -29,8 +29,12 @@ bool endpoint_call::admit() {
     // A request that is answered within this call is never in flight beside another of this thread.
     const bool passes_through = exchange_->body.is_empty() && !matched->executor && matched->handler.plain &&
                                 !matched->options.max_in_flight;
-    return passes_through ||
-           (enter_flight() && (exchange_->body.is_empty() || !matched->executor || check_queue()));
+    if (passes_through) {
+        return true;
+    }
+    makes_job_ = matched->makes_job && !preset_ && matched->makes_job(exchange_->request);
+    return enter_flight() &&
+           (exchange_->body.is_empty() || !matched->executor || makes_job_ || check_queue());
 }
 
 /// Spares the client an upload that the executor has no room for.
@@ -99,8 +103,8 @@ void endpoint_call::start_async() {
         return;
     }
     const request_context& context = exchange_->request.context;
-    if (!exchange_->matched()->executor) {
-        if (const async::time_point deadline = context.deadline; deadline != no_deadline) {
+    if (!exchange_->matched()->executor || makes_job_) {
+        if (const async::time_point deadline = context.deadline; deadline != no_deadline && !makes_job_) {
             deadline_timer_.expire_at(deadline);
         }
         exchange_->start_task(run_coroutine(exchange_), scope_, stop_scope::handler);
@@ -149,7 +153,9 @@ response endpoint_call::call_plain() noexcept {
 
 task<response> endpoint_call::call_coroutine() {
     try {
-        co_return co_await exchange_->matched()->handler.coroutine(exchange_->request);
+        const route& matched = *exchange_->matched();
+        const auto& function = makes_job_ ? matched.submit_job : matched.handler.coroutine;
+        co_return co_await function(exchange_->request);
     } catch (...) {
         co_return exchange_->answer_for_exception();
     }

@@ -12,7 +12,8 @@
 namespace sluice::detail {
 
 /// The part of an exchange that runs the route's handler: inline, as a coroutine on the I/O thread, or as a
-/// job on an executor. Each way ends in `exchange::respond`.
+/// job on an executor. On a background route, it runs the submission instead. Each way ends in
+/// `exchange::respond`.
 class endpoint_call {
 public:
     endpoint_call(exchange& owner, dispatcher& thread) noexcept;
@@ -31,7 +32,7 @@ public:
     /// Gives the request's context the route's priority, affinity and deadline. Throws what their functions
     /// throw.
     void prepare_context();
-    /// For a Redis worker: the front has computed these already.
+    /// For a job that came as bytes, whose options were computed when it was submitted.
     void preset_job_options(const job_options& options) noexcept { preset_ = options; }
     /// Whether the executor did not run the handler because it could not finish in time.
     [[nodiscard]] bool has_expired() const noexcept { return job_.has_expired(); }
@@ -50,6 +51,7 @@ private:
 
     exchange* exchange_;
     bool in_flight_ = false;
+    bool makes_job_ = false;       // The request is stored, and its handler runs later.
     request_scope scope_;          // Of a light coroutine.
     async::timer deadline_timer_;  // The same. An executor watches the deadline of a heavy handler.
     heavy_job job_;

@@ -78,7 +78,7 @@ void exchange::respond(async::time_point now, response&& answer) {
         return;
     }
     advance_to(request_phase::answered);
-    if (answer.body().size() >= small_body_bytes || answer.is_streamed()) {
+    if ((answer.body().size() >= small_body_bytes || answer.is_streamed()) && !request.stored_job) {
         sender.refuse_if_too_much_is_unsent(answer);
     }
     middleware_ ? middleware_->deliver(std::move(answer)) : send(now, std::move(answer));
@@ -88,7 +88,9 @@ void exchange::send(async::time_point now, response&& answer) {
     advance_to(request_phase::sending);
     sent_at_ = now;
     owner_->served().errors.apply_error_page(answer, request, matched_);
-    owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
+    if (!request.stored_job) {  // Its submission was the request.
+        owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
+    }
     encoder_ ? sender.start(std::move(answer)) : finish({stream_outcome::cancelled});
 }
 

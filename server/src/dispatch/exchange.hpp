@@ -39,7 +39,8 @@ public:
 
     /// Routes the request. `body_length` is empty if it is not known yet.
     void begin(response_encoder& encoder, std::optional<std::uint64_t> body_length);
-    /// Used instead of `begin` in a Redis worker: the front has routed the request and run its middleware.
+    /// Used instead of `begin` for a job that came as bytes: it has been routed, and has passed its
+    /// middleware.
     void begin_routed(response_encoder& encoder, const route& chosen, std::uint64_t body_length);
     /// Answers a request that the protocol cannot go on reading, whether it has begun or not.
     void fail(response_encoder& encoder, const problem& why);

@@ -9,6 +9,12 @@ namespace sluice::detail {
 
 namespace {
 
+void mark_as_begun(const request_data& req, bool has_begun) noexcept {
+    if (req.stored_job) {
+        req.stored_job->has_begun = has_begun;
+    }
+}
+
 task<> run_then_stop(task<> work, async::io_context& loop) {
     co_await std::move(work);
     loop.stop();
@@ -79,6 +85,7 @@ void heavy_job::fail() noexcept {
 }
 
 void heavy_job::enter_worker() noexcept {
+    mark_as_begun(exchange_->request, true);
     exchange_->request.backend_label = backend_name();
     exchange_->request.worker_pool = async::io_context::try_current() ? nullptr : &runner();
     scope_.request().deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
@@ -124,6 +131,7 @@ std::optional<serialized_job> heavy_job::serialize(std::size_t max_bytes) const 
     if (!bytes) {
         return std::nullopt;
     }
+    mark_as_begun(exchange_->request, true);
     const route& matched = *exchange_->matched();
     return serialized_job{matched.name(), std::move(*bytes),
                           matched.is_idempotent(exchange_->request.method_name)};
@@ -141,6 +149,9 @@ void heavy_job::on_complete(job_outcome outcome) {
     const exchange_ref owner = std::move(exchange_);
     std::optional<response> answer = std::exchange(answer_, std::nullopt);
     has_expired_ = outcome == job_outcome::expired || outcome == job_outcome::too_late;
+    if (outcome != job_outcome::ran && outcome != job_outcome::cancelled && outcome != job_outcome::lost) {
+        mark_as_begun(owner->request, false);
+    }
     if (owner->is_answered()) {
         return;
     }

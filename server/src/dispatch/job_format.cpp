@@ -31,17 +31,31 @@ struct packer {
         }
     }
 
+    void attachment(std::string_view name, std::optional<std::string_view> value) {
+        text(name);
+        number(value ? 1 : 0);
+        text(value.value_or(""));
+    }
+
     /// A value with a stable name is sent under its type's name too, for workers that lack the stable one.
-    void attachments(std::span<const request_data::attachment> all) {
+    void attachments(std::span<const request_data::attachment> all,
+                     const std::forward_list<request_data::serialized_attachment>& passed_on) {
         const auto has_stable_name = [](const auto& each) { return !each.kind->stable_name.empty(); };
-        number(all.size() + static_cast<std::size_t>(std::ranges::count_if(all, has_stable_name)));
+        std::vector<const request_data::serialized_attachment*> oldest_first;
+        for (const auto& each : passed_on) {
+            oldest_first.insert(oldest_first.begin(), &each);
+        }
+        number(oldest_first.size() + all.size() +
+               static_cast<std::size_t>(std::ranges::count_if(all, has_stable_name)));
+        for (const auto* each : oldest_first) {
+            attachment(each->type_name, each->bytes);
+        }
         for (const auto& [kind, value, layer] : all) {
             const std::string serialized = kind->to_bytes ? kind->to_bytes(value.get()) : "";
             for (const std::string_view name : {std::string_view{kind->type->name()}, kind->stable_name}) {
                 if (!name.empty()) {
-                    text(name);
-                    number(kind->to_bytes ? 1 : 0);
-                    text(serialized);
+                    attachment(name,
+                               kind->to_bytes ? std::optional<std::string_view>{serialized} : std::nullopt);
                 }
             }
         }
@@ -78,7 +92,8 @@ struct unpacker {
 
 }  // namespace
 
-std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes) {
+std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes,
+                                        bool (*omits)(std::string_view name)) {
     packer out;
     out.text(req.method_name);
     out.text(req.target_text);
@@ -89,8 +104,10 @@ std::optional<std::string> pack_request(const request_data& req, std::size_t max
     for (const std::string_view param : req.encoded_params) {
         out.text(param);
     }
-    out.fields(req.fields);
-    out.attachments(req.attachments);
+    std::vector<field> kept = req.fields;
+    std::erase_if(kept, [omits](const field& each) { return omits && omits(each.name); });
+    out.fields(kept);
+    out.attachments(req.attachments, req.serialized_attachments);
     if (out.bytes.size() + number_bytes + req.body().size() > max_bytes) {
         return std::nullopt;
     }
@@ -135,9 +152,13 @@ std::string pack_response(const response& answer) {
     return std::move(out.bytes);
 }
 
+status status_of_packed_response(std::string_view bytes) {
+    return static_cast<status>(std::min<std::size_t>(unpacker{bytes}.number(), UINT16_MAX));
+}
+
 response unpack_response(std::string_view bytes) {
-    unpacker in{bytes};
-    response answer{static_cast<status>(std::min<std::size_t>(in.number(), UINT16_MAX))};
+    response answer{status_of_packed_response(bytes)};
+    unpacker in{bytes.substr(number_bytes)};
     if (in.number() != 0) {
         answer.add_header("Connection", "close");
     }

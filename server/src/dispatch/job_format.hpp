@@ -8,7 +8,8 @@
 
 #include "http/request_data.hpp"
 
-// Requests and responses as they travel between processes. A change here is a new `job_format_version`.
+// Requests and responses as they travel between processes, and as background jobs store them. A change here
+// is a new `redis::job_format_version` and a new `jobs::format_version`.
 //
 // A number is 4 bytes, lowest first. A text is its length and its bytes. A list is its count and its items.
 //
@@ -23,12 +24,14 @@ struct undecodable : std::runtime_error {
     undecodable() : std::runtime_error{"the job cannot be decoded"} {}
 };
 
-/// Nothing if it would be longer than `max_bytes`.
-[[nodiscard]] std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes);
+/// Nothing if it would be longer than `max_bytes`. It leaves out the fields whose names `omits` accepts.
+[[nodiscard]] std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes,
+                                                      bool (*omits)(std::string_view name) = nullptr);
 /// Fills in all but the body, which it gives. The request views `bytes`. Throws `undecodable`.
 [[nodiscard]] std::string_view unpack_request(std::string_view bytes, request_data& into);
 
 [[nodiscard]] std::string pack_response(const response& answer);
+[[nodiscard]] status status_of_packed_response(std::string_view bytes);
 /// Throws `undecodable`, or `std::invalid_argument` for what no response can have.
 [[nodiscard]] response unpack_response(std::string_view bytes);
 

@@ -53,9 +53,10 @@ response make_refusal(refusal_reason reason, const std::string& detail, long ret
 }  // namespace
 
 std::string_view name_of_refusal(refusal_reason reason) noexcept {
-    static constexpr auto names = std::to_array<std::string_view>(
-        {"", "queue_full", "queue_bytes", "deadline", "patience", "expired", "shed", "no_workers",
-         "in_flight", "unread_bodies", "unsent_bytes", "open_files", "connections", "overloaded"});
+    static constexpr auto names =
+        std::to_array<std::string_view>({"", "queue_full", "queue_bytes", "deadline", "patience", "expired",
+                                         "shed", "no_workers", "in_flight", "unread_bodies", "unsent_bytes",
+                                         "open_files", "connections", "job_store", "overloaded"});
     static_assert(names.size() == static_cast<std::size_t>(refusal_reason::overloaded) + 1);
     return names[static_cast<std::size_t>(reason)];
 }

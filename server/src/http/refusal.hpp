@@ -27,6 +27,7 @@ enum class refusal_reason : std::uint8_t {
     unsent_bytes,
     open_files,
     connections,
+    job_store,
     overloaded,  ///< A deadlock of steps, or an `overloaded` that the application threw.
 };
 

@@ -50,6 +50,7 @@ void clear_keeping_little(Container& items) noexcept {
 }
 
 void request_data::clear_additions() noexcept {
+    stored_job = nullptr;
     feed = nullptr;
     worker_pool = nullptr;
     on_stream_end.clear();

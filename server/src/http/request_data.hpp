@@ -43,6 +43,8 @@ struct request_data : request {
     const std::atomic<std::size_t>* reloads = nullptr;
     /// The executor whose worker has run the handler. Null if that was a thread with an event loop.
     executor* worker_pool = nullptr;
+    /// Set while the request runs as a background job.
+    stored_job_signals* stored_job = nullptr;
     /// Whether the request asks for an upgrade, and its protocol can carry a `tunnel`.
     bool may_upgrade = false;
 

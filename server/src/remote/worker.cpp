@@ -11,7 +11,7 @@
 
 namespace sluice::detail {
 
-/// Plays the protocol's part for one job: it gives the exchange the request, and sends the response to Redis.
+/// Plays the protocol's part for one job: it gives the exchange the request, and hands the response back.
 class worker::remote_call final : private response_encoder {
 public:
     remote_call(worker& owner, std::shared_ptr<leased_job> job) noexcept
@@ -32,9 +32,12 @@ public:
         if (exchange_->request.encoded_params.size() != chosen.pattern.names().size()) {
             throw undecodable{};
         }
+        exchange_->request.stored_job = job_->signals.get();
         on_unwanted_.emplace(job_->unwanted, [this] { end(); });
         exchange_->endpoint.preset_job_options({.kind = {.route = chosen.number},
                                                 .level = job_->level,
+                                                .client = job_->client,
+                                                .weight = job_->weight,
                                                 .timeout = job_->time_left.value_or(async::duration{}),
                                                 .client_is_waiting = false});
         exchange_->begin_routed(*this, chosen, body_.size());
@@ -49,12 +52,16 @@ private:
     void send(response&& answer) override {
         if (answer.is_streamed()) {
             job_->reject(streams_not_serializable);
-        } else if (exchange_->endpoint.has_expired()) {
+        } else if (exchange_->endpoint.has_expired() || can_wait_for_room(answer)) {
             job_->expire();  // As an answer, it would teach the front that the route is quick.
         } else {
             job_->answer(pack_response(answer));
         }
         end();
+    }
+
+    [[nodiscard]] bool can_wait_for_room(const response& answer) const noexcept {
+        return job_->signals && !job_->signals->has_begun && answer.code() == status::service_unavailable;
     }
 
     void pause_body() override {}
@@ -114,7 +121,7 @@ void worker::accept() {
 
 void worker::serve(const std::string& executor, const std::shared_ptr<leased_job>& job) {
     const auto found = routes_.find(job->contents.name);
-    if (found == routes_.end() || found->second->options.executor != executor) {
+    if (found == routes_.end() || (!executor.empty() && found->second->options.executor != executor)) {
         job->reject(fmt::format("the worker has no route {:?} on the executor '{}'. Is it the same program?",
                                 job->contents.name.substr(0, 200), executor));
     } else if (!aborted_) {

@@ -13,11 +13,12 @@ namespace sluice::detail {
 
 using job_sources = std::map<std::string, std::shared_ptr<job_source>>;
 
-/// Where a worker process gets its requests. Each job becomes an exchange that starts at its endpoint, and
-/// one thread does what an I/O thread does in a front process.
+/// Runs the jobs that come as bytes: those of a worker process, and background jobs. Each becomes an exchange
+/// that starts at its endpoint, and one thread does what an I/O thread does for a request.
 class worker final : public request_source {
 public:
-    /// `sources` are by executor. One of their threads calls `on_ready` once all can be reached.
+    /// `sources` are by executor, where an empty name stands for any. One of their threads calls `on_ready`
+    /// once all can be reached.
     worker(const service& served, job_sources sources, async::manual_clock* clock,
            async::unique_function<void()> on_ready);
     ~worker() override;

@@ -40,6 +40,10 @@ struct route {
 
     /// What `options.executor` names, from when the app starts. Null for a light route.
     sluice::executor* executor = nullptr;
+    /// Set for a background route, from when the app starts: whether a request becomes a job, and what then
+    /// answers it in place of the handler.
+    async::unique_function<bool(const request&)> makes_job;
+    async::unique_function<task<response>(const request&)> submit_job;
     listener_set listeners = every_listener;
     /// Its place among the app's routes, from 1.
     std::size_t number = 0;

@@ -101,6 +101,10 @@ void app::add_follower(const std::string& section, detail::section_reader read) 
     services_->config.follow(section, std::move(read));
 }
 
+std::string app::submit(const job_request& job) {
+    return services_->jobs.submit(job);
+}
+
 void app::before_start(async::unique_function<void()> hook) {
     life_->require_unstarted("a start hook");
     services_->preparations.push_back(std::move(hook));

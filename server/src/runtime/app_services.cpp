@@ -12,13 +12,14 @@ app_services::app_services(settings given, app_options chosen)
       control_loop{{.log = served.log, .clock = options.clock}},
       executors{served.log, served.metrics, main_loop.get_scheduler(),
                 [this] { control_loop.post([this] { executors.reap(); }); }},
-      config{std::move(given), served, executors, own_log, options.asio != nullptr} {}
+      config{std::move(given), served, executors, jobs, own_log, options.asio != nullptr} {}
 
 void app_services::prepare() {
     config.check();
     for (; !preparations.empty(); preparations.pop_front()) {
         preparations.front()();
     }
+    jobs.open(config.initial().is_worker(), config.remote_executors());
 }
 
 }  // namespace sluice::detail

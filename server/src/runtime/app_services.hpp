@@ -7,6 +7,7 @@
 #include <sluice/executor/detail/executor_set.hpp>
 #include <sluice/server/app.hpp>
 
+#include "background/background_jobs.hpp"
 #include "dispatch/service.hpp"
 #include "runtime/configuration.hpp"
 #include "runtime/periodic_job.hpp"
@@ -17,7 +18,8 @@ namespace sluice::detail {
 struct app_services {
     app_services(settings given, app_options chosen);
 
-    /// Checks the settings, and calls the `before_start` hooks that have not been called.
+    /// Checks the settings, and calls the `before_start` hooks that have not been called, and opens the store
+    /// of jobs.
     void prepare();
 
     app_options options;
@@ -29,6 +31,7 @@ struct app_services {
     /// Run by the control thread.
     async::io_context control_loop;
     executor_set executors;
+    background_jobs jobs{served, options.clock};
     configuration config;
 
     std::deque<async::unique_function<void()>> preparations;

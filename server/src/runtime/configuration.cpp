@@ -23,11 +23,12 @@ std::shared_ptr<const tls_context> load_renewal(const listener_config& present, 
 
 }  // namespace
 
-configuration::configuration(settings given, service& served, executor_set& executors,
+configuration::configuration(settings given, service& served, executor_set& executors, background_jobs& jobs,
                              std::shared_ptr<spdlog::logger> own_log, bool hosted)
     : initial_{std::move(given)},
       served_{&served},
       executors_{&executors},
+      jobs_{&jobs},
       own_log_{std::move(own_log)},
       hosted_{hosted} {}
 
@@ -87,6 +88,7 @@ const server_config& configuration::check() {
         return *checked_;
     }
     server_config config{initial_, hosted_};
+    jobs_->configure(initial_);
     for (route& each : served_->routes.all()) {
         if (const std::string name = each.options.executor.value_or(""); !name.empty()) {
             each.executor =
@@ -94,6 +96,9 @@ const server_config& configuration::check() {
         }
     }
     first_plan_ = plan_executors(initial_);
+    for (const auto& [name, source] : first_plan_.remote) {
+        remote_.insert(name);
+    }
     initial_.check();
     listeners_.clear();
     if (!initial_.is_worker()) {  // Its machine need not have the certificates.
@@ -136,6 +141,7 @@ void configuration::reload(const settings* changed) {
     settings fresh = (changed ? *changed : *applied_).reloaded();
     const server_config config{fresh, hosted_};
     const executor_set::plan plan = plan_executors(fresh);
+    jobs_->declare_settings(fresh);
     std::vector<async::unique_function<void()>> updates;
     updates.reserve(followers_.size());
     for (const auto& [section, read] : followers_) {

@@ -6,6 +6,7 @@
 #include <sluice/executor/detail/executor_set.hpp>
 #include <sluice/server/app.hpp>
 
+#include "background/background_jobs.hpp"
 #include "dispatch/service.hpp"
 #include "runtime/listener.hpp"
 #include "runtime/server_config.hpp"
@@ -17,7 +18,7 @@ namespace sluice::detail {
 class configuration {
 public:
     /// `own_log` is null if the host gave a log, whose level is then its own business.
-    configuration(settings given, service& served, executor_set& executors,
+    configuration(settings given, service& served, executor_set& executors, background_jobs& jobs,
                   std::shared_ptr<spdlog::logger> own_log, bool hosted);
 
     /// What the app started with.
@@ -30,6 +31,7 @@ public:
     const server_config& check();
     /// Once it is checked.
     [[nodiscard]] const std::deque<listener>& listeners() const noexcept { return listeners_; }
+    [[nodiscard]] const std::set<std::string>& remote_executors() const noexcept { return remote_; }
     /// For a worker process, once it is checked.
     [[nodiscard]] auto take_sources() noexcept { return std::exchange(first_plan_.remote, {}); }
     void start_executors();
@@ -45,10 +47,12 @@ private:
     settings initial_;
     service* served_;
     executor_set* executors_;
+    background_jobs* jobs_;
     std::shared_ptr<spdlog::logger> own_log_;
     bool hosted_;
     std::optional<server_config> checked_;
     executor_set::plan first_plan_;
+    std::set<std::string> remote_;
     std::deque<listener> listeners_;
     std::vector<std::pair<std::string, section_reader>> followers_;
 

@@ -26,6 +26,7 @@ void lifecycle::start(bool owns_process) {
             launch();
         } catch (...) {
             source_.reset();
+            app_->jobs.close();
             app_->config.stop_executors();
             signals_.reset();
             app_->main_loop.stop();
@@ -68,6 +69,7 @@ void lifecycle::launch() {
         "sluice-control",
         [self = shared_from_this(), began = app_->control_loop.now()] { self->control(began); });
     source_->accept();
+    app_->jobs.accept();
 }
 
 void lifecycle::stop() noexcept {
@@ -112,6 +114,7 @@ void lifecycle::leave() noexcept {
     if (control_thread_.joinable()) {
         stuck ? control_thread_.detach() : control_thread_.join();
     } else {
+        app_->jobs.close();
         app_->config.stop_executors();
     }
 }
@@ -142,7 +145,7 @@ void lifecycle::control(async::time_point began) noexcept {
     if (owns_process_ && app_->config.check().trims_memory) {
         trimmer_.emplace(app_->control_loop);
     }
-    unfinished_parts_ = 1 + app_->periodic_jobs.size();
+    unfinished_parts_ = 2 + app_->periodic_jobs.size();
     for (const periodic_job& each : app_->periodic_jobs) {
         async::detail::supervise(each.repeat(began, app_->served.log), [this](const std::exception_ptr&) {
             on_part_done();
@@ -153,6 +156,7 @@ void lifecycle::control(async::time_point began) noexcept {
 
     app_->config.stop_executors();
     source_->join();
+    app_->jobs.join();
     set_stage(stage::stopped);
     std::unique_lock lock{mutex_};
     changed_.wait(lock, [this] { return !leaked_; });
@@ -196,7 +200,9 @@ void lifecycle::begin_drain() {
     app_->served.log.info("stopping: finishing the requests that have begun");
     grace_.expire_after(app_->config.check().drain_grace);
     stop_repeating_.request_stop();
-    source_->drain([this] { app_->control_loop.post([this] { on_part_done(); }); });
+    const auto on_drained = [this] { app_->control_loop.post([this] { on_part_done(); }); };
+    source_->drain(on_drained);
+    app_->jobs.drain(on_drained);
 }
 
 void lifecycle::on_part_done() {
@@ -217,6 +223,7 @@ void lifecycle::cancel_stragglers() {
     app_->served.log.warn(
         "requests were still running at the end of server.drain_grace_ms, and are cancelled");
     source_->abort();
+    app_->jobs.abort();
     grace_.expire_after(time_to_notice_a_stop);
 }
 

@@ -72,7 +72,7 @@ private:
     std::optional<memory_trimmer> trimmer_;
     std::stop_source stop_watching_;
     std::stop_source stop_repeating_;
-    std::size_t unfinished_parts_ = 0;  // One for `source_`, and one for each periodic job.
+    std::size_t unfinished_parts_ = 0;  // `source_`, the background jobs, and each periodic job.
     bool cancelled_stragglers_ = false;
     async::timer delay_{app_->control_loop, [this] { begin_drain(); }};
     async::timer grace_{app_->control_loop, [this] { cancel_stragglers(); }};

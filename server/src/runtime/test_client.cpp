@@ -138,6 +138,7 @@ struct test_client::impl {
     static const service& prepared(app_services& app) {
         app.prepare();
         app.config.start_executors();
+        app.jobs.accept();
         return app.served;
     }
 

@@ -10,6 +10,7 @@
 #include <sluice/executor/backend_registry.hpp>
 #include <sluice/executor/executor.hpp>
 #include <sluice/metrics/metrics.hpp>
+#include <sluice/server/background.hpp>
 #include <sluice/server/live.hpp>
 #include <sluice/server/openapi.hpp>
 #include <sluice/server/routes.hpp>
@@ -112,6 +113,11 @@ public:
             detail::call_step(stop, job);
         });
     }
+
+    /// Stores a job for a background route, without its middleware, and gives the job's path. Throws the
+    /// `problem` that a client would have got. Safe from any thread once the app has started, but it waits
+    /// for the store, so a route that calls it should be heavy.
+    std::string submit(const job_request& job);
 
     /// Calls `hook` once the settings have passed their check, before any request: the place to open a
     /// database. `--check-config` and `--print-config` do not call it; a worker process and `test_client` do.

@@ -49,7 +49,7 @@ struct route_options {
     per_request<std::string> affinity{};
     /// In place of the executor's `deadline_ms`; zero is none. It counts from the request's last byte.
     std::optional<std::chrono::milliseconds> deadline{};
-    /// Whether it may run again after a worker process has died with it, or after its batch has thrown. By
+    /// Whether it may run again after its process has died with it, or after its batch has thrown. By
     /// default, if its method is idempotent.
     std::optional<bool> idempotent{};
     /// In place of `limits.route_in_flight`.

@@ -103,6 +103,9 @@ struct job_refusal {
 [[nodiscard]] std::optional<job_refusal> refusal_in_advance(executor& target, const job_options& options,
                                                             const async::io_context& origin);
 
+/// With a remote backend, those of all its worker processes. Safe from any thread.
+[[nodiscard]] std::size_t worker_count(const executor& target) noexcept;
+
 /// Work that a loop, its origin, hands to an executor. Only `run`, `finish` and `deserialize` are called on
 /// other threads. A submitted job must live until `on_complete`, and can then be submitted again.
 class job {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <stop_token>
@@ -9,7 +11,7 @@
 #include <sluice/async/unique_function.hpp>
 #include <sluice/executor/priority.hpp>
 
-// The worker process's side of a remote backend.
+// Jobs that come as bytes: from a remote backend to a worker process, or from the store of background jobs.
 
 namespace sluice::detail {
 
@@ -20,6 +22,13 @@ struct serialized_job {
     std::string bytes;
     /// Whether it may run again after its worker has died.
     bool repeatable = false;
+};
+
+/// What a background job tells its store while it runs.
+struct stored_job_signals {
+    std::atomic<double> progress{0};
+    /// Whether its handler may have been called.
+    std::atomic<bool> has_begun{false};
 };
 
 /// A job that a worker process has taken. It occupies one of the worker's threads until it is destroyed. If
@@ -39,6 +48,11 @@ public:
     std::optional<async::duration> time_left;
     /// Set once the front process no longer waits for it.
     std::stop_token unwanted;
+
+    // Only for a background job.
+    std::shared_ptr<stored_job_signals> signals;
+    std::uint64_t client = 0;
+    double weight = 1;
 };
 
 /// Where a worker process gets the jobs of one executor. It calls back on threads of its own.

@@ -14,6 +14,7 @@
 
 namespace sluice::detail {
 
+struct background_handler;
 class batch_handler;
 
 /// A type-erased handler. Exactly one of the first three members is set.
@@ -24,6 +25,7 @@ struct handler {
     void (*describe)(route_description&) = nullptr;
     bool streams_body = false;
     bool serves_folder = false;
+    std::shared_ptr<const background_handler> background{};
 };
 
 template <class Parameter>

@@ -1,0 +1,184 @@
+#include "background/background_jobs.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <future>
+
+#include <fmt/format.h>
+
+#include <sluice/executor/executor.hpp>
+
+#include "background/direct_submission.hpp"
+#include "background/job_feed.hpp"
+#include "background/job_resource.hpp"
+#include "background/stored_request.hpp"
+#include "background/stores.hpp"
+#include "remote/worker.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+/// Objects to what would work in a request, but not in a job.
+void check_can_be_stored(const route& target) {
+    const auto refuse = [&](std::string_view why) {
+        throw config_error{fmt::format("{} cannot be a background job: {}", target.name(), why)};
+    };
+    if (target.options.executor.value_or("").empty()) {
+        refuse("it needs an executor. Give it .executor = \"default\"");
+    }
+    if (!target.needs.local_only_reason.empty()) {
+        refuse("its request and response are stored as for a worker process, and " +
+               target.needs.local_only_reason);
+    }
+    for (const route_description::parameter& each : target.description.parameters) {
+        if (each.place == "cookie" || (each.place == "header" && jobs::is_credential(each.name))) {
+            refuse(
+                fmt::format("its handler takes the {} '{}', which may be a credential, and so is not stored. "
+                            "Check it in middleware, and attach what the handler needs",
+                            each.place, each.name));
+        }
+    }
+}
+
+std::string name_of_store(const jobs::job_settings& settings) {
+    if (settings.redis) {
+        return fmt::format("Redis at {}:{}", settings.redis->server.host, settings.redis->server.port);
+    }
+    return settings.file.empty() ? "memory" : fmt::format("the file '{}'", settings.file);
+}
+
+}  // namespace
+
+struct background_jobs::parts {
+    explicit parts(const options& section) : settings{section} {}
+
+    jobs::job_settings settings;
+    std::vector<const route*> routes;
+    std::deque<jobs::job_resource> resources;
+    std::unique_ptr<jobs::store_thread> store;
+    std::shared_ptr<jobs::job_feed> feed;
+    std::unique_ptr<worker> runner;
+    bool has_accepted = false;
+    std::atomic<bool> is_open{false};
+};
+
+background_jobs::background_jobs(service& served, async::manual_clock* clock)
+    : served_{&served}, clock_{clock} {}
+
+background_jobs::~background_jobs() {
+    background_jobs::join();
+}
+
+void background_jobs::configure(const options& all) {
+    std::vector<route*> fresh;
+    for (route& each : served_->routes.all()) {
+        if (each.handler.background && !each.submit_job) {
+            check_can_be_stored(each);
+            fresh.push_back(&each);
+        }
+    }
+    if (!fresh.empty() && !parts_) {
+        parts_ = std::make_unique<parts>(all.section("jobs"));
+    }
+    for (route* each : fresh) {
+        const std::string& path = each->handler.background->path;
+        auto resource = std::ranges::find_if(parts_->resources, [&](const jobs::job_resource& known) {
+            return known.is_for(*each->scope, path);
+        });
+        try {
+            (resource != parts_->resources.end()
+                 ? *resource
+                 : parts_->resources.emplace_back(served_->routes, *each->scope, path, parts_->settings,
+                                                  parts_->store, served_->metrics))
+                .take_over(*each);
+        } catch (const config_error& mistake) {
+            throw config_error{
+                fmt::format("the jobs of {} cannot be served at '{}', so give background() another "
+                            ".path: {}",
+                            each->name(), path, mistake.what())};
+        }
+        parts_->routes.push_back(each);
+    }
+}
+
+void background_jobs::declare_settings(const options& all) const {
+    if (parts_) {
+        const jobs::job_settings unused{all.section("jobs")};
+    }
+}
+
+void background_jobs::open(bool is_worker, const std::set<std::string>& remote) {
+    if (!parts_ || parts_->store || (is_worker && !parts_->settings.redis)) {
+        return;
+    }
+    jobs::store_setup setup{parts_->settings, {}, clock_};
+    std::vector<const route*> run_here;
+    for (const route* each : parts_->routes) {
+        setup.routes.push_back(each->name());
+        // A worker process cannot reach another store, so the front then takes the job and sends it on.
+        const bool is_for_workers = parts_->settings.redis && remote.contains(each->executor->name());
+        if (is_for_workers == is_worker) {
+            run_here.push_back(each);
+        }
+    }
+    const std::string name = name_of_store(parts_->settings);
+    try {
+        parts_->store = std::make_unique<jobs::store_thread>(jobs::open_store(std::move(setup)), name,
+                                                             async::io_context_options{served_->log, clock_});
+    } catch (const jobs::store_error& failure) {
+        throw std::runtime_error{fmt::format("jobs.store: {} cannot be used: {}", name, failure.what())};
+    }
+    parts_->feed = std::make_shared<jobs::job_feed>(*parts_->store, parts_->settings, *served_, run_here);
+    parts_->runner = std::make_unique<worker>(*served_, job_sources{{"", parts_->feed}}, clock_, [] {});
+    parts_->store->start([feed = parts_->feed.get()](bool is_tick) { return feed->take_turn(is_tick); });
+    parts_->is_open = true;
+}
+
+void background_jobs::accept() {
+    if (parts_ && parts_->is_open && !std::exchange(parts_->has_accepted, true)) {
+        parts_->runner->accept();
+    }
+}
+
+void background_jobs::drain(async::unique_function<void()> on_done) {
+    if (!parts_ || !parts_->is_open) {
+        on_done();
+        return;
+    }
+    parts_->store->end_watches();
+    parts_->runner->drain(std::move(on_done));
+}
+
+void background_jobs::abort() {
+    if (parts_ && parts_->is_open) {
+        parts_->runner->abort();
+    }
+}
+
+void background_jobs::join() noexcept {
+    if (parts_ && parts_->is_open.exchange(false)) {
+        parts_->runner->join();
+        parts_->store->join();
+    }
+}
+
+void background_jobs::close() noexcept {
+    const auto drained = std::make_shared<std::promise<void>>();
+    drain([drained] { drained->set_value(); });
+    abort();
+    drained->get_future().wait();
+    join();
+}
+
+std::string background_jobs::submit(const job_request& asked) const {
+    if (!parts_ || !parts_->is_open) {
+        throw std::logic_error{
+            "a job can be submitted only while an app with a background route is running. In a worker "
+            "process, "
+            "jobs.store must be Redis"};
+    }
+    return jobs::submit_directly(*served_, asked);
+}
+
+}  // namespace sluice::detail

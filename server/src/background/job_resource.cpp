@@ -1,0 +1,274 @@
+#include "background/job_resource.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <sluice/middleware/auth.hpp>
+#include <sluice/server/detail/background_handler.hpp>
+#include <sluice/server/stream.hpp>
+#include <sluice/text/detail/syntax.hpp>
+#include <sluice/text/detail/url.hpp>
+
+#include "background/job_document.hpp"
+#include "background/preferences.hpp"
+#include "background/stored_request.hpp"
+#include "basics/disk_threads.hpp"
+#include "http/refusal.hpp"
+
+namespace sluice::detail::jobs {
+
+namespace {
+
+constexpr std::string_view last_event_id = "end";
+
+task<response> unless_store_fails(task<response> work) {
+    try {
+        co_return co_await std::move(work);
+    } catch (const store_error&) {
+        co_return refusal_answer(refusal_reason::job_store,
+                                 "the store of background jobs cannot be used now");
+    }
+}
+
+response document_response(const job_status& job) {
+    return response{job_document(job), media::json}.set_header("Cache-Control", "no-store");
+}
+
+void describe_header(route_description& route, std::string name, std::string description) {
+    route.parameters.push_back(
+        {std::move(name), "header", false, R"({"type":"string"})", std::move(description)});
+}
+
+void describe_job(route_description& route) {
+    describe_job_document(route, status::ok);
+}
+
+void describe_long_poll(route_description& route) {
+    describe_job(route);
+    describe_header(route, "Prefer", "With `wait=N`, it waits up to N seconds for the job to end.");
+}
+
+void describe_events(route_description& route) {
+    route.answers[status::ok].push_back({"text/event-stream", R"({"type":"string"})"});
+}
+
+void describe_no_result(route_description& route) {
+    route.answers[status::conflict];
+}
+
+/// Gives an event for each change of a job.
+class job_follower {
+public:
+    job_follower(store_thread& store, job_status first) : store_{&store}, job_{std::move(first)} {}
+
+    task<std::optional<event>> operator()() {
+        for (const job_status sent = job_; has_begun_ && job_ == sent;) {
+            if (sent.has_ended() || store_->has_ended_watches()) {
+                co_return std::nullopt;
+            }
+            const store_thread::news_test differs = [sent](const job_status& job) { return job != sent; };
+            std::optional<job_status> next = co_await store_->watch(sent.id, differs, std::chrono::hours{1});
+            if (!next) {
+                co_return std::nullopt;
+            }
+            job_ = std::move(*next);
+        }
+        has_begun_ = true;
+        const event change{.data = job_document(job_),
+                           .id = std::string{job_.has_ended() ? last_event_id : ""}};
+        co_return change;
+    }
+
+private:
+    store_thread* store_;
+    job_status job_;
+    bool has_begun_ = false;
+};
+
+}  // namespace
+
+job_resource::job_resource(router& routes, const route_scope& group, const std::string& path,
+                           const job_settings& settings, const std::unique_ptr<store_thread>& store,
+                           metrics& registry)
+    : group_{&group},
+      path_{path},
+      pattern_{group.prefix + path.substr(0, path.find_last_not_of('/') + 1)},
+      settings_{&settings},
+      store_{&store},
+      registry_{&registry} {
+    add_route(routes, "GET", "", "A background job", &job_resource::show, describe_long_poll);
+    add_route(routes, "DELETE", "", "Cancel a background job", &job_resource::cancel, describe_job);
+    add_route(routes, "GET", "/events", "A background job's changes", &job_resource::follow, describe_events);
+    result_route_ = &add_route(routes, "GET", "/result", "A background job's result",
+                               &job_resource::give_result, describe_no_result);
+}
+
+route& job_resource::add_route(router& routes, std::string_view method, const std::string& ending,
+                               std::string summary, answerer answer, void (*describe)(route_description&)) {
+    routes.add(
+        method, fmt::format("{}/{{job_id}}{}", pattern_.text(), ending),
+        {.summary = std::move(summary), .tags = group_->defaults.tags, .hidden = group_->defaults.hidden},
+        {.coroutine = [this,
+                       answer](const request& req) { return unless_store_fails(find_then(req, answer)); },
+         .describe = describe},
+        group_);
+    route& added = routes.all().back();
+    added.description.answers[status::not_found];
+    return added;
+}
+
+void job_resource::take_over(route& background) {
+    const bool on_request = background.handler.background->on_request;
+    background.makes_job = [on_request](const request& req) {
+        return !on_request || preferences{req}.respond_async;
+    };
+    background.submit_job = [this, &background](const request& req) {
+        return submit(background, request_data::of(req));
+    };
+
+    route_description& own = background.description;
+    route_description& result = result_route_->description;
+    result.schemas.insert(own.schemas.begin(), own.schemas.end());
+    for (const auto& [code, bodies] : own.answers) {
+        std::ranges::copy(bodies, std::back_inserter(result.answers[code]));
+    }
+    if (on_request) {
+        describe_header(own, "Prefer",
+                        "`respond-async, wait=N` makes it a job, and waits N seconds for that.");
+    } else {
+        std::erase_if(own.answers, [](const auto& each) { return each.first < status::bad_request; });
+        background.options.produces.clear();
+    }
+    describe_header(own, "Idempotency-Key", "A repeat of the request with this key gets the same job.");
+    describe_job_document(own, status::accepted);
+    own.answer_headers[status::accepted] = {"Location"};
+}
+
+task<response> job_resource::submit(const route& target, const request_data& req) const {
+    return unless_store_fails(store_and_answer(target, req));
+}
+
+task<response> job_resource::store_and_answer(const route& target, const request_data& req) const {
+    new_job made;
+    const auto make = [&] { made = make_job(target, req, viewer_of(req), settings_->max_job_bytes); };
+    co_await req.disk->run(std::ref(make));
+    receipt given = co_await (*store_)->add(std::move(made));
+    if (given.verdict > verdict::repeated) {
+        co_return refusal_for(given.verdict);
+    }
+    if (given.verdict == verdict::stored) {
+        registry_
+            ->counter("sluice_background_jobs_submitted_total", "Jobs that this process has stored.",
+                      {{"route", target.name()}})
+            .add();
+    }
+
+    const preferences wanted{req};
+    const std::string location = fmt::format("{}/{}", path_for(req), given.job.id);
+    try {
+        if (target.handler.background->on_request && wanted.wait > async::duration{}) {
+            given.job = co_await wait_for_end(given.job, wanted.wait);
+            if (std::optional<response> answer = co_await (*store_)->response_of(given.job.id)) {
+                co_return std::move(*answer);
+            }
+        }
+    } catch (const store_error&) {  // NOLINT(bugprone-empty-catch): the job is stored, so 202 is the truth
+    }
+    response accepted = document_response(given.job);
+    accepted.set_status(status::accepted).set_header("Location", location);
+    if (wanted.respond_async) {
+        accepted.set_header("Preference-Applied", "respond-async");
+    }
+    co_return accepted;
+}
+
+response job_resource::refusal_for(verdict given) const {
+    switch (given) {
+        case verdict::key_reused:
+            return problem{status::unprocessable_content,
+                           "the Idempotency-Key was used for a different request"};
+        case verdict::queue_full:
+            return refusal_answer(refusal_reason::queue_full, "too many jobs are waiting (jobs.max_queued)");
+        case verdict::too_many:
+            return refusal_answer(
+                refusal_reason::job_store,
+                fmt::format("{} jobs are stored (jobs.max_stored and jobs.keep_ms)", settings_->max_stored));
+        default:
+            return refusal_answer(
+                refusal_reason::job_store,
+                fmt::format("the stored jobs would take more than {} bytes (jobs.max_bytes)",
+                            settings_->max_bytes));
+    }
+}
+
+/// Another's job looks like one that does not exist.
+task<response> job_resource::find_then(const request& req, answerer answer) const {
+    std::string id = req.param("job_id");
+    std::ranges::transform(id, id.begin(), to_lower);
+    std::optional<job_status> job = co_await (*store_)->watch(std::move(id), nullptr, {});
+    if (!job || job->viewer != viewer_of(req)) {
+        co_return problem{status::not_found, "there is no such job, or it ended too long ago"};
+    }
+    co_return co_await (this->*answer)(req, std::move(*job));
+}
+
+task<job_status> job_resource::wait_for_end(job_status job, async::duration patience) const {
+    if (job.has_ended() || patience == async::duration{}) {
+        co_return job;
+    }
+    const std::optional<job_status> later =
+        co_await (*store_)->watch(job.id, &job_status::has_ended, patience);
+    co_return later.value_or(job);
+}
+
+task<response> job_resource::show(const request& req, job_status job) const {
+    job = co_await wait_for_end(job, preferences{req}.wait);
+    co_return document_response(job);
+}
+
+task<response> job_resource::follow(const request& req, job_status job) const {
+    if (req.header("Last-Event-ID") == last_event_id) {
+        co_return status::no_content;  // Nothing else keeps a browser from reconnecting.
+    }
+    co_return event_stream(job_follower{**store_, std::move(job)});
+}
+
+task<response> job_resource::give_result(const request& req, job_status job) const {
+    job = co_await wait_for_end(job, preferences{req}.wait);
+    if (!job.has_ended() || job.state == state::cancelled) {
+        co_return problem{status::conflict,
+                          job.has_ended() ? "the job was cancelled" : "the job has not ended yet"};
+    }
+    std::optional<response> answer = co_await (*store_)->response_of(job.id);
+    if (!answer) {
+        co_return problem{status::internal_server_error, "the job has no result: " + job.error};
+    }
+    co_return std::move(*answer);
+}
+
+task<response> job_resource::cancel(const request&, job_status job) const {
+    co_await (*store_)->cancel(job.id);
+    const std::optional<job_status> now = co_await (*store_)->watch(job.id, nullptr, {});
+    co_return document_response(now.value_or(job));
+}
+
+std::string job_resource::path_for(const request& req) const {
+    const auto is_kept = [](char letter) {
+        static constexpr alphanumeric_and path_letters{"-._~!$&'()*+,;=:@"};
+        return path_letters.has(letter);
+    };
+    std::string path;
+    for (const auto& [kind, text] : pattern_.segments()) {
+        path += '/' + percent_encode(kind == route_pattern::segment_kind::literal ? text : req.param(text),
+                                     is_kept);
+    }
+    return path;
+}
+
+std::string job_resource::viewer_of(const request& req) const {
+    const auto* const user = req.find<principal>();
+    return user ? fmt::format("{}\n{}", path_for(req), user->name) : path_for(req);
+}
+
+}  // namespace sluice::detail::jobs

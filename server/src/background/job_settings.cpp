@@ -1,0 +1,37 @@
+#include "background/job_settings.hpp"
+
+#include <sluice/text/detail/syntax.hpp>
+
+namespace sluice::detail::jobs {
+
+job_settings::job_settings(const options& section) {
+    using namespace std::chrono_literals;
+    constexpr std::string_view default_file = "sluice-jobs.db";
+    constexpr std::int64_t most = std::int64_t{1} << 50U;
+
+    const std::string given = section.get("store", default_file);
+    const std::string_view store = trim(given);
+    section.allow("ca_file");
+    section.allow("prefix");
+    if (store.find("://") != std::string_view::npos) {
+        redis = redis::read_server_settings(section, "store", "background");
+    } else if (store.empty()) {
+        section.reject("store", "expected the path of a file, a redis:// URL, or memory");
+    } else if (!list_contains("memory,:memory:", store)) {
+        file = section.path("store", default_file);
+    }
+    max_queued = section.get("max_queued", std::int64_t{100'000}, 1, most);
+    max_stored = section.get("max_stored", std::int64_t{2'000'000}, 1, most);
+    max_bytes = section.get("max_bytes", std::int64_t{1} << 30U, 1024, most);
+    max_job_bytes = section.get("max_job_bytes", std::size_t{32} << 20U, 1024, std::size_t{500} << 20U);
+    keep = section.get("keep_ms", std::chrono::milliseconds{24h}, 1ms);
+    max_attempts = section.get("max_attempts", 3, 1, 1000);
+    retry_pause = section.get("retry_pause_ms", 1000ms);
+    lease = section.get("lease_ms", 5000ms, 500ms);
+    share = section.get("share", 0.5);
+    if (!(share > 0 && share <= 1)) {
+        section.reject("share", "expected a number above 0, and at most 1");
+    }
+}
+
+}  // namespace sluice::detail::jobs

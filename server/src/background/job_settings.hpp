@@ -1,0 +1,40 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include <sluice/executor/detail/redis_script.hpp>
+#include <sluice/settings/options.hpp>
+
+namespace sluice::detail::jobs {
+
+/// The section `[jobs]`.
+struct job_settings {
+    /// Leaves mistakes for the settings' `check()`.
+    explicit job_settings(const options& section);
+
+    /// The SQLite file. Empty for the other stores.
+    std::string file;
+    std::optional<redis::server_settings> redis;
+
+    std::int64_t max_queued;
+    std::int64_t max_stored;
+    std::int64_t max_bytes;
+    std::size_t max_job_bytes;
+    std::chrono::milliseconds keep;
+    int max_attempts;
+    std::chrono::milliseconds retry_pause;
+    std::chrono::milliseconds lease;
+    double share;
+
+    /// The last tenth of the queue is for clients that have no job waiting, so that a flood locks nobody out.
+    [[nodiscard]] std::int64_t max_queued_for_repeat_client() const noexcept {
+        return max_queued - max_queued / 10;
+    }
+    /// Responses can be larger than their requests. With this much stored, no job starts.
+    [[nodiscard]] std::int64_t max_bytes_to_start() const noexcept { return 2 * max_bytes; }
+};
+
+}  // namespace sluice::detail::jobs

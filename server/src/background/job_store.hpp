@@ -1,0 +1,144 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <sluice/executor/priority.hpp>
+
+namespace sluice::detail::jobs {
+
+/// Of both stores, including the bytes of `dispatch/job_format` that they hold.
+inline constexpr int format_version = 1;
+
+using timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
+
+/// The numbers are stored.
+enum class state : std::uint8_t { queued, running, succeeded, failed, cancelled };
+
+struct job_status {
+    std::string id;
+    /// Who can see it: the path of its resource, and the principal.
+    std::string viewer{};
+    jobs::state state = state::queued;
+    double progress = 0;
+    int attempts = 0;
+    timestamp created{};
+    /// Each is the epoch until it has happened.
+    timestamp started{};
+    timestamp ended{};
+    /// Why it has failed.
+    std::string error{};
+
+    [[nodiscard]] bool has_ended() const noexcept { return state > state::running; }
+    bool operator==(const job_status&) const = default;
+};
+
+/// What is needed to run a job.
+struct job_work {
+    std::string route;
+    priority level = priority::normal;
+    std::uint64_t client = 0;
+    double weight = 1;
+    /// For each attempt. Zero is none.
+    std::chrono::milliseconds timeout{};
+    bool repeatable = false;
+    std::string request{};
+};
+
+struct new_job {
+    std::string id;
+    std::string viewer;
+    /// Empty, or unique among the jobs that are stored.
+    std::string key;
+    /// Tells a repeat from another request with the same key.
+    std::string fingerprint;
+    job_work work;
+};
+
+/// The numbers are those of the Redis script.
+enum class verdict : std::uint8_t { stored, repeated, key_reused, queue_full, too_many, too_large };
+
+struct receipt {
+    jobs::verdict verdict;
+    /// Set if it is stored or repeated.
+    job_status job{};
+};
+
+/// A store ignores what is said about an attempt that is no longer the job's present one.
+struct attempt {
+    std::string id;
+    int number = 0;
+
+    bool operator==(const attempt&) const = default;
+};
+
+struct taken_job {
+    attempt which;
+    job_work work;
+};
+
+struct attempt_end {
+    attempt which;
+    /// `queued` gives the job back, and the attempt does not count.
+    state next = state::queued;
+    std::string error{};
+    std::string response{};
+};
+
+struct progress_report {
+    attempt which;
+    double progress = 0;
+};
+
+struct store_totals {
+    std::int64_t queued = 0;
+    std::int64_t stored = 0;
+    std::int64_t bytes = 0;
+};
+
+/// Its text is for the log, not for clients.
+struct store_error : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+// The errors of the jobs that a store ends by itself.
+inline constexpr const char* lost_once =
+    "its process died while it was running, and its route is not idempotent";
+inline constexpr const char* lost_too_often = "its process died in each of its attempts (jobs.max_attempts)";
+inline constexpr const char* route_has_gone =
+    "its route no longer exists, or is no longer a background route";
+
+/// Where jobs are kept, perhaps for several processes. It is for one thread, which it blocks. Every member
+/// can throw `store_error`. A change is durable only after `commit`.
+class job_store {
+public:
+    virtual ~job_store() = default;
+
+    /// One receipt for each job.
+    [[nodiscard]] virtual std::vector<receipt> add(std::span<const new_job* const> jobs) = 0;
+    /// One status for each id.
+    [[nodiscard]] virtual std::vector<std::optional<job_status>> find(std::span<const std::string> ids) = 0;
+    /// Empty unless the handler has answered.
+    [[nodiscard]] virtual std::string response_of(const std::string& id) = 0;
+    /// Does nothing to a job that has ended.
+    virtual void cancel(const std::string& id) = 0;
+
+    /// Starts an attempt at the next job of these routes. At equal priority, an earlier route wins.
+    [[nodiscard]] virtual std::optional<taken_job> take(std::span<const std::string> routes) = 0;
+    virtual void end(const attempt_end& outcome) = 0;
+    /// Takes all the attempts that this process holds, and gives those that should stop.
+    [[nodiscard]] virtual std::vector<attempt> report(std::span<const progress_report> held) = 0;
+    /// Does a bounded part of this: it recovers the jobs of dead processes, fails those whose route has gone,
+    /// and removes old ones.
+    virtual store_totals tidy() = 0;
+
+    virtual void commit() = 0;
+    virtual void roll_back() noexcept = 0;
+};
+
+}  // namespace sluice::detail::jobs

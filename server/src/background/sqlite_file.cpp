@@ -1,0 +1,106 @@
+#include "background/sqlite_file.hpp"
+
+#include <cerrno>
+#include <system_error>
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "background/job_store.hpp"
+
+namespace sluice::detail::jobs {
+
+namespace {
+
+constexpr std::int64_t application_id = 0x536c6a62;  // "Sljb"
+
+// Times are milliseconds since 1970, and 0 if they have not happened. `state` and `level` are the numbers of
+// their enums. `turn` orders a route's queue so that its clients take turns. `contents` has the request until
+// the job ends, and then the response. It is a table of its own, so that a change of state rewrites no body.
+constexpr const char* tables = R"(
+CREATE TABLE jobs(
+    number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, viewer BLOB NOT NULL, key BLOB, fingerprint BLOB,
+    route BLOB NOT NULL, level INTEGER NOT NULL, client INTEGER NOT NULL, weight REAL NOT NULL,
+    timeout INTEGER NOT NULL, repeatable INTEGER NOT NULL, turn REAL NOT NULL, created INTEGER NOT NULL,
+    state INTEGER NOT NULL DEFAULT 0, attempts INTEGER NOT NULL DEFAULT 0, process INTEGER NOT NULL DEFAULT 0,
+    progress REAL NOT NULL DEFAULT 0, error BLOB NOT NULL DEFAULT x'', due INTEGER NOT NULL DEFAULT 0,
+    started INTEGER NOT NULL DEFAULT 0, ended INTEGER NOT NULL DEFAULT 0);
+CREATE UNIQUE INDEX by_key ON jobs(key) WHERE key IS NOT NULL;
+CREATE INDEX queued ON jobs(route, level DESC, turn) WHERE state = 0;
+CREATE INDEX queued_by_client ON jobs(route, level, client, turn) WHERE state = 0;
+CREATE INDEX running ON jobs(process) WHERE state = 1;
+CREATE INDEX by_end ON jobs(ended) WHERE state > 1;
+CREATE TABLE contents(number INTEGER PRIMARY KEY, bytes BLOB NOT NULL);
+
+CREATE TABLE totals(queued INTEGER NOT NULL, stored INTEGER NOT NULL, bytes INTEGER NOT NULL);
+INSERT INTO totals VALUES(0, 0, 0);
+CREATE TRIGGER job_added AFTER INSERT ON jobs BEGIN
+    UPDATE totals SET queued = queued + (new.state = 0), stored = stored + 1;
+END;
+CREATE TRIGGER job_moved AFTER UPDATE OF state ON jobs BEGIN
+    UPDATE totals SET queued = queued + (new.state = 0) - (old.state = 0);
+    DELETE FROM contents WHERE number = new.number AND new.state > 1;
+END;
+CREATE TRIGGER job_removed AFTER DELETE ON jobs BEGIN
+    UPDATE totals SET queued = queued - (old.state = 0), stored = stored - 1;
+    DELETE FROM contents WHERE number = old.number;
+END;
+CREATE TRIGGER contents_added AFTER INSERT ON contents BEGIN
+    UPDATE totals SET bytes = bytes + length(new.bytes);
+END;
+CREATE TRIGGER contents_removed AFTER DELETE ON contents BEGIN
+    UPDATE totals SET bytes = bytes - length(old.bytes);
+END;
+)";
+
+/// SQLite gives its other files the same permissions. A file that exists is not opened: closing it would drop
+/// the locks that SQLite holds on it in this process.
+void create_for_owner_alone(const std::string& path) {
+    const int created = ::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (created >= 0) {
+        ::close(created);
+    } else if (errno != EEXIST) {
+        throw store_error{std::generic_category().message(errno)};
+    }
+}
+
+/// False for an empty database.
+bool has_tables(sql_database& database) {
+    sql_query header = database.query(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) "
+        "FROM pragma_application_id, pragma_user_version");
+    if (!header.next() || header.integer(2) == 0) {
+        return false;
+    }
+    if (header.integer(0) != application_id) {
+        throw store_error{"it is a database of another program"};
+    }
+    if (header.integer(1) > format_version) {
+        throw store_error{fmt::format("it has format version {}, and this release of sluice reads up to {}",
+                                      header.integer(1), format_version)};
+    }
+    return true;
+}
+
+}  // namespace
+
+sql_database open_job_file(const std::string& path) {
+    if (!path.empty()) {
+        create_for_owner_alone(path);
+    }
+    sql_database database{path.empty() ? ":memory:" : path};
+    if (!has_tables(database)) {
+        database.begin();
+        if (!has_tables(database)) {  // Another process may have been quicker.
+            database.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {};", tables,
+                                         application_id, format_version));
+        }
+        database.commit();
+    }
+    database.execute(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;");
+    return database;
+}
+
+}  // namespace sluice::detail::jobs

@@ -1,0 +1,196 @@
+#include "background/store_thread.hpp"
+
+#include <fmt/format.h>
+
+#include <sluice/async/detail/wakeup.hpp>
+#include <sluice/executor/detail/redis_script.hpp>
+#include <sluice/threadpool/detail/start_thread.hpp>
+
+#include "basics/run_loop.hpp"
+#include "dispatch/job_format.hpp"
+
+namespace sluice::detail::jobs {
+
+namespace {
+
+constexpr std::chrono::milliseconds busy_tick{100};
+constexpr std::chrono::milliseconds idle_tick{1000};
+constexpr std::chrono::seconds complaint_interval{10};
+/// Submissions wait in memory while the store is slow. One is accepted whatever its size.
+constexpr std::size_t max_unstored_bytes = std::size_t{128} << 20U;
+
+}  // namespace
+
+/// Carries one result to a task, which may have been cancelled by then.
+template <class T>
+struct store_thread::reply {
+    void give(T result) {
+        value = std::move(result);
+        ready.notify();
+    }
+    void fail() { ready.notify(); }
+
+    task<T> take() {
+        co_await ready.wait();
+        if (!value) {
+            throw store_error{"the store has failed"};
+        }
+        co_return std::move(*value);
+    }
+
+    std::optional<T> value;
+    async::detail::wakeup ready;
+};
+
+store_thread::store_thread(std::unique_ptr<job_store> store, std::string name,
+                           const async::io_context_options& options)
+    : store_{std::move(store)}, name_{std::move(name)}, log_{options.log}, loop_{options} {}
+
+void store_thread::start(chores each_turn) {
+    chores_ = std::move(each_turn);
+    post([] {});
+    thread_ = threadpool::detail::start_thread("sluice-store", [this] {
+        redis::block_signals();
+        run_until_stopped(loop_);
+    });
+}
+
+void store_thread::join() noexcept {
+    if (thread_.joinable()) {
+        loop_.stop();
+        thread_.join();
+    }
+}
+
+task<receipt> store_thread::add(new_job job) {
+    if (unstored_bytes_ > max_unstored_bytes) {
+        throw store_error{"the store is too slow"};
+    }
+    unstored_bytes_ += job.work.request.size();
+    const auto result = std::make_shared<reply<receipt>>();
+    post(
+        [this, result, job = std::move(job)]() mutable { submissions_.push_back({std::move(job), result}); });
+    co_return co_await result->take();
+}
+
+task<std::optional<job_status>> store_thread::watch(std::string id, news_test is_news,
+                                                    async::duration patience) {
+    const auto result = std::make_shared<reply<std::optional<job_status>>>();
+    post([this, id, waiting = watcher{std::move(is_news), now() + patience, result}] {
+        watchers_.emplace(id, waiting);
+        stale_.insert(id);
+    });
+    co_return co_await result->take();
+}
+
+task<std::optional<response>> store_thread::response_of(std::string id) {
+    const auto result = std::make_shared<reply<std::optional<response>>>();
+    post([this, id, result] {
+        std::optional<response> found;
+        const bool worked = transact([&](job_store& store) {
+            if (const std::string bytes = store.response_of(id); !bytes.empty()) {
+                found = unpack_response(bytes);
+            }
+        });
+        worked ? result->give(std::move(found)) : result->fail();
+    });
+    co_return co_await result->take();
+}
+
+task<> store_thread::cancel(std::string id) {
+    const auto result = std::make_shared<reply<bool>>();
+    post([this, id, result] {
+        transact([&](job_store& store) { store.cancel(id); }) ? result->give(true) : result->fail();
+        is_tick_due_ = true;
+    });
+    co_await result->take();
+}
+
+void store_thread::post(async::unique_function<void()> work) {
+    loop_.post([this, work = std::move(work)]() mutable {
+        work();
+        if (!std::exchange(is_turn_posted_, true)) {
+            loop_.post([this] {
+                is_turn_posted_ = false;
+                take_turn();
+            });
+        }
+    });
+}
+
+void store_thread::end_watches() {
+    ends_watches_ = true;
+    post([this] { is_tick_due_ = true; });
+}
+
+bool store_thread::transact(const std::function<void(job_store&)>& work) {
+    try {
+        work(*store_);
+        store_->commit();
+        return true;
+    } catch (const std::exception& failure) {
+        store_->roll_back();
+        if (now() >= next_complaint_) {
+            next_complaint_ = now() + complaint_interval;
+            log_.error(fmt::format("jobs.store: {} cannot be used, and will be tried again: {}", name_,
+                                   failure.what()));
+        }
+        return false;
+    }
+}
+
+void store_thread::take_turn() {
+    const bool is_tick = std::exchange(is_tick_due_, false) || now() >= next_tick_;
+    if (is_tick) {
+        last_tick_ = now();
+        for (const auto& [id, waiting] : watchers_) {
+            stale_.insert(stale_.end(), id);
+        }
+    }
+    store_submissions();
+    const bool is_busy = chores_(is_tick);
+    answer_watchers();
+    next_tick_ = last_tick_ + (is_busy || !watchers_.empty() ? busy_tick : idle_tick);
+    ticker_.expire_at(next_tick_);
+}
+
+void store_thread::store_submissions() {
+    const std::vector<submission> group = std::exchange(submissions_, {});
+    std::vector<const new_job*> jobs;
+    jobs.reserve(group.size());
+    for (const submission& each : group) {
+        jobs.push_back(&each.job);
+    }
+    std::vector<receipt> receipts;
+    const bool worked = !jobs.empty() && transact([&](job_store& store) { receipts = store.add(jobs); });
+    for (std::size_t index = 0; index < group.size(); ++index) {
+        unstored_bytes_ -= jobs[index]->work.request.size();
+        worked ? group[index].result->give(std::move(receipts[index])) : group[index].result->fail();
+    }
+}
+
+void store_thread::answer_watchers() {
+    std::vector<std::string> ids;
+    std::ranges::copy_if(std::exchange(stale_, {}), std::back_inserter(ids),
+                         [this](const std::string& id) { return watchers_.contains(id); });
+    std::vector<std::optional<job_status>> found;
+    const bool worked = !ids.empty() && transact([&](job_store& store) { found = store.find(ids); });
+    for (std::size_t index = 0; index < ids.size(); ++index) {
+        for (auto [at, end] = watchers_.equal_range(ids[index]); at != end;) {
+            const auto& [is_news, until, result] = at->second;
+            const bool is_abandoned = result.use_count() == 1;
+            if (!worked) {
+                result->fail();
+            } else if (const std::optional<job_status>& job = found[index];
+                       !job || is_abandoned || ends_watches_ || now() >= until || is_news(*job)) {
+                result->give(job);
+            } else {
+                ++at;
+                continue;
+            }
+            at = watchers_.erase(at);
+        }
+    }
+}
+
+}  // namespace sluice::detail::jobs

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <thread>
+
+#include <sluice/async/io_context.hpp>
+#include <sluice/async/task.hpp>
+#include <sluice/async/timer.hpp>
+#include <sluice/server/response.hpp>
+
+#include "background/job_store.hpp"
+
+namespace sluice::detail::jobs {
+
+/// The only thread that waits for the store. It works in turns: all that was asked for during one turn's
+/// commit goes into the next, so the busier it is, the larger its groups.
+class store_thread {
+public:
+    /// Called in each turn, on the thread. A tick comes by time, so that what other processes have done is
+    /// noticed. Gives whether it wants ticks often.
+    using chores = async::unique_function<bool(bool is_tick)>;
+    using news_test = std::function<bool(const job_status&)>;
+
+    /// `name` is for the log.
+    store_thread(std::unique_ptr<job_store> store, std::string name,
+                 const async::io_context_options& options);
+    ~store_thread() { join(); }
+
+    void start(chores each_turn);
+    void join() noexcept;
+
+    // For a task on any loop. These throw `store_error`.
+
+    task<receipt> add(new_job job);
+    /// Gives the job's status once that is news, or after `patience`. Nothing if there is no such job.
+    task<std::optional<job_status>> watch(std::string id, news_test is_news, async::duration patience);
+    /// Nothing unless the handler has answered.
+    task<std::optional<response>> response_of(std::string id);
+    task<> cancel(std::string id);
+
+    // For any thread.
+
+    /// Runs `work` on the thread, and then a turn.
+    void post(async::unique_function<void()> work);
+    /// From now on, no watch waits.
+    void end_watches();
+    [[nodiscard]] bool has_ended_watches() const noexcept { return ends_watches_; }
+
+    // For the chores.
+
+    /// Commits what `work` does. If the store fails, it logs that and gives false.
+    bool transact(const std::function<void(job_store&)>& work);
+    void tell_watchers_of(const std::string& id) { stale_.insert(id); }
+    [[nodiscard]] async::time_point now() const noexcept { return loop_.now(); }
+
+private:
+    template <class T>
+    struct reply;
+    struct submission {
+        new_job job;
+        std::shared_ptr<reply<receipt>> result;
+    };
+    struct watcher {
+        news_test is_news;
+        async::time_point until;
+        std::shared_ptr<reply<std::optional<job_status>>> result;
+    };
+
+    void take_turn();
+    void store_submissions();
+    void answer_watchers();
+
+    std::unique_ptr<job_store> store_;
+    std::string name_;
+    async::logger log_;
+    async::io_context loop_;
+    async::timer ticker_{loop_, [this] { take_turn(); }};
+    std::atomic<std::size_t> unstored_bytes_{0};
+    std::atomic<bool> ends_watches_{false};
+
+    // These belong to the thread.
+    chores chores_;
+    std::vector<submission> submissions_;
+    std::multimap<std::string, watcher> watchers_;
+    std::set<std::string> stale_;  // The ids whose watchers may have news.
+    bool is_turn_posted_ = false;
+    bool is_tick_due_ = true;
+    async::time_point last_tick_;
+    async::time_point next_tick_;
+    async::time_point next_complaint_;
+
+    std::thread thread_;
+};
+
+}  // namespace sluice::detail::jobs
