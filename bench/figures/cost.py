@@ -1,5 +1,6 @@
 """What a request and a connection cost, on each transport and with more than one I/O thread."""
 
+import json
 import os
 import shlex
 import socket
@@ -8,7 +9,7 @@ import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
-from servers import PROGRAMS, ROUNDS, Server, cost_ratio, own, running, successes
+from servers import PROGRAMS, RESULTS, ROUNDS, Server, cost_ratio, own, running, successes
 
 FLOOR = shlex.quote(str(PROGRAMS / "sluice-floor")) + " {port}"
 WRK = ["wrk", "-t1", "-c64", "-d1s"]
@@ -29,6 +30,15 @@ Sec-CH-UA: "Google Chrome";v="141", "Chromium";v="141"
 Sec-CH-UA-Platform: "macOS"
 Sec-CH-UA-Mobile: ?0"""
 BROWSER = [word for field in BROWSER_FIELDS.splitlines() for word in ("-H", field)]
+
+
+def order_flags() -> list[str]:
+    """Makes wrk post an order of 60 lines, about 8 kB of JSON."""
+    line = {"title": "Linen tea towel, écru, pack of two", "gift": False, "tags": ["textile", "washable"]}
+    lines = [line | {"sku": f"TT-{1000 + 37 * n}", "quantity": 1 + n % 5, "price": (799 + 45 * n) / 100} for n in range(60)]
+    body = json.dumps({"id": 2**60, "customer": "c-77", "lines": lines}, ensure_ascii=False, separators=(",", ":"))
+    (RESULTS / "order.lua").write_text(f'wrk.method = "POST"\nwrk.body = [==[{body}]==]\n', encoding="utf-8")
+    return ["-H", "Content-Type: application/json", "-s", str(RESULTS / "order.lua")]
 
 
 def has_route(server: Server, path: str) -> bool:
@@ -56,6 +66,7 @@ def cost(peers: list[str]) -> None:
         ("from a browser", "/users/42", BROWSER),
         ("behind four middleware", "/layered/users/42", BROWSER),
         ("by way of a worker", "/heavy/cpu?us=0", []),
+        ("8 kB of JSON each way", "/orders", order_flags()),
     ]
     ours = {name: own("sluice-reference", f"server.transport={name}") for name in ("io_uring", "epoll")}
     for title, command in (ours | {Path(shlex.split(each)[0]).name: each for each in peers}).items():

@@ -32,7 +32,7 @@ def submissions(folder: Path, clients: int) -> None:
             alone = light_p99(server)
             load = start_load("wrk", "-t1", f"-c{clients}", f"-d{SECONDS}s", "-s", f"{folder}/post.lua", server.url(SUBMISSION))
             rounds.append((alone, light_p99(server), successes(load) / SECONDS))
-    alone, beside, rate = map(statistics.median, zip(*rounds))
+    alone, beside, rate = (statistics.median(each[index] for each in rounds) for index in range(3))
     print(f"{clients} clients: {rate:.0f} submissions a second; light p99 {beside:.2f} ms, against {alone:.2f} ms alone")
 
 

@@ -229,7 +229,7 @@ TEST_CASE("what cannot be a job is refused at the start, with the cure") {
     };
     expect("needs an executor", [](app& served) { served.post("/a", background([] {})); });
     expect("may be a credential",
-           [](app& served) { served.post("/a", heavy, background([](header<"X-Token">) {})); });
+           [](app& served) { served.post("/a", heavy, background([](const header<"X-Token">&) {})); });
     expect("another .path", [](app& served) {
         served.get("/jobs/{id}", [] {});
         served.post("/a", heavy, background([] {}));

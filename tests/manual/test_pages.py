@@ -14,7 +14,7 @@ PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 WARNINGS = "-Wall -Wextra -Wconversion -Werror -Wno-unused-variable -Wno-subobject-linkage -Wno-unknown-warning-option".split()
 
 # What begins a line of an example, and must stand outside a function.
-DECLARATION = re.compile(r"(struct|class|enum|BOOST_DESCRIBE_\w+|using \w+ =)\W|[\w:<>]+ \w+\(.*\) \{$")
+DECLARATION = re.compile(r"(struct|class|enum|BOOST_DESCRIBE_\w+|using \w+ =)\W|(inline )?[\w:<>]+ \w+\(.*\) \{$")
 
 
 def translation_of(example: str, page: Path, first_line: int) -> str:

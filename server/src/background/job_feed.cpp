@@ -209,8 +209,10 @@ void job_feed::take_for(lane& place) {
             if (!job) {
                 break;
             }
-            std::ranges::stable_partition(place.routes,
-                                          [&](const std::string& route) { return route != job->work.route; });
+            // Routes take turns.
+            if (std::erase(place.routes, job->work.route) > 0) {
+                place.routes.push_back(job->work.route);
+            }
             taken.push_back(std::move(*job));
         }
     });

@@ -35,7 +35,11 @@ std::optional<uuid_bytes> parse_uuid(std::string_view text) {
     const char* at = text.data();
     for (std::size_t index = 0; index < bytes.size(); ++index, at += 2) {
         const bool follows_dash = has_dashes && index >= 4 && index <= 10 && index % 2 == 0;
-        if ((follows_dash && *at++ != '-') || std::from_chars(at, at + 2, bytes[index], 16).ptr != at + 2) {
+        if (follows_dash && *at != '-') {
+            return std::nullopt;
+        }
+        at += follows_dash ? 1 : 0;
+        if (std::from_chars(at, at + 2, bytes[index], 16).ptr != at + 2) {
             return std::nullopt;
         }
     }

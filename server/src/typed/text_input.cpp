@@ -25,6 +25,7 @@ bool says_something(std::string_view text, const shape& type) {
 struct given_values {
     struct entry {
         std::size_t index;  // `SIZE_MAX` if the name has none.
+        std::size_t arrival;
         std::string_view text;
     };
     std::vector<entry> entries;
@@ -95,7 +96,7 @@ private:
         }
         given.is_mentioned = true;
         if (says_something(text, is_list ? type.item() : type)) {
-            given.entries.push_back({index, text});
+            given.entries.push_back({index, given.entries.size(), text});
         }
         return true;
     }
@@ -109,7 +110,8 @@ private:
                         fmt::format("is a list, so its brackets must be empty or hold an index from 0 to {}",
                                     max_list_index));
         } else if (!given.entries.empty()) {
-            std::ranges::stable_sort(given.entries, {}, &given_values::entry::index);
+            std::ranges::sort(given.entries, {},
+                              [](const auto& each) { return std::pair{each.index, each.arrival}; });
             store(target, given.entries, place);
             if (member.constraints && errors_.count() == known_errors) {
                 validate(target, *member.constraints, place, errors_);

@@ -11,7 +11,8 @@ std::optional<std::string> decoded(std::string_view coding, std::string_view inp
     try {
         for (; decoder && !input.empty(); input.remove_prefix(std::min(piece_bytes, input.size()))) {
             for (decoder->add(input.substr(0, piece_bytes)); decoder->has_work();) {
-                if ((all += decoder->next()).size() > 1'000'000) {
+                all += decoder->next();
+                if (all.size() > 1'000'000) {
                     return std::nullopt;
                 }
             }

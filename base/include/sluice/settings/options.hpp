@@ -97,9 +97,9 @@ public:
         constexpr bool is_list = !std::same_as<T, std::string>;
         std::optional<std::vector<std::string>> texts = read_secret(key, is_list, fallback.has_value());
         if constexpr (is_list) {
-            return texts ? std::move(*texts) : fallback.value_or(T{});
+            return texts ? std::move(*texts) : std::move(fallback).value_or(T{});
         } else {
-            return texts ? std::move(texts->front()) : fallback.value_or(T{});
+            return texts ? std::move(texts->front()) : std::move(fallback).value_or(T{});
         }
     }
     /// Text that must be one of `choices`, in any letter case. It is returned as `choices` spells it.

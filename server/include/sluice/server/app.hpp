@@ -63,7 +63,7 @@ public:
     template <class Read>
     [[nodiscard]] auto follow(const std::string& section, Read read) {
         using value = std::decay_t<decltype(read(std::declval<const options&>()))>;
-        const live<value> current;
+        live<value> current;
         add_follower(section, [current, read = std::move(read)](const options& fresh) {
             return [current, next = std::make_shared<const value>(read(fresh))] { current.set(next); };
         });

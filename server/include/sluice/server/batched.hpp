@@ -74,7 +74,9 @@ public:
     }
 
     /// For sluice's own use.
-    [[nodiscard]] detail::handler as_handler() const { return detail::make_batch_handler<typed>(function_); }
+    [[nodiscard]] detail::handler as_handler() && {
+        return detail::make_batch_handler<typed>(std::move(function_));
+    }
 
 private:
     std::shared_ptr<typed> function_;

@@ -98,7 +98,7 @@ bool add_item(void* erased, [[maybe_unused]] std::size_t index, item_visitor fil
         item added = item();
         fill(any_slot(added));
         container.insert(container.end(), std::move(added));
-    } else if constexpr (requires { std::tuple_size<T>::value; }) {
+    } else if constexpr (requires { sizeof(std::tuple_size<T>); }) {
         fill(any_slot(container[index]));
     } else if constexpr (kind_of<T> == value_kind::list) {
         if (index == 0 && sizeof(item) <= sizeof(std::string)) {
@@ -182,7 +182,7 @@ constexpr void add_container_parts(shape& made) {
             "in JSON, a map's key is a string, a number, a described enum, or a type whose converter "
             "gives one of those");
         made.key = shape_of<key_type<T>>;
-    } else if constexpr (kind_of<T> == value_kind::list && requires { std::tuple_size<T>::value; }) {
+    } else if constexpr (kind_of<T> == value_kind::list && requires { sizeof(std::tuple_size<T>); }) {
         made.fixed_size = std::optional<std::size_t>{std::tuple_size_v<T>};
     }
     made.is_set = set_like<T>;
