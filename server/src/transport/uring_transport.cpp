@@ -4,6 +4,8 @@
 
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <unistd.h>
 
 namespace sluice::detail {
 namespace {
@@ -27,6 +29,22 @@ std::string_view small_output_of(const socket_link& link) noexcept {
     const std::string_view front = may_send ? link.unsent->pieces()[0] : "";
     return may_send && front.size() == link.unsent->size() ? front : "";
 }
+
+// ThreadSanitizer knows that a send happens before its receive, but only from system calls. Empty ones tell
+// it what the ring does.
+#ifdef __SANITIZE_THREAD__
+void show_send_to_sanitizer(const socket_link& link) noexcept {
+    ::send(link.socket.get(), "", 0, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+void show_receive_to_sanitizer(const socket_link& link) noexcept {
+    char none = 0;
+    [[maybe_unused]] const auto size = ::read(link.socket.get(), &none, 0);
+}
+#else
+void show_send_to_sanitizer(const socket_link&) noexcept {}
+void show_receive_to_sanitizer(const socket_link&) noexcept {}
+#endif
 
 }  // namespace
 
@@ -100,6 +118,7 @@ void uring_transport::write_all() {
         socket_link& link = *write.link;
         link.is_in_write_batch = false;
         if (const std::string_view bytes = small_output_of(link); !bytes.empty()) {
+            show_send_to_sanitizer(link);
             add_entry(operation::send, &link, [&](io_uring_sqe* entry) {
                 io_uring_prep_send(entry, link.socket.get(), bytes.data(), bytes.size(),
                                    MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -190,6 +209,7 @@ void uring_transport::on_receive_completion(socket_link& link, const io_uring_cq
     const char* const bytes = ring_->buffer_of(completion);
     const bool has_no_buffer = completion.res == -ENOBUFS;
     if (link.socket && !has_no_buffer && completion.res != -ECANCELED) {
+        show_receive_to_sanitizer(link);
         add_read({&link, bytes, completion.res});
     } else {
         ring_->give_back(bytes);
