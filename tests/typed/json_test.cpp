@@ -1,4 +1,5 @@
 #include <bit>
+#include <charconv>
 #include <cmath>
 #include <limits>
 #include <random>
@@ -221,6 +222,20 @@ TEST_CASE("any value comes back as it was written, and another parser accepts th
         CHECK(from_json<everything>(reread<boost::json::value>(text)) == original);
         CHECK(boost::json::parse(text).at("text").as_string() == original.text);
         CHECK(boost::json::parse(to_json(source.bytes())).is_string());
+    }
+}
+
+TEST_CASE("a number with few decimals has the same digits as to_chars gives it") {
+    std::mt19937_64 bits{1};
+    for (int count = 0; count < 20'000; ++count) {
+        const auto digits = static_cast<std::int64_t>(bits());
+        const double near = static_cast<double>(digits >> bits() % 64) / std::pow(10, count % 7);
+        for (const double value : {near, std::nextafter(near, 0.0)}) {
+            std::array<char, 32> room{};
+            const std::string shortest{room.data(), std::to_chars(room.begin(), room.end(), value).ptr};
+            REQUIRE(to_json(value) ==
+                    shortest + (shortest.find_first_of(".e") == std::string::npos ? ".0" : ""));
+        }
     }
 }
 

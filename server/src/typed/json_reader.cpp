@@ -156,14 +156,14 @@ void json_reader::read_record(slot target, const input_place& where) {
     for (bool more = in_.open('}'); more; more = in_.has_more('}')) {
         // Members mostly come in the order of the struct.
         if (next < members.size() && in_.take(members[next].json_key)) {
-            read_member(target, next++, given, where);
+            read_member(target.value, rules, next++, given, where);
             continue;
         }
         const std::string_view name = in_.key(room);
         if (const auto found = std::ranges::find(members, name, &member_rules::name);
             found != members.end()) {
             next = static_cast<std::size_t>(found - members.begin());
-            read_member(target, next++, given, where);
+            read_member(target.value, rules, next++, given, where);
         } else {
             read_other_member(rules, {&where, name});
         }
@@ -178,11 +178,10 @@ void json_reader::read_record(slot target, const input_place& where) {
     }
 }
 
-inline void json_reader::read_member(slot record, std::size_t index, member_set& given,
-                                     const input_place& where) {
-    const type_rules& rules = record.type->rules();
+inline void json_reader::read_member(void* record, const type_rules& rules, std::size_t index,
+                                     member_set& given, const input_place& where) {
     const member_rules& member = rules.members[index];
-    const slot target = member_slot(record.value, member);
+    const slot target = member_slot(record, member);
     const input_place place{&where, member.name};
     // Python's None and Go's nil stand for a member that is left out.
     const bool is_absent =

@@ -27,7 +27,8 @@ private:
     void read_list(slot target, const input_place& where);
     void read_map(slot target, const input_place& where);
     void read_record(slot target, const input_place& where);
-    void read_member(slot record, std::size_t index, member_set& given, const input_place& where);
+    void read_member(void* record, const type_rules& rules, std::size_t index, member_set& given,
+                     const input_place& where);
     void read_other_member(const type_rules& record, const input_place& where);
     void read_variant(slot target, const input_place& where);
     void read_any(slot target, const input_place& where);

@@ -132,8 +132,8 @@ std::string_view json_scanner::word() {
     const std::string_view rest{at_, end_};
     std::size_t length = json_number_length(rest);
     if (length == 0) {
-        length = rest.starts_with("true") || rest.starts_with("null") ? 4 : 0;
-        length = rest.starts_with("false") ? 5 : length;
+        length = same_text(rest.substr(0, 4), "true") || same_text(rest.substr(0, 4), "null") ? 4 : 0;
+        length = same_text(rest.substr(0, 5), "false") ? 5 : length;
     }
     if (length == 0) {
         fail(advice_for_value(rest));

@@ -84,7 +84,7 @@ private:
         at_ = buffer_.data();
     }
 
-    void put(std::string_view piece) {
+    [[gnu::always_inline]] void put(std::string_view piece) {
         if (piece.size() > room()) {
             flush(piece);
         } else {
@@ -133,11 +133,38 @@ private:
         if (room() < max_number_bytes) {
             flush();
         }
+        if (std::same_as<Float, double> && write_short_decimal(value)) {
+            return;
+        }
         const char* const begin = at_;
         write_digits(value);
         if (find_any<'.', 'e'>(begin, at_) == at_) {
             put(".0");  // Many parsers would otherwise read an integer.
         }
+    }
+
+    /// Most numbers that people enter have few decimals, and need no search for the shortest digits. False
+    /// for any other, and for those that `to_chars` might write with an exponent.
+    bool write_short_decimal(double value) {
+        constexpr std::uint64_t scale = 10'000;
+        const double size = std::abs(value);
+        if (size < 0.01 || size >= 1e9) {
+            return false;
+        }
+        const auto scaled = static_cast<std::uint64_t>(static_cast<std::int64_t>(size * (2 * scale)) + 1) / 2;
+        std::uint64_t fraction = scaled % scale;
+        if (fraction == 0 || static_cast<double>(scaled) / scale != size) {
+            return false;
+        }
+        if (value < 0) {
+            *at_++ = '-';
+        }
+        at_ = std::to_chars(at_, at_ + max_number_bytes / 2, scaled / scale).ptr;
+        *at_++ = '.';
+        for (; fraction != 0; fraction = fraction * 10 % scale) {
+            *at_++ = static_cast<char>('0' + fraction * 10 / scale);
+        }
+        return true;
     }
 
     void write_record(slot record) {
