@@ -4,9 +4,10 @@ import base64
 import itertools
 import json
 import random
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from servers import BENCH, RESULTS, ROOT, own, results_of, running, start_load
+from servers import BENCH, RESULTS, ROOT, Server, own, results_of, running, start_load
 
 DEADLINE_MS = 1000
 LOADS = (0.1, 0.5, 1, 2, 5)
@@ -19,15 +20,33 @@ class Point:
     p99_ms: float
 
 
-def sweep(rates: list[float], *settings: str) -> list[Point]:
+def search_server(*settings: str) -> AbstractContextManager[Server]:
     usual = ["executors.models.threads=1", f"executors.models.deadline_ms={DEADLINE_MS}", "jobs.store=memory"]
-    points = []
-    with running(own("sluice-example-search", f"search.pages={ROOT}", *usual, *settings)) as server:
-        for rate in rates:
-            flags = [f"--rate={rate:.0f}", "--arrivals=poisson", "--duration=3s", "--warmup=1s", f"--timeout={DEADLINE_MS + 100}ms"]
-            result = results_of(start_load(BENCH, "run", server.url("/search"), "--json", f"--body-file={RESULTS}/picture.json", *flags))
-            points.append(Point(result["achieved_rate"], result["latency_ms"]["p99"]))
-    return points
+    return running(own("sluice-example-search", f"search.pages={ROOT}", *usual, *settings))
+
+
+def fixed_settings(size: int, linger_ms: int) -> tuple[str, str]:
+    return f"search.max_batch={size}", f"search.linger_ms={linger_ms}"
+
+
+def measure(servers: list[Server], rate: float, seconds: int) -> list[Point]:
+    """Loads all the servers at once, each at that rate."""
+    flags = ["--json", f"--body-file={RESULTS}/picture.json", f"--rate={rate:.0f}", "--arrivals=poisson"]
+    flags += [f"--duration={seconds}s", "--warmup=2s", f"--timeout={DEADLINE_MS + 100}ms"]
+    loads = [start_load(BENCH, "run", each.url("/search"), *flags) for each in servers]
+    return [Point(each["achieved_rate"], each["latency_ms"]["p99"]) for each in map(results_of, loads)]
+
+
+def sweep(rates: list[float], *settings: str) -> list[Point]:
+    with search_server(*settings) as server:
+        return [measure([server], rate, 3)[0] for rate in rates]
+
+
+def share_of_default(rate: float, rival: tuple[int, int]) -> float:
+    """Its goodput over the rival's. The two share the CPU and the rate, so a change in the CPU's speed affects both."""
+    with search_server() as usual, search_server(*fixed_settings(*rival)) as tuned:
+        ours, theirs = measure([usual, tuned], rate / 2, 15)
+    return ours.goodput / theirs.goodput
 
 
 def panel(left: int, title: str, lines: dict[str, list[float]]) -> str:
@@ -48,7 +67,7 @@ def batching(_: list[str]) -> None:
     (RESULTS / "picture.json").write_text(json.dumps({"pixels": base64.b64encode(random.Random(1).randbytes(784)).decode()}))
     capacity = sweep([4000])[0].goodput
     rates = [load * capacity for load in LOADS]
-    fixed = {each: sweep(rates, f"search.max_batch={each[0]}", f"search.linger_ms={each[1]}") for each in FIXED}
+    fixed = {each: sweep(rates, *fixed_settings(*each)) for each in FIXED}
     best = max(fixed, key=lambda each: sum(point.goodput / min(rate, capacity) for point, rate in zip(fixed[each], rates)))
     lines = {
         "No batches": sweep(rates, "search.max_batch=1"),
@@ -58,8 +77,9 @@ def batching(_: list[str]) -> None:
     print(f"capacity: {capacity:.0f} a second. Goodput, with p99 in ms, at {', '.join(map(str, LOADS))} times that:")
     for name, points in lines.items():
         print(f"{name}: " + ", ".join(f"{each.goodput:.0f} ({each.p99_ms:.0f})" for each in points))
-    shares = [point.goodput / max(each[index].goodput for each in fixed.values()) for index, point in enumerate(lines["Default"])]
-    print("the default, against the best fixed setting for each load: " + ", ".join(f"{each:.0%}" for each in shares))
+    rivals = [max(fixed, key=lambda each: fixed[each][index].goodput) for index in range(len(rates))]
+    shares = [f"{share_of_default(rate, rival):.0%} of {rival}" for rate, rival in zip(rates, rivals)]
+    print("the default's goodput, beside the best fixed size and delay for each load: " + ", ".join(shares))
     goodput = panel(0, "Goodput, a second", {name: [each.goodput for each in points] for name, points in lines.items()})
     slowest = panel(340, "p99, ms", {name: [each.p99_ms for each in points] for name, points in lines.items()})
     frame = 'xmlns="http://www.w3.org/2000/svg" viewBox="0 0 680 256" font-family="sans-serif" font-size="13"'

@@ -135,7 +135,8 @@ def measure(name: str, command: str, load: Load) -> None:
 
             def load_gently() -> None:
                 os.sched_setaffinity(0, {1})
-                os.nice(19)  # Only this thread and what it starts, so that the light requests are sent on time.
+                # Only this thread and what it starts, so that the light requests are sent on time.
+                os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
                 time.sleep(0.15)
                 done.append(make_load())
 

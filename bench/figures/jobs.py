@@ -9,7 +9,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from servers import BENCH, RESULTS, Server, own, results_of, running, start_load, successes
+from servers import BENCH, RESULTS, ROUNDS, Server, own, results_of, running, start_load, successes
 
 SECONDS = 3
 SUBMISSION = "/background/echo?ms=60000"  # The first holds the worker, and the others only have to be stored.
@@ -27,10 +27,12 @@ def light_p99(server: Server) -> float:
 def submissions(folder: Path, clients: int) -> None:
     (folder / "post.lua").write_text('wrk.method = "POST"\nwrk.body = string.rep("x", 200)\n')
     rounds = []
-    for count in range(3):
+    for count in range(ROUNDS):
         with running(with_store(folder / f"{clients}-{count}.db")) as server:
             alone = light_p99(server)
-            load = start_load("wrk", "-t1", f"-c{clients}", f"-d{SECONDS}s", "-s", f"{folder}/post.lua", server.url(SUBMISSION))
+            flags = [f"-c{clients}", f"-d{SECONDS}s", "-s", f"{folder}/post.lua"]
+            # It must not delay the sender of the light requests, which shares its CPU.
+            load = start_load("chrt", "--idle", "0", "wrk", "-t1", *flags, server.url(SUBMISSION))
             rounds.append((alone, light_p99(server), successes(load) / SECONDS))
     alone, beside, rate = (statistics.median(each[index] for each in rounds) for index in range(3))
     print(f"{clients} clients: {rate:.0f} submissions a second; light p99 {beside:.2f} ms, against {alone:.2f} ms alone")

@@ -16,12 +16,6 @@ namespace sluice::detail {
 
 namespace {
 
-/// Low enough for an I/O thread to come first, and high enough to get a fair part of a CPU beside other
-/// programs.
-int default_nice() noexcept {
-    return std::min(threadpool::detail::nice_of_process() + 5, 19);
-}
-
 void prepare_worker(std::string_view executor, std::size_t index, int nice) {
     threadpool::this_thread::set_name(fmt::format("{:.10}-{}", executor, index));
     if (nice == 0) {
@@ -167,7 +161,7 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
     const std::string chosen =
         settings.choose("backend", name == "main" ? "poll" : "priority", backends_.names());
     const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, max_threads);
-    const int nice = settings.get("nice", default_nice(), -20, 19);
+    const int nice = settings.get("nice", threadpool::detail::nice_below_io_threads(), -20, 19);
     const std::shared_ptr<const worker_states> states = states_of(name);
     const auto readiness = std::make_shared<warm_up>();
     const auto on_worker_start = [name, nice, states, readiness](std::size_t index) {

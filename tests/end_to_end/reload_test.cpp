@@ -90,7 +90,7 @@ TEST_CASE("a backend is replaced only if its effective settings change, and dies
     watch.add_to(server);
     server.start();
     server.reload();
-    const int usual_nice = std::min(threadpool::detail::nice_of_process() + 5, 19);
+    const int usual_nice = threadpool::detail::nice_below_io_threads();
     server.reload(test_settings(
         {on_watched, {"executors.default.nice", usual_nice}, {"executors.default.max_queue", 7}}));
     CHECK(watch.started == 1);

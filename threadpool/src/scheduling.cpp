@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <ctime>
 
 #include <sys/resource.h>
@@ -35,8 +36,8 @@ void yield_if_slice_is_over() noexcept {
     ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
 }
 
-int nice_of_process() noexcept {
-    return ::getpriority(PRIO_PROCESS, static_cast<id_t>(::getpid()));
+int nice_below_io_threads() noexcept {
+    return std::min(::getpriority(PRIO_PROCESS, static_cast<id_t>(::getpid())) + 5, 19);
 }
 
 }  // namespace sluice::threadpool::detail

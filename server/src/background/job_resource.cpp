@@ -13,6 +13,7 @@
 #include "background/job_document.hpp"
 #include "background/preferences.hpp"
 #include "background/stored_request.hpp"
+#include "basics/bulk_queue.hpp"
 #include "basics/disk_threads.hpp"
 #include "http/refusal.hpp"
 
@@ -150,10 +151,19 @@ task<response> job_resource::submit(const route& target, const request_data& req
 }
 
 task<response> job_resource::store_and_answer(const route& target, const request_data& req) const {
+    constexpr std::size_t max_bytes_packed_in_place = 4096;
     new_job made;
     const auto make = [&] { made = make_job(target, req, viewer_of(req), settings_->max_job_bytes); };
-    co_await req.disk->run(std::ref(make));
+    if (req.bulk && !req.content.is_spilled() && req.content.bytes_in_memory() <= max_bytes_packed_in_place) {
+        co_await bulk_queue::turn{*req.bulk};
+        make();
+    } else {
+        co_await req.disk->run(std::ref(make));
+    }
     receipt given = co_await (*store_)->add(std::move(made));
+    if (req.bulk) {
+        co_await bulk_queue::turn{*req.bulk};  // The whole group of one commit is answered now.
+    }
     if (given.verdict > verdict::repeated) {
         co_return refusal_for(given.verdict);
     }

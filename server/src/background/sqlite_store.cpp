@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <filesystem>
 
+#include <sluice/threadpool/detail/scheduling.hpp>
+
 #include "background/presence.hpp"
 #include "background/sqlite_file.hpp"
 #include "background/stores.hpp"
@@ -31,6 +33,7 @@ public:
         for (const new_job* job : jobs) {
             const std::optional<receipt> earlier = job->key.empty() ? std::nullopt : find_by_key(*job);
             receipts.push_back(earlier ? *earlier : insert(*job));
+            threadpool::detail::yield_if_slice_is_over();
         }
         return receipts;
     }

@@ -4,7 +4,9 @@
 
 #include <sluice/async/detail/wakeup.hpp>
 #include <sluice/executor/detail/redis_script.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
 #include <sluice/threadpool/detail/start_thread.hpp>
+#include <sluice/threadpool/this_thread.hpp>
 
 #include "basics/run_loop.hpp"
 #include "dispatch/job_format.hpp"
@@ -51,6 +53,8 @@ void store_thread::start(chores each_turn) {
     post([] {});
     thread_ = threadpool::detail::start_thread("sluice-store", [this] {
         redis::block_signals();
+        std::ignore = threadpool::this_thread::set_nice(threadpool::detail::nice_below_io_threads());
+        threadpool::detail::request_short_slices();
         run_until_stopped(loop_);
     });
 }

@@ -10,7 +10,8 @@ void request_short_slices() noexcept;
 /// at its next tick, which can be 4 ms away.
 void yield_if_slice_is_over() noexcept;
 
-/// The nice value of the process's main thread.
-[[nodiscard]] int nice_of_process() noexcept;
+/// A priority low enough for an I/O thread to come first, and high enough to get a fair part of a CPU beside
+/// other programs.
+[[nodiscard]] int nice_below_io_threads() noexcept;
 
 }  // namespace sluice::threadpool::detail
