@@ -39,11 +39,12 @@ class Server:
         variables = {"SLUICE_" + key.upper().replace(".", "__"): str(value) for key, value in settings.items()}
         variables |= {"AS_WORKER": "1"} if is_worker else {}
         command = [os.environ["JOB_SERVER"], "--no-skip", "--test-case=be a job server"]
+        # `communicate` would miss what a buffer had read ahead.
         self.process = subprocess.Popen(
-            command, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command, bufsize=0, cwd=folder, env=os.environ | variables, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
         self.said = ""
-        for line in self.process.stdout or ():
+        for line in map(bytes.decode, self.process.stdout or ()):
             self.said += line
             if line.startswith(("listening on", "worker ready")):
                 self.address = line.strip().split("//")[-1]
@@ -52,7 +53,7 @@ class Server:
     def end(self, how: signal.Signals = signal.SIGKILL) -> None:
         if self.process.returncode is None:
             self.process.send_signal(how)
-            self.said += self.process.communicate(timeout=PATIENCE)[0]
+            self.said += self.process.communicate(timeout=PATIENCE)[0].decode()
             assert "Sanitizer" not in self.said, self.said
 
     def ask(self, method: str, target: str, body: str = "", who: str = "ada", **fields: str) -> tuple[int, str]:
