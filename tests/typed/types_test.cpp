@@ -2,6 +2,7 @@
 
 #include <boost/uuid/uuid.hpp>
 
+#include <sluice/server/boost_json.hpp>
 #include <sluice/sluice.hpp>
 
 #include "refusals.hpp"
@@ -162,6 +163,23 @@ TEST_CASE("a variant is told by its tag, wherever that stands") {
 
     test_server server;
     CHECK_THROWS_AS(server.post("/", [](const json<std::variant<leaf_node, shop::item>>&) {}), config_error);
+}
+
+TEST_CASE("a variant is oneOf with a discriminator in the OpenAPI document") {
+    test_server server;
+    server.post("/", [](const json<branch_node>&) {});
+    server.serve_openapi();
+    const auto document = from_json<boost::json::value>(test_client{server}.get("/openapi.json").body());
+    const auto at = [&](const std::string& pointer) { return to_json(document.at_pointer(pointer)); };
+    const std::string leaf = "/components/schemas/sluice.testing.leaf_node";
+    const std::string branch = "/components/schemas/sluice.testing.branch_node";
+    const std::string part = branch + "/properties/parts/items";
+
+    CHECK(at(part + "/oneOf") == R"([{"$ref":"#)" + leaf + R"("},{"$ref":"#)" + branch + R"("}])");
+    CHECK(at(part + "/discriminator/propertyName") == R"("kind")");
+    CHECK(at(part + "/discriminator/mapping") ==
+          R"({"leaf":"#)" + leaf + R"(","branch":"#)" + branch + R"("})");
+    CHECK(at(leaf + "/required") == R"(["kind"])");
 }
 
 struct amendment {
