@@ -24,8 +24,9 @@ inline std::ptrdiff_t count_or_error(ssize_t result) noexcept {
     return result < 0 ? -errno : result;
 }
 
-#ifdef __linux__
 // glibc's recv and send are cancellation points, which costs two atomic operations for each call.
+// ThreadSanitizer needs them, to see that a send happens before its receive.
+#if defined(__linux__) && !defined(__SANITIZE_THREAD__)
 inline std::ptrdiff_t receive_some(int socket, std::span<char> room) noexcept {
     return count_or_error(::syscall(SYS_recvfrom, socket, room.data(), room.size(), 0, nullptr, nullptr));
 }
