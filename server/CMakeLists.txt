@@ -21,6 +21,10 @@ sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl cr
 sluice_optional_part(sluice_server nghttp2 HEADER nghttp2/nghttp2.h LIBRARIES nghttp2
     PACKAGE libnghttp2-dev DECLARES nghttp2_option_set_max_continuations SINCE 1.61
     SOURCES src/http2/http2.cpp ONLY src/http2/session.cpp src/http2/shared.cpp src/http2/stream.cpp)
+sluice_optional_part(sluice_server libcurl HEADER curl/curl.h LIBRARIES curl
+    PACKAGE libcurl4-openssl-dev DECLARES CURLOPT_QUICK_EXIT SINCE 7.87
+    SOURCES src/upstream/network.cpp
+    ONLY src/upstream/curl_pool.cpp src/upstream/curl_transfer.cpp src/upstream/curl_url.cpp)
 sluice_optional_part(sluice_server liburing HEADER liburing.h LIBRARIES uring
     PACKAGE liburing-dev DECLARES io_uring_submit_and_get_events SINCE 2.3
     SOURCES src/transport/transport_choice.cpp ONLY src/transport/ring.cpp src/transport/uring_transport.cpp)

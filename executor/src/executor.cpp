@@ -21,6 +21,11 @@ std::size_t detail::worker_count(const executor& target) noexcept {
     return state_of(target).queue->workers();
 }
 
+detail::executor_load detail::load_of(const executor& target) noexcept {
+    const job_queue& queue = *state_of(target).queue;
+    return {queue.work_done(), queue.backlog().value_or(async::duration{})};
+}
+
 detail::executor_state& detail::state_of(const executor& target) noexcept {
     return *target.state_;
 }

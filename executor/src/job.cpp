@@ -42,6 +42,14 @@ executor& job::runner() const noexcept {
     return record_->runner();
 }
 
+async::time_point job::start_time() const noexcept {
+    return record_->started;
+}
+
+job_run job::finished_run() const noexcept {
+    return {record_->submitted, record_->started, record_->finished, record_->batch_size, record_->batch_id};
+}
+
 job_refusal job::refusal() const {
     return describe_refusal(runner(), *record_);
 }

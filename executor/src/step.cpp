@@ -3,7 +3,7 @@
 #include <sluice/async/detail/loop_thread.hpp>
 #include <sluice/async/detail/operation.hpp>
 #include <sluice/async/timeout.hpp>
-#include <sluice/executor/detail/request_context.hpp>
+#include <sluice/executor/detail/blocking.hpp>
 #include <sluice/executor/detail/step_refused.hpp>
 #include <sluice/executor/executor.hpp>
 
@@ -12,29 +12,6 @@
 namespace sluice::detail {
 
 namespace {
-
-job_options options_for_step(const request_scope& scope) {
-    const request_context& request = scope.request();
-    job_options options = request.jobs;
-    if (request.owner) {
-        options.client = request.owner->client_id();
-    }
-    if (scope.rule() == step_deadline::request) {
-        return options;
-    }
-    options.arrival.reset();
-    options.caller_timeout.reset();
-    options.bytes = 0;
-    if (scope.rule() == step_deadline::executor_default) {
-        options.timeout.reset();
-    } else {
-        options.client_is_waiting = false;  // Its response has begun.
-    }
-    if (scope.rule() == step_deadline::none) {
-        options.timeout = async::duration{};
-    }
-    return options;
-}
 
 /// What a step runs: a function of its own, or else its part of a batch.
 struct step_work {
@@ -53,7 +30,7 @@ public:
 
 private:
     void begin(async::io_context& loop) override {
-        job_options options = scope_ ? options_for_step(*scope_) : job_options{};
+        job_options options = scope_ ? scope_->options_for_step() : job_options{};
         options.kind.step = work_.identity;
         options.batch = work_.member;
         if (work_.member) {
@@ -103,7 +80,9 @@ private:
     void run() noexcept override {
         try {
             const async::detail::log_tag_scope tagged{scope_ ? &scope_->request().trace_tag : nullptr};
-            work_.body(stop_.get_token());
+            const std::stop_token stop = stop_.get_token();
+            const blocking_section section{scope_, &runner(), stop};
+            work_.body(stop);
         } catch (...) {
             result_.error = std::current_exception();
         }
@@ -135,7 +114,24 @@ private:
         } else if (outcome != job_outcome::ran) {
             result_.error = std::make_exception_ptr(step_refused{refusal()});
         }
+        if (scope_ && outcome == job_outcome::ran) {
+            record(finished_run());
+        }
         complete();
+    }
+
+    void record(const job_run& run) const {
+        activity done{.type = activity::kind::step,
+                      .name = target_->name(),
+                      .start = run.submitted,
+                      .end = run.finished,
+                      .waited = run.started - run.submitted,
+                      .has_failed = result_.error != nullptr,
+                      .attributes = batch_attributes(run)};
+        if (request_owner* const owner = owner_of_request()) {
+            owner->on_step_done(done.waited);
+        }
+        scope_->request().times.add(std::move(done));
     }
 
     /// Asks the function to stop, and has the awaiter get `error` whatever the function does.
@@ -146,7 +142,7 @@ private:
     }
 
     [[nodiscard]] request_owner* owner_of_request() const noexcept {
-        return scope_ ? scope_->request().owner : nullptr;
+        return scope_ && !scope_->blocks_origin ? scope_->request().owner : nullptr;
     }
 
     executor* target_;
@@ -173,13 +169,19 @@ task<> submit_step(executor& target, step_work work, request_scope* scope) {
     co_await running;
 }
 
-void run_here(const step_work& work, const std::stop_token& stop) {
+void run_here(const executor& target, const step_work& work, request_scope& scope,
+              const std::stop_token& stop) {
+    const async::io_context& loop = *scope.request().origin;
+    activity done{.type = activity::kind::step, .name = target.name(), .start = loop.now()};
+    const blocking_section section{&scope, scope.held_worker, stop};
     if (work.member) {
         work.member->unwanted = stop;
         run_batch({&work.member, 1});
     } else {
         work.body(stop);
     }
+    done.end = loop.now();
+    scope.request().times.add(std::move(done));
 }
 
 task<> await_work(executor& target, step_work work) {
@@ -190,7 +192,7 @@ task<> await_work(executor& target, step_work work) {
          state_of(target).queue->workers() == installed_backend::unlimited)) {
         // Waiting for a second worker could leave every worker waiting, and `inline` would use the I/O
         // thread.
-        run_here(work, inherited.stop);
+        run_here(target, work, *scope, inherited.stop);
         co_return;
     }
     if (inherited.stop.stop_requested()) {
@@ -200,7 +202,7 @@ task<> await_work(executor& target, step_work work) {
     // The request's I/O thread submits the step. A worker would take locks of the backend that I/O threads
     // wait for.
     async::io_context& caller = async::io_context::current();
-    async::io_context& submitter = scope ? *scope->request().origin : caller;
+    async::io_context& submitter = scope && !scope->blocks_origin ? *scope->request().origin : caller;
     co_await async::detail::resume_on{submitter};
     async::detail::outcome_of<void> result;
     try {
@@ -213,6 +215,28 @@ task<> await_work(executor& target, step_work work) {
 }
 
 }  // namespace
+
+job_options request_scope::options_for_step() const {
+    job_options options = request_->jobs;
+    if (request_->owner) {
+        options.client = request_->owner->client_id();
+    }
+    if (rule_ == step_deadline::request) {
+        return options;
+    }
+    options.arrival.reset();
+    options.caller_timeout.reset();
+    options.bytes = 0;
+    if (rule_ == step_deadline::executor_default) {
+        options.timeout.reset();
+    } else {
+        options.client_is_waiting = false;  // Its response has begun.
+    }
+    if (rule_ == step_deadline::none) {
+        options.timeout = async::duration{};
+    }
+    return options;
+}
 
 task<> await_step(executor& target, std::uintptr_t identity, step_body body) {
     return await_work(target, {identity, std::move(body)});

@@ -10,6 +10,7 @@
 
 #include <sluice/async/task.hpp>
 #include <sluice/executor/detail/batch.hpp>
+#include <sluice/executor/detail/blocking.hpp>
 
 namespace sluice::detail {
 namespace {
@@ -92,8 +93,10 @@ private:
     /// If the function throws, this leaves in `members` those that get another try, and gives false.
     bool invoke(batch_call& call, member_list& members) {
         const common_stop stop{members};
+        const std::stop_token token = stop.token();
+        const blocking_section section{nullptr, nullptr, token};
         try {
-            if (const std::size_t results = call.invoke(stop.token()); results != members.size()) {
+            if (const std::size_t results = call.invoke(token); results != members.size()) {
                 spare_calls_ = 0;
                 throw wrong_result_count{members.size(), results};
             }
@@ -110,7 +113,7 @@ private:
             });
             return false;
         }
-        was_clean_ = was_clean_ && !stop.token().stop_requested();
+        was_clean_ = was_clean_ && !token.stop_requested();
         for (std::size_t index = 0; index < members.size(); ++index) {
             attempt(*members[index], [&] { members[index]->deliver(call.result(index)); });
         }

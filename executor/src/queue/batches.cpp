@@ -216,15 +216,17 @@ void job_queue::run_and_finish_batch(job_record& leader) noexcept {
     const bool was_clean = run_batch(members);
 
     const async::time_point now = leader.origin().now();
-    leader.batch_size = jobs.size();
     ended_jobs finished;
     const queue_lock held = lock();
     batch_ends_.erase(batch_ends_.find(leader.expected_end));
     if (was_clean) {
         history_of_batches(leader).costs.learn(weight, now - leader.started, now);
     }
+    ++finished_batches_;
     for (job_record* const job : jobs) {
         job->outcome = job_outcome::ran;
+        job->batch_size = jobs.size();
+        job->batch_id = finished_batches_;
         job->finished = now;
         job->part_of_run = static_cast<double>(job->options.batch->weight) / static_cast<double>(weight);
         finish(held, *job);

@@ -41,6 +41,8 @@ void job_queue::finish(const queue_lock&, job_record& job) noexcept {
         std::chrono::duration_cast<async::duration>((job.finished - job.started) * job.part_of_run);
     its_lane.at(job.order_level).clients.on_finish(client, job.size.cost, cost);
     client.routes.on_finish(*job.its_flow, job.size.cost, cost);
+    gauges_.work_done.store(gauges_.work_done.load(std::memory_order_relaxed) + cost,
+                            std::memory_order_relaxed);
     if (has_least_shares()) {
         its_lane.settle_shares(job.order_level, cost, policy_.min_share_percent);
     }

@@ -88,6 +88,7 @@ public:
     [[nodiscard]] async::duration paused_time() const noexcept {
         return std::chrono::nanoseconds{gauges_.paused_ns};
     }
+    [[nodiscard]] async::duration work_done() const noexcept { return gauges_.work_done; }
     /// As `job_refusal::backlog`.
     [[nodiscard]] std::optional<async::duration> backlog() const noexcept;
 
@@ -204,6 +205,7 @@ private:
     std::map<lane_key, lane> lanes_;
     std::map<const batch_function*, batch_history> batches_;
     std::multiset<async::time_point> batch_ends_;  // When the running ones are expected to end.
+    std::uint64_t finished_batches_ = 0;
 
     // Indexes and totals over the lanes.
     std::array<clients_by_size, priority_count> clients_;  // Those that have jobs waiting.
@@ -227,6 +229,7 @@ private:
         std::atomic<std::size_t> waiting_jobs{0};
         std::atomic<std::size_t> waiting_bytes{0};
         std::atomic<async::duration> waiting_cost{};
+        std::atomic<async::duration> work_done{};
         std::atomic<std::size_t> running_jobs{0};
         std::atomic<std::size_t> workers{0};
         std::atomic<bool> has_shared_queue{false};

@@ -291,7 +291,7 @@ void job_record::record_metrics() const noexcept {
         using seconds = std::chrono::duration<double>;
         metrics.queue_wait->observe(seconds{started - submitted}.count());
         metrics.run_time->observe(seconds{finished - started}.count());
-        if (batch_size > 0) {
+        if (batch_size > 0 && holds_worker) {
             const metric_labels labels{{"executor", executor_->name()},
                                        {"route", std::string{options.batch->label}}};
             metrics.registry

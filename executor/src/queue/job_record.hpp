@@ -100,8 +100,9 @@ public:
     job_outcome outcome = job_outcome::ran;
     /// How much of the time from `started` to `finished` it is charged for.
     double part_of_run = 1;
-    std::size_t batch_size = 0;  // For the first member of a batch.
-    std::string failure;         // What a remote backend has reported.
+    std::size_t batch_size = 0;
+    std::uint64_t batch_id = 0;
+    std::string failure;  // What a remote backend has reported.
 
 private:
     void admit();

@@ -7,12 +7,15 @@
 #include <sluice/async/timer.hpp>
 #include <sluice/async/topic.hpp>
 #include <sluice/async/when_all.hpp>
+#include <sluice/executor/sync_wait.hpp>
 #include <sluice/middleware/access_log.hpp>
 #include <sluice/middleware/auth.hpp>
 #include <sluice/middleware/compression.hpp>
 #include <sluice/middleware/cors.hpp>
+#include <sluice/middleware/load_metrics.hpp>
 #include <sluice/middleware/rate_limit.hpp>
 #include <sluice/middleware/request_id.hpp>
+#include <sluice/middleware/server_timing.hpp>
 #include <sluice/middleware/traceparent.hpp>
 #include <sluice/middleware/trusted_proxies.hpp>
 #include <sluice/server/app.hpp>
@@ -25,4 +28,6 @@
 #include <sluice/server/parameters.hpp>
 #include <sluice/server/stream.hpp>
 #include <sluice/server/test_client.hpp>
+#include <sluice/server/timing.hpp>
+#include <sluice/server/upstream.hpp>
 #include <sluice/server/websocket.hpp>

@@ -1,30 +1,16 @@
 #include "content/conditions.hpp"
 
-#include <iomanip>
-#include <sstream>
-
 #include <sluice/text/detail/syntax.hpp>
+
+#include "http/date.hpp"
 
 namespace sluice::detail {
 
 namespace {
 
-/// The time in a field, in any of HTTP's three forms.
 std::optional<std::time_t> date_in(const request& req, std::string_view name) {
     const std::optional<std::string_view> text = req.header(name);
-    if (!text) {
-        return std::nullopt;
-    }
-    for (const char* const form :
-         {"%a, %d %b %Y %H:%M:%S GMT", "%a, %d-%b-%y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"}) {
-        // The trailing space makes a truncated date fail to parse, instead of stopping at the end of input.
-        std::istringstream input{std::string{*text} + ' '};
-        input.imbue(std::locale::classic());
-        if (std::tm parts{}; input >> std::get_time(&parts, form) && !input.eof()) {
-            return ::timegm(&parts);
-        }
-    }
-    return std::nullopt;
+    return text ? parse_http_date(*text) : std::nullopt;
 }
 
 enum class tag_comparison { strong, weak };

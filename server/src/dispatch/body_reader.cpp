@@ -111,6 +111,7 @@ void body_reader::end() {
     if (!is_wanted()) {
         return;
     }
+    exchange_->request.context.times.mark(moment::body_read, exchange_->loop().recent_now());
     if (feed_) {
         feed_->end();
         return;

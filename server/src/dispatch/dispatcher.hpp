@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
@@ -61,6 +62,11 @@ public:
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
     [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
 
+    /// A place for what a higher layer keeps on each thread, such as pooled connections. At first it is null.
+    [[nodiscard]] std::shared_ptr<void>& kept_for(const void* key) { return kept_[key]; }
+    /// Only while it is idle.
+    void drop_kept() noexcept { kept_.clear(); }
+
 private:
     async::io_context* context_;
     const service* service_;
@@ -75,6 +81,7 @@ private:
     object_pool<exchange> exchanges_;
     std::size_t open_ = 0;
     http_date date_;
+    std::map<const void*, std::shared_ptr<void>> kept_;
 };
 
 }  // namespace sluice::detail

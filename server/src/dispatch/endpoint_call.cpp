@@ -88,8 +88,10 @@ void endpoint_call::start() {
 void endpoint_call::run_plain() {
     async::io_context& loop = exchange_->loop();
     const async::time_point began = loop.recent_now();
+    exchange_->request.context.times.mark(moment::started, began);
     response answer = call_plain();
     const async::time_point now = loop.refresh_now();
+    record_light_run(began, now);
     warn_if_blocking(exchange_->matched(), now - began, exchange_->owner());
     exchange_->respond(now, std::move(answer));
 }
@@ -136,10 +138,18 @@ void endpoint_call::prepare_context() {
 }
 
 task<> endpoint_call::run_coroutine(exchange_ref) {
+    const async::time_point began = exchange_->loop().recent_now();
+    exchange_->request.context.times.mark(moment::started, began);
     response answer = co_await call_coroutine();
     co_await async::detail::resume_on{exchange_->loop()};
+    record_light_run(began, exchange_->loop().refresh_now());
     deadline_timer_.cancel();
     exchange_->respond(std::move(answer));
+}
+
+void endpoint_call::record_light_run(async::time_point began, async::time_point now) {
+    exchange_->request.context.times.mark(moment::finished, now);
+    exchange_->owner().meter().record_run(*exchange_->matched(), now - began);
 }
 
 response endpoint_call::call_plain() noexcept {

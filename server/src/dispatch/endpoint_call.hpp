@@ -36,6 +36,9 @@ public:
     void preset_job_options(const job_options& options) noexcept { preset_ = options; }
     /// Whether the executor did not run the handler because it could not finish in time.
     [[nodiscard]] bool has_expired() const noexcept { return job_.has_expired(); }
+    [[nodiscard]] const job_run& heavy_run() const noexcept { return job_.last_run(); }
+    /// Whether the request came as a job, from Redis or from the store.
+    [[nodiscard]] bool is_preset() const noexcept { return preset_.has_value(); }
 
     // These call the handler on the present thread, and turn an exception into a response.
     [[nodiscard]] response call_plain() noexcept;
@@ -46,6 +49,7 @@ private:
     [[nodiscard]] std::size_t in_flight_limit() const noexcept;
     [[gnu::noinline]] bool check_queue();
     void run_plain();
+    void record_light_run(async::time_point began, async::time_point now);
     [[gnu::noinline]] void start_async();
     task<> run_coroutine(exchange_ref);
 

@@ -24,6 +24,20 @@ status status_after(stop_reason reason) noexcept {
     }
 }
 
+/// It names neither the upstream nor what that has sent.
+response answer_after(const upstream_error& failed) {
+    const status given =
+        failed.why() == upstream_failure::status && failed.answer() ? failed.answer()->code() : status::ok;
+    if (failed.why() == upstream_failure::refused || given == status::service_unavailable ||
+        given == status::too_many_requests) {
+        return refusal_answer(refusal_reason::upstream, "the service is too busy");
+    }
+    if (failed.why() == upstream_failure::timed_out || given == status::gateway_timeout) {
+        return stopped_answer(status::gateway_timeout);
+    }
+    return problem{status::bad_gateway};
+}
+
 }  // namespace
 
 response stopped_answer(status code) {
@@ -46,6 +60,9 @@ response error_answers::for_exception(const request_data& req, const route* matc
         return refusal_answer(refused.refusal);
     } catch (const overloaded& refused) {
         return refusal_answer(refusal_reason::overloaded, refused.what());
+    } catch (const upstream_error& failed) {
+        log_failed_call(failed, matched);
+        return answer_after(failed);
     } catch (const timed_out&) {
         return stopped_answer(status::gateway_timeout);
     } catch (const cancelled&) {
@@ -90,6 +107,14 @@ void error_answers::replace_page(response& answer, const request_data& req,
         answer = std::move(replacement);
     } catch (...) {
         log_exception("the error page", matched);
+    }
+}
+
+/// An outage fails every request, so this writes one record a second at most.
+void error_answers::log_failed_call(const upstream_error& failed, const route* matched) const {
+    const std::time_t now = std::time(nullptr);
+    if (last_failed_call.exchange(now) != now) {
+        log.warn(fmt::format("in {}, {}", name_of_route(matched), failed.what()));
     }
 }
 

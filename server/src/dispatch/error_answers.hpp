@@ -1,11 +1,14 @@
 #pragma once
 
+#include <atomic>
+#include <ctime>
 #include <string>
 #include <vector>
 
 #include <sluice/async/logger.hpp>
 #include <sluice/async/unique_function.hpp>
 #include <sluice/server/response.hpp>
+#include <sluice/server/upstream_error.hpp>
 
 #include "http/refusal.hpp"
 #include "http/request_data.hpp"
@@ -25,6 +28,7 @@ struct error_answers {
     /// Each is called while an exception is being handled, and rethrows one that is not its own.
     std::vector<async::unique_function<response(const request&)>> catchers{};
     async::unique_function<response(const problem&, const request&)> page{};
+    mutable std::atomic<std::time_t> last_failed_call{0};
 
     /// For the exception that is being handled. One that was not meant for the client goes to the log.
     [[gnu::cold, gnu::noinline]] [[nodiscard]] response for_exception(const request_data& req,
@@ -40,6 +44,7 @@ struct error_answers {
     void log_exception(std::string_view thrower, const route* matched) const;
 
 private:
+    void log_failed_call(const upstream_error& failed, const route* matched) const;
     [[nodiscard]] response catch_from(std::size_t first, const request_data& req) const;
     [[gnu::cold, gnu::noinline]] void replace_page(response& answer, const request_data& req,
                                                    const route* matched) const noexcept;

@@ -32,7 +32,7 @@ exchange::exchange(dispatcher& owner) noexcept : endpoint{*this, owner}, owner_{
 void exchange::begin(response_encoder& encoder, std::optional<std::uint64_t> body_length) {
     advance_to(request_phase::middleware);
     encoder_ = &encoder;
-    arrival = loop().recent_now();
+    mark_arrival();
     body.expect(body_length);
     const router& routes = owner_->served().routes;
     matched_ = routes.find(request.method_name, request.encoded_path, request.encoded_params,
@@ -42,17 +42,26 @@ void exchange::begin(response_encoder& encoder, std::optional<std::uint64_t> bod
         matched_ ? matched_->layers
                  : routes.layers_near(request.header("Access-Control-Request-Method").value_or(""),
                                       request.encoded_path);
+    if (request_tracer* const tracer = owner_->served().tracer) [[unlikely]] {
+        keep_request();
+        tracer->on_begin(*this);
+    }
     layers.empty() ? enter_endpoint() : start_middleware(layers);
 }
 
 void exchange::begin_routed(response_encoder& encoder, const route& chosen, std::uint64_t body_length) {
     advance_to(request_phase::middleware);
     encoder_ = &encoder;
-    arrival = loop().recent_now();
+    mark_arrival();
     body.expect(body_length);
     matched_ = &chosen;
     request.matched_pattern = &chosen.pattern;
     enter_endpoint();
+}
+
+void exchange::mark_arrival() noexcept {
+    arrival = loop().recent_now();
+    request.context.times.begin(arrival);
 }
 
 void exchange::enter_endpoint() {
@@ -64,6 +73,7 @@ void exchange::enter_endpoint() {
         run_endpoint();
     } else {
         advance_to(request_phase::reading_body);
+        request.context.times.mark(moment::body_wanted, loop().recent_now());
         body.start();
     }
 }
@@ -86,8 +96,9 @@ void exchange::respond(async::time_point now, response&& answer) {
 
 void exchange::send(async::time_point now, response&& answer) {
     advance_to(request_phase::sending);
-    sent_at_ = now;
+    request.context.times.mark(moment::sending, now);
     owner_->served().errors.apply_error_page(answer, request, matched_);
+    sent_status_ = answer.code();
     if (!request.stored_job) {  // Its submission was the request.
         owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
     }
@@ -96,6 +107,7 @@ void exchange::send(async::time_point now, response&& answer) {
 
 void exchange::finish(const stream_summary& streamed) {
     advance_to(request_phase::done);
+    request.context.times.mark(moment::done, loop().recent_now());
     for (const auto& listener : request.on_stream_end) {
         listener(streamed);
     }
@@ -139,7 +151,7 @@ void exchange::refuse(response&& why) {
 void exchange::fail(response_encoder& encoder, const problem& why) {
     if (phase_ == request_phase::reading_head) {
         encoder_ = &encoder;
-        arrival = loop().recent_now();
+        mark_arrival();
     }
     refuse(why);
 }
@@ -188,8 +200,8 @@ void exchange::run_on_loop(Action action) {
     const async::time_point began = loop().refresh_now();
     action();
     // Once the response has been sent, the same call may have gone on to serve the requests behind it.
-    const async::time_point ended =
-        phase_ >= request_phase::sending ? std::max(began, sent_at_) : loop().refresh_now();
+    const std::optional<async::time_point> sent = request.context.times.time_of(moment::sending);
+    const async::time_point ended = sent ? std::max(began, *sent) : loop().refresh_now();
     warn_if_blocking(matched_, ended - began, *owner_);
 }
 
@@ -218,6 +230,12 @@ std::uint64_t exchange::client_id() const {
                                                             : default_client_id(request);
 }
 
+void exchange::on_step_done(async::duration waited) {
+    if (matched_) {
+        owner_->meter().record_wait(*matched_, waited);
+    }
+}
+
 void exchange::resume(std::coroutine_handle<> task) {
     const async::detail::log_tag_scope tagged{&request.context.trace_tag};
     if (async::detail::is_current(loop())) {
@@ -241,6 +259,9 @@ void exchange::share_while_busy(const std::shared_ptr<const void>& token) noexce
 void exchange::on_last_reference() noexcept {
     assert(async::detail::may_access(loop()));
     endpoint.leave_flight();
+    if (request_tracer* const tracer = owner_->served().tracer) [[unlikely]] {
+        tracer->on_end(*this);
+    }
     owner_->recycle(*this);
 }
 

@@ -35,6 +35,10 @@ class exchange final : public ref_counted<exchange>, private request_owner {
 public:
     explicit exchange(dispatcher& owner) noexcept;
 
+    [[nodiscard]] static exchange& of(const request_context& context) noexcept {
+        return static_cast<exchange&>(*context.owner);
+    }
+
     // For the protocol, which fills in `request` first.
 
     /// Routes the request. `body_length` is empty if it is not known yet.
@@ -85,6 +89,8 @@ public:
 
     [[nodiscard]] request_phase phase() const noexcept { return phase_; }
     [[nodiscard]] bool is_answered() const noexcept { return phase_ >= request_phase::answered; }
+    /// From the phase `sending` on.
+    [[nodiscard]] status sent_status() const noexcept { return sent_status_; }
     [[nodiscard]] dispatcher& owner() const noexcept { return *owner_; }
     [[nodiscard]] async::io_context& loop() const noexcept { return owner_->context(); }
     /// Null if no route has the request's method and path.
@@ -100,6 +106,7 @@ public:
     response_sender sender{*this};
 
 private:
+    void mark_arrival() noexcept;
     void advance_to(request_phase next) noexcept;
     [[gnu::noinline]] void start_middleware(const layer_list& layers);
     /// The part of `retain` that allocates nothing once it is warm.
@@ -110,15 +117,16 @@ private:
     void resume(std::coroutine_handle<> task) override;
     void on_step_overrun() override { stop(stop_event::deadline); }
     void on_step_abandoned() override { stop(stop_event::job_abandoned); }
+    void on_step_done(async::duration waited) override;
     void spawn(task<> work, request_scope& scope) override;
 
     dispatcher* owner_;
     response_encoder* encoder_ = nullptr;
     const route* matched_ = nullptr;
     request_phase phase_ = request_phase::reading_head;
+    status sent_status_ = status::ok;
     bool is_kept_ = false;
     bool is_retained_ = false;
-    async::time_point sent_at_;
     std::optional<middleware_chain> middleware_;
     std::shared_ptr<const void> busy_token_;
 };

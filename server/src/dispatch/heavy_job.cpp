@@ -1,5 +1,6 @@
 #include "dispatch/heavy_job.hpp"
 
+#include <sluice/executor/detail/blocking.hpp>
 #include <sluice/server/detail/batch_adapters.hpp>
 
 #include "dispatch/exchange.hpp"
@@ -15,34 +16,11 @@ void mark_as_begun(const request_data& req, bool has_begun) noexcept {
     }
 }
 
-task<> run_then_stop(task<> work, async::io_context& loop) {
-    co_await std::move(work);
-    loop.stop();
-}
-
-void run_in(async::io_context& loop, task<> work, const async::detail::inherited_state& inherited) {
-    loop.restart();
-    loop.post([&] { run_then_stop(std::move(work), loop).start_here(inherited); });
-    loop.run();
-}
-
-/// The worker is occupied until the task ends, so that `threads` bounds coroutine handlers as it does plain
-/// ones.
-void run_on_this_thread(task<> work, const async::detail::inherited_state& inherited,
-                        async::manual_clock* clock) {
-    if (clock) {  // The thread may outlive the clock, so it cannot keep this loop.
-        async::io_context timed{{.clock = clock}};
-        run_in(timed, std::move(work), inherited);
-    } else {
-        thread_local async::io_context own;
-        run_in(own, std::move(work), inherited);
-    }
-}
-
 }  // namespace
 
 void heavy_job::start(exchange_ref owner) {
     exchange_ = std::move(owner);
+    scope_.request().times.mark(moment::queued, exchange_->loop().recent_now());
     try {
         const route& matched = *exchange_->matched();
         if (matched.handler.batch) {
@@ -86,6 +64,7 @@ void heavy_job::fail() noexcept {
 
 void heavy_job::enter_worker() noexcept {
     mark_as_begun(exchange_->request, true);
+    scope_.request().times.mark(moment::started, start_time());
     exchange_->request.backend_label = backend_name();
     exchange_->request.worker_pool = async::io_context::try_current() ? nullptr : &runner();
     scope_.request().deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
@@ -94,8 +73,9 @@ void heavy_job::enter_worker() noexcept {
 void heavy_job::run() noexcept {
     request_context& context = scope_.request();
     enter_worker();
+    const std::stop_token stop = context.cancel.existing_token(stop_scope::handler);
     if (exchange_->matched()->handler.plain) {
-        answer_ = exchange_->endpoint.call_plain();
+        call_plain(stop);
         finish();
         return;
     }
@@ -103,18 +83,23 @@ void heavy_job::run() noexcept {
     const async::detail::log_tag_scope tagged{&context.trace_tag};
     scope_.held_worker = &runner();
     scope_.blocks_worker = !async::io_context::try_current();
-    const async::detail::inherited_state inherited{context.cancel.existing_token(stop_scope::handler),
-                                                   &scope_};
+    const async::detail::inherited_state inherited{stop, &scope_};
     try {
         if (!scope_.blocks_worker) {
             await_answer_and_finish().start_here(inherited);
             return;
         }
+        // The worker is occupied until the task ends, so that `threads` bounds coroutine handlers too.
         run_on_this_thread(await_answer(), inherited, exchange_->loop().clock());
     } catch (...) {  // The worker could not make a loop, perhaps for lack of descriptors.
         answer_ = exchange_->answer_for_exception();
     }
     finish();
+}
+
+void heavy_job::call_plain(const std::stop_token& stop) noexcept {
+    const blocking_section section{&scope_, &runner(), stop};
+    answer_ = exchange_->endpoint.call_plain();
 }
 
 task<> heavy_job::await_answer() {
@@ -142,6 +127,7 @@ void heavy_job::deserialize(std::string_view answer) {
 }
 
 void heavy_job::on_overrun() {
+    scope_.request().times.mark(moment::started, start_time());
     exchange_->stop(stop_event::deadline);
 }
 
@@ -152,6 +138,9 @@ void heavy_job::on_complete(job_outcome outcome) {
     if (outcome != job_outcome::ran && outcome != job_outcome::cancelled && outcome != job_outcome::lost) {
         mark_as_begun(owner->request, false);
     }
+    if (outcome == job_outcome::ran) {
+        record_run(*owner);
+    }
     if (owner->is_answered()) {
         return;
     }
@@ -159,6 +148,15 @@ void heavy_job::on_complete(job_outcome outcome) {
         response_access::source(*answer)->runs_on = &runner();
     }
     owner->respond(answer ? std::move(*answer) : answer_without_running(*owner));
+}
+
+void heavy_job::record_run(exchange& owner) {
+    last_run_ = finished_run();
+    owner.request.context.times.mark(moment::started, last_run_.started);
+    owner.request.context.times.mark(moment::finished, last_run_.finished);
+    request_meter& meter = owner.owner().meter();
+    meter.record_wait(*owner.matched(), last_run_.started - last_run_.submitted);
+    meter.record_run(*owner.matched(), last_run_.finished - last_run_.started);
 }
 
 response heavy_job::answer_without_running(const exchange& owner) const {

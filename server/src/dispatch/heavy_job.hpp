@@ -21,7 +21,11 @@ public:
     void start(exchange_ref owner);
     using job::withdraw;
     [[nodiscard]] bool has_expired() const noexcept { return has_expired_; }
-    void clear() noexcept { has_expired_ = false; }
+    [[nodiscard]] const job_run& last_run() const noexcept { return last_run_; }
+    void clear() noexcept {
+        has_expired_ = false;
+        last_run_ = {};
+    }
 
 private:
     void run() noexcept override;
@@ -36,6 +40,8 @@ private:
 
     [[nodiscard]] job_options options_for_batch(const request_data& req, const route& matched);
     void enter_worker() noexcept;
+    void call_plain(const std::stop_token& stop) noexcept;
+    void record_run(exchange& owner);
     task<> await_answer();
     task<> await_answer_and_finish();
     [[nodiscard]] response answer_without_running(const exchange& owner) const;
@@ -44,6 +50,7 @@ private:
     request_scope scope_;
     std::optional<response> answer_;
     std::string batch_key_;
+    job_run last_run_{};
     bool has_expired_ = false;
 };
 

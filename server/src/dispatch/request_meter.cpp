@@ -24,6 +24,18 @@ local_histogram request_meter::add(std::vector<series>& known, const route* matc
     return times;
 }
 
+local_histogram request_meter::add_waits(const route& matched) {
+    return {*metrics_,
+            "sluice_route_queue_wait_seconds",
+            "How long a route's heavy handlers and steps waited for a worker.",
+            {route_label(&matched)}};
+}
+
+local_histogram request_meter::add_runs(const route& matched) {
+    return {
+        *metrics_, "sluice_route_run_seconds", "How long a route's handler ran.", {route_label(&matched)}};
+}
+
 void request_meter::record_refusal(const route* matched, refusal_reason reason) {
     counter*& refusals = refusals_[{matched, reason}];
     if (!refusals) {

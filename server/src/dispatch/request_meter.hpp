@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include <sluice/metrics/detail/local_histogram.hpp>
@@ -13,7 +14,10 @@ namespace sluice::detail {
 class request_meter {
 public:
     explicit request_meter(const service& served)
-        : metrics_{&served.metrics}, by_route_(served.routes.all().size() + 1) {}
+        : metrics_{&served.metrics},
+          by_route_(served.routes.all().size() + 1),
+          waits_(by_route_.size()),
+          runs_(by_route_.size()) {}
 
     /// `matched` is null for a request that has no route. `method` comes from `known_method`.
     void record(const route* matched, std::string_view method, status code, async::duration took) {
@@ -24,7 +28,17 @@ public:
             ++found;
         }
         const local_histogram times = found != known.end() ? found->times : add(known, matched, method, code);
-        times.observe(static_cast<double>(std::chrono::nanoseconds{took}.count()) * 1e-9);
+        times.observe(in_seconds(took));
+    }
+
+    /// For a heavy handler or a step that has run.
+    void record_wait(const route& matched, async::duration waited) {
+        std::optional<local_histogram>& times = waits_[matched.number];
+        (times ? *times : times.emplace(add_waits(matched))).observe(in_seconds(waited));
+    }
+    void record_run(const route& matched, async::duration took) {
+        std::optional<local_histogram>& times = runs_[matched.number];
+        (times ? *times : times.emplace(add_runs(matched))).observe(in_seconds(took));
     }
 
     [[gnu::cold, gnu::noinline]] void record_refusal(const route* matched, refusal_reason reason);
@@ -40,8 +54,17 @@ private:
     [[gnu::cold, gnu::noinline]] local_histogram add(std::vector<series>& known, const route* matched,
                                                      std::string_view method, status code);
 
+    [[gnu::cold, gnu::noinline]] local_histogram add_waits(const route& matched);
+    [[gnu::cold, gnu::noinline]] local_histogram add_runs(const route& matched);
+
+    static double in_seconds(async::duration time) noexcept {
+        return static_cast<double>(std::chrono::nanoseconds{time}.count()) * 1e-9;
+    }
+
     metrics* metrics_;
     std::vector<std::vector<series>> by_route_;
+    std::vector<std::optional<local_histogram>> waits_;
+    std::vector<std::optional<local_histogram>> runs_;
     // Asking the registry would take a lock each time.
     std::map<std::pair<const route*, refusal_reason>, counter*> refusals_;
     std::map<std::pair<const route*, stream_outcome>, histogram*> streams_;

@@ -11,6 +11,20 @@
 
 namespace sluice::detail {
 
+class exchange;
+
+/// Sees each request at its start and at its end, on the request's I/O thread.
+class request_tracer {
+public:
+    /// Before any middleware. It is not called for a job that came as bytes.
+    virtual void on_begin(exchange& begun) = 0;
+    /// Once all its work has ended.
+    virtual void on_end(const exchange& ended) noexcept = 0;
+
+protected:
+    ~request_tracer() = default;
+};
+
 /// What an app serves. Only its counters and flags change once the app has started, and every thread reads
 /// it.
 struct service {
@@ -22,6 +36,10 @@ struct service {
     mutable byte_totals bodies{};
     mutable connection_limit connections{};
     mutable disk_threads disk{};
+    /// Null unless spans are exported.
+    request_tracer* tracer = nullptr;
+    /// The share of new traces that are marked as sampled.
+    double sample_ratio = 1;
     /// Set from the request to stop, so also during `server.drain_delay_ms`.
     std::atomic<bool> is_stopping{false};
     std::atomic<std::size_t> reloads{0};

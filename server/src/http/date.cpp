@@ -1,5 +1,8 @@
 #include "http/date.hpp"
 
+#include <iomanip>
+#include <sstream>
+
 #include <fmt/chrono.h>
 
 namespace sluice::detail {
@@ -8,6 +11,19 @@ http_date::http_date(std::time_t time) noexcept : time_{time} {
     std::tm parts{};
     ::gmtime_r(&time, &parts);
     fmt::format_to_n(text_.data(), length, "{:%a, %d %b %Y %H:%M:%S} GMT", parts);
+}
+
+std::optional<std::time_t> parse_http_date(std::string_view text) {
+    for (const char* const form :
+         {"%a, %d %b %Y %H:%M:%S GMT", "%a, %d-%b-%y %H:%M:%S GMT", "%a %b %d %H:%M:%S %Y"}) {
+        // The trailing space makes a truncated date fail to parse, instead of stopping at the end of input.
+        std::istringstream input{std::string{text} + ' '};
+        input.imbue(std::locale::classic());
+        if (std::tm parts{}; input >> std::get_time(&parts, form) && !input.eof()) {
+            return ::timegm(&parts);
+        }
+    }
+    return std::nullopt;
 }
 
 }  // namespace sluice::detail

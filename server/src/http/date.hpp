@@ -2,6 +2,7 @@
 
 #include <array>
 #include <ctime>
+#include <optional>
 #include <string_view>
 
 namespace sluice::detail {
@@ -26,5 +27,8 @@ private:
     std::time_t time_;
     std::array<char, length> text_{};
 };
+
+/// Reads any of HTTP's three forms.
+[[nodiscard]] std::optional<std::time_t> parse_http_date(std::string_view text);
 
 }  // namespace sluice::detail

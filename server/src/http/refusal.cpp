@@ -56,7 +56,7 @@ std::string_view name_of_refusal(refusal_reason reason) noexcept {
     static constexpr auto names =
         std::to_array<std::string_view>({"", "queue_full", "queue_bytes", "deadline", "patience", "expired",
                                          "shed", "no_workers", "in_flight", "unread_bodies", "unsent_bytes",
-                                         "open_files", "connections", "job_store", "overloaded"});
+                                         "open_files", "connections", "job_store", "upstream", "overloaded"});
     static_assert(names.size() == static_cast<std::size_t>(refusal_reason::overloaded) + 1);
     return names[static_cast<std::size_t>(reason)];
 }

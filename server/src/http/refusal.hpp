@@ -28,6 +28,7 @@ enum class refusal_reason : std::uint8_t {
     open_files,
     connections,
     job_store,
+    upstream,
     overloaded,  ///< A deadlock of steps, or an `overloaded` that the application threw.
 };
 

@@ -70,6 +70,7 @@ void request_data::clear() noexcept {
     encoded_params.clear();
     clear_keeping_little(fields);
     content.clear();
+    context.times.clear_activities();
     clear_keeping_little(own_head_);
 }
 

@@ -7,6 +7,7 @@
 #include <sluice/middleware/traceparent.hpp>
 #include <sluice/settings/options.hpp>
 
+#include "http/phases.hpp"
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
 #include "middleware/line_writer.hpp"
@@ -44,8 +45,25 @@ struct sent_response {
     stream_outcome outcome = stream_outcome::complete;
 };
 
+double in_milliseconds(async::duration time) noexcept {
+    return std::chrono::duration<double, std::milli>{time}.count();
+}
+
+void add_timings(log_line& line, const timeline& times, async::time_point now) {
+    for_each_phase(times, now, [&line](const phase& each) {
+        line.add_number(std::string{each.name} + "_ms",
+                        fmt::format("{:.3f}", in_milliseconds(each.end - each.start)));
+    });
+    std::string parts;
+    for (const activity* const each : times.activities()) {
+        fmt::format_to(std::back_inserter(parts), "{}{}:{}={:.3f}", parts.empty() ? "" : " ",
+                       name_of_kind(each->type), each->name, in_milliseconds(each->end - each->start));
+    }
+    line.add_text("parts_ms", parts);
+}
+
 std::string access_line(access_log_format format, const request& req, const sent_response& sent,
-                        std::chrono::duration<double, std::milli> taken) {
+                        async::time_point began, async::time_point now) {
     log_line line{format};
     line.add_text("time", utc_timestamp());
     line.add_text("client", req.client_address());
@@ -55,13 +73,14 @@ std::string access_line(access_log_format format, const request& req, const sent
     if (sent.bytes) {
         line.add_number("bytes", fmt::to_string(*sent.bytes));
     }
-    line.add_number("ms", fmt::format("{:.3f}", taken.count()));
+    line.add_number("ms", fmt::format("{:.3f}", in_milliseconds(now - began)));
     line.add_text("stream", sent.outcome == stream_outcome::complete ? "" : name_of_outcome(sent.outcome));
     line.add_text("user", attached_text(req, &principal::name));
     line.add_text("request_id", attached_text(req, &correlation_id::text));
     line.add_text("trace_id", attached_text(req, &trace_context::trace_id));
     line.add_text("referer", req.header("Referer").value_or(""));
     line.add_text("user_agent", req.header("User-Agent").value_or(""));
+    add_timings(line, request_data::of(req).context.times, now);
     return std::move(line).finish();
 }
 
@@ -88,7 +107,7 @@ struct access_log_layer {
 
     void write(const request& req, const sent_response& sent) const {
         async::io_context& loop = *request_data::of(req).context.origin;
-        writer->add(access_line(format, req, sent, loop.now() - attached_by<start>(this, req).time),
+        writer->add(access_line(format, req, sent, attached_by<start>(this, req).time, loop.now()),
                     loop.get_scheduler().log(), *request_data::of(req).reloads);
     }
 

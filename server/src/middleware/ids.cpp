@@ -6,12 +6,25 @@
 
 namespace sluice::detail {
 
-std::string random_id(std::size_t digits) {
+namespace {
+
+std::mt19937_64& id_generator() {
     static thread_local std::mt19937_64 generator = [] {
         std::random_device entropy;
         std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
         return std::mt19937_64{seed};
     }();
+    return generator;
+}
+
+}  // namespace
+
+double random_fraction() {
+    return std::uniform_real_distribution{}(id_generator());
+}
+
+std::string random_id(std::size_t digits) {
+    std::mt19937_64& generator = id_generator();
     std::string id(digits, '0');
     std::uint64_t bits = 0;
     for (std::size_t index = 0; index < digits; ++index, bits >>= 4U) {

@@ -22,12 +22,16 @@ struct request_id_layer {
         correlation_id id{is_well_formed_id(given) ? std::string{given} : random_id(32)};
         add_to_log_prefix(req, id.text);
         attach_as(this, req, std::move(id));
+        if (!has_usual_name) {
+            req.attach(request_id_field{options.header});
+        }
     }
     void operator()(const request& req, response& answer) const {
         answer.set_header(options.header, attached_by<correlation_id>(this, req).text);
     }
 
     request_id_options options;
+    bool has_usual_name = options.header == request_id_options{}.header;
 };
 
 }  // namespace

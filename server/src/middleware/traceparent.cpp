@@ -5,9 +5,11 @@
 #include <sluice/middleware/traceparent.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
+#include "dispatch/exchange.hpp"
 #include "http/field_lists.hpp"
 #include "middleware/ids.hpp"
 #include "middleware/own_attachment.hpp"
+#include "middleware/trace_start.hpp"
 
 namespace sluice::detail {
 namespace {
@@ -56,18 +58,24 @@ std::optional<trace_context> join_callers_trace(const request& req) {
                          .state = bounded_trace_state(combined_value(req.headers(), "tracestate"))};
 }
 
-trace_context begin_trace() {
-    return {.trace_id = random_id(32), .parent_id = {}, .span_id = random_id(16), .flags = "00", .state = {}};
+trace_context begin_trace(double sample_ratio) {
+    return {.trace_id = random_id(32),
+            .parent_id = {},
+            .span_id = random_id(16),
+            .flags = random_fraction() < sample_ratio ? "01" : "00",
+            .state = {}};
 }
 
 struct traceparent_layer {
     void operator()(request& req) const {
-        std::optional<trace_context> joined =
-            options.accept_incoming ? join_callers_trace(req) : std::nullopt;
-        trace_context trace = joined ? std::move(*joined) : begin_trace();
+        const service& served = exchange::of(request_data::of(req).context).owner().served();
+        trace_context trace = served.tracer && options.accept_incoming
+                                  ? attached_by<trace_context>(served.tracer, req)
+                                  : start_trace(req, options.accept_incoming, served.sample_ratio);
         add_to_log_prefix(req, "trace=" + trace.trace_id);
         attach_as(this, req, std::move(trace));
     }
+
     void operator()(const request& req, response& answer) const {
         answer.set_header("traceparent", attached_by<trace_context>(this, req).traceparent());
     }
@@ -76,6 +84,11 @@ struct traceparent_layer {
 };
 
 }  // namespace
+
+trace_context start_trace(const request& req, bool accepts_incoming, double sample_ratio) {
+    std::optional<trace_context> joined = accepts_incoming ? join_callers_trace(req) : std::nullopt;
+    return joined ? std::move(*joined) : begin_trace(sample_ratio);
+}
 }  // namespace sluice::detail
 
 std::string sluice::trace_context::to_bytes() const {

@@ -7,6 +7,8 @@
 #include "basics/bulk_queue.hpp"
 #include "basics/sigpipe_guard.hpp"
 #include "runtime/lifecycle.hpp"
+#include "runtime/process_metrics.hpp"
+#include "upstream/stand_ins.hpp"
 
 namespace sluice {
 namespace {
@@ -56,6 +58,16 @@ executor& app::executor(const std::string& name) {
     return services_->config.find_executor_for_steps(name, false);
 }
 
+upstream& app::upstream(const std::string& name, std::string_view default_url) {
+    return services_->upstreams.find(name, default_url);
+}
+
+void upstream::replace_with(app& other) {
+    const detail::service& served =
+        other.life_->has_started() ? other.services_->served : other.services_->serve_without_threads();
+    state_->replace_network(detail::app_stand_in({other.services_, &served}));
+}
+
 void app::add_catcher(async::unique_function<response(const request&)> catcher) {
     life_->require_unstarted("an answer for exceptions");
     services_->served.errors.catchers.push_back(std::move(catcher));
@@ -82,6 +94,7 @@ void app::serve_metrics(const route_options& options) {
         while (writer.write_more()) {
             co_await detail::bulk_queue::turn{*detail::request_data::of(req).bulk};
         }
+        writer.text += co_await detail::process_metrics(writer.text, *detail::request_data::of(req).bulk);
         co_return response{std::move(writer.text), "text/plain; version=0.0.4; charset=utf-8"};
     });
 }

@@ -12,14 +12,24 @@ app_services::app_services(settings given, app_options chosen)
       control_loop{{.log = served.log, .clock = options.clock}},
       executors{served.log, served.metrics, main_loop.get_scheduler(),
                 [this] { control_loop.post([this] { executors.reap(); }); }},
-      config{std::move(given), served, executors, jobs, own_log, options.asio != nullptr} {}
+      config{std::move(given), served, executors, jobs, upstreams, own_log, options.asio != nullptr} {}
 
 void app_services::prepare() {
-    config.check();
+    if (const tracing_settings& tracing = config.check().tracing; tracing.collector && !tracer) {
+        tracer = std::make_unique<exporting_tracer>(served, tracing);
+        served.tracer = tracer.get();
+    }
     for (; !preparations.empty(); preparations.pop_front()) {
         preparations.front()();
     }
     jobs.open(config.initial().is_worker(), config.remote_executors());
+}
+
+const service& app_services::serve_without_threads() {
+    prepare();
+    config.start_executors();
+    jobs.accept();
+    return served;
 }
 
 }  // namespace sluice::detail

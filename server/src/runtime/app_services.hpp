@@ -11,6 +11,8 @@
 #include "dispatch/service.hpp"
 #include "runtime/configuration.hpp"
 #include "runtime/periodic_job.hpp"
+#include "tracing/exporting_tracer.hpp"
+#include "upstream/upstream_set.hpp"
 
 namespace sluice::detail {
 
@@ -21,6 +23,8 @@ struct app_services {
     /// Checks the settings, and calls the `before_start` hooks that have not been called, and opens the store
     /// of jobs.
     void prepare();
+    /// For an app that has not started: makes it ready for requests that come with a thread of their own.
+    const service& serve_without_threads();
 
     app_options options;
     /// Null if the host gave a logger.
@@ -32,7 +36,10 @@ struct app_services {
     async::io_context control_loop;
     executor_set executors;
     background_jobs jobs{served, options.clock};
+    upstream_set upstreams{served, options.clock};
     configuration config;
+    /// Null unless spans are exported.
+    std::unique_ptr<exporting_tracer> tracer;
 
     std::deque<async::unique_function<void()>> preparations;
     std::vector<async::unique_function<void()>> start_hooks;

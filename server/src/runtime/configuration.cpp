@@ -24,11 +24,12 @@ std::shared_ptr<const tls_context> load_renewal(const listener_config& present, 
 }  // namespace
 
 configuration::configuration(settings given, service& served, executor_set& executors, background_jobs& jobs,
-                             std::shared_ptr<spdlog::logger> own_log, bool hosted)
+                             upstream_set& upstreams, std::shared_ptr<spdlog::logger> own_log, bool hosted)
     : initial_{std::move(given)},
       served_{&served},
       executors_{&executors},
       jobs_{&jobs},
+      upstreams_{&upstreams},
       own_log_{std::move(own_log)},
       hosted_{hosted} {}
 
@@ -87,7 +88,7 @@ const server_config& configuration::check() {
     if (checked_) {
         return *checked_;
     }
-    server_config config{initial_, hosted_};
+    server_config config{initial_, hosted_, served_->log};
     jobs_->configure(initial_);
     for (route& each : served_->routes.all()) {
         if (const std::string name = each.options.executor.value_or(""); !name.empty()) {
@@ -99,6 +100,7 @@ const server_config& configuration::check() {
     for (const auto& [name, source] : first_plan_.remote) {
         remote_.insert(name);
     }
+    upstream_set::plan upstreams = upstreams_->read(initial_.section("upstreams"));
     initial_.check();
     listeners_.clear();
     if (!initial_.is_worker()) {  // Its machine need not have the certificates.
@@ -109,7 +111,12 @@ const server_config& configuration::check() {
     }
 
     served_->routes.freeze();
+    served_->sample_ratio = config.tracing.sample_ratio;
     served_->bounds = config.bounds;
+    for (const auto& [upstream, wanted] : upstreams) {
+        served_->bounds.upstream_connections += wanted.max_connections;
+    }
+    upstreams_->apply(std::move(upstreams));
     apply_log_level(config);
     return checked_.emplace(std::move(config));
 }
@@ -139,9 +146,10 @@ void configuration::reload(const settings* changed) {
         throw config_error{"a worker process takes new settings only by a restart"};
     }
     settings fresh = (changed ? *changed : *applied_).reloaded();
-    const server_config config{fresh, hosted_};
+    const server_config config{fresh, hosted_, served_->log};
     const executor_set::plan plan = plan_executors(fresh);
     jobs_->declare_settings(fresh);
+    upstream_set::plan upstreams = upstreams_->read(fresh.section("upstreams"));
     std::vector<async::unique_function<void()>> updates;
     updates.reserve(followers_.size());
     for (const auto& [section, read] : followers_) {
@@ -157,7 +165,8 @@ void configuration::reload(const settings* changed) {
     }
 
     executors_->apply(plan);
-    std::vector<std::string> live{"executors.", "log.level"};
+    upstreams_->apply(std::move(upstreams));
+    std::vector<std::string> live{"executors.", "upstreams.", "log.level"};
     for (std::size_t index = 0; index < updates.size(); ++index) {
         updates[index]();
         for (const effective_option& each : read_again) {

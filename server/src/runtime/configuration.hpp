@@ -10,6 +10,7 @@
 #include "dispatch/service.hpp"
 #include "runtime/listener.hpp"
 #include "runtime/server_config.hpp"
+#include "upstream/upstream_set.hpp"
 
 namespace sluice::detail {
 
@@ -19,7 +20,7 @@ class configuration {
 public:
     /// `own_log` is null if the host gave a log, whose level is then its own business.
     configuration(settings given, service& served, executor_set& executors, background_jobs& jobs,
-                  std::shared_ptr<spdlog::logger> own_log, bool hosted);
+                  upstream_set& upstreams, std::shared_ptr<spdlog::logger> own_log, bool hosted);
 
     /// What the app started with.
     [[nodiscard]] const settings& initial() const noexcept { return initial_; }
@@ -48,6 +49,7 @@ private:
     service* served_;
     executor_set* executors_;
     background_jobs* jobs_;
+    upstream_set* upstreams_;
     std::shared_ptr<spdlog::logger> own_log_;
     bool hosted_;
     std::optional<server_config> checked_;

@@ -64,6 +64,7 @@ void io_thread::check_drained() {
     lag_.reset();
     sockets().retire();
     if (dispatcher_.idle()) {
+        dispatcher_.drop_kept();
         std::exchange(on_drained_, {})();
     }
 }

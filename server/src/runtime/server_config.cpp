@@ -52,7 +52,7 @@ limits read_limits(const options& section) {
 
 }  // namespace
 
-server_config::server_config(const options& settings, bool hosted)
+server_config::server_config(const options& settings, bool hosted, const async::logger& log)
     : listeners{read_listeners(settings)},
       io_threads{
           settings.get("server.io_threads", hosted ? 0 : threadpool::available_parallelism(), 0, 1024)},
@@ -62,7 +62,8 @@ server_config::server_config(const options& settings, bool hosted)
       raises_descriptor_limit{settings.get("server.raise_descriptor_limit", true)},
       trims_memory{settings.get("server.trim_memory", true)},
       log_level{settings.choose("log.level", "info", {"debug", "info", "warn", "error", "off"})},
-      bounds{read_limits(settings.section("limits"))} {
+      bounds{read_limits(settings.section("limits"))},
+      tracing{settings.section("tracing"), log} {
     std::ignore = read_log_format(settings);  // The log was made before the settings could be checked.
     if (const std::string_view objection = objection_to_io_uring(io_threads);
         transport == "io_uring" && !objection.empty()) {

@@ -8,13 +8,14 @@
 
 #include "http/limits.hpp"
 #include "runtime/listener_config.hpp"
+#include "tracing/tracing_settings.hpp"
 
 namespace sluice::detail {
 
 /// The settings that are the server's own: all but the executors' and the application's.
 struct server_config {
     /// Leaves mistakes for the settings' `check()`. `hosted` is whether the app was given an Asio context.
-    server_config(const options& settings, bool hosted);
+    server_config(const options& settings, bool hosted, const async::logger& log);
 
     std::vector<listener_config> listeners;
     std::size_t io_threads;  // With none, the main context does the I/O.
@@ -25,6 +26,7 @@ struct server_config {
     bool trims_memory;
     std::string log_level;
     limits bounds;
+    tracing_settings tracing;
 };
 
 }  // namespace sluice::detail

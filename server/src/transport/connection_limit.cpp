@@ -8,18 +8,20 @@ namespace sluice::detail {
 
 namespace {
 
-/// The rest of the descriptors are for files, for the application, and for refusing connections.
-std::size_t descriptors_for_connections() noexcept {
+/// The rest of the descriptors are for upstreams, for files, for the application, and for refusing
+/// connections.
+std::size_t descriptors_for_connections(std::size_t for_upstreams) noexcept {
     rlimit allowed{};
     ::getrlimit(RLIMIT_NOFILE, &allowed);
     const auto all = static_cast<std::size_t>(allowed.rlim_cur);
-    return all - std::min(all / 2, std::clamp<std::size_t>(all / 16, 128, 4096));
+    return all - std::min(all / 2, std::clamp<std::size_t>(all / 16, 128, 4096) + for_upstreams);
 }
 
 }  // namespace
 
 void connection_limit::configure(const limits& bounds) noexcept {
-    max_ = bounds.connections > 0 ? bounds.connections : descriptors_for_connections();
+    max_ = bounds.connections > 0 ? bounds.connections
+                                  : descriptors_for_connections(bounds.upstream_connections);
     max_per_client_ = bounds.connections_per_client;
 }
 

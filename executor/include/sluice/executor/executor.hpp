@@ -15,6 +15,7 @@ class executor;
 
 namespace detail {
 class executor_set;
+class slot_pool;
 struct executor_state;
 executor_state& state_of(const executor& target) noexcept;
 }  // namespace detail
@@ -79,6 +80,7 @@ public:
 
 private:
     friend detail::executor_set;
+    friend detail::slot_pool;
     friend detail::executor_state& detail::state_of(const executor& target) noexcept;
 
     executor(std::string name, std::unique_ptr<detail::executor_state> state) noexcept;

@@ -26,6 +26,8 @@ namespace async {
 class manual_clock;
 }
 
+class upstream;
+
 namespace detail {
 struct app_services;
 class lifecycle;
@@ -78,6 +80,9 @@ public:
 
     /// For awaiting steps. Naming an executor that the settings do not define is a configuration error.
     [[nodiscard]] sluice::executor& executor(const std::string& name = "default");
+    /// For calling the service of `[upstreams.NAME]`. Without a `default_url`, that section must give a
+    /// `url`. Name each upstream before starting.
+    [[nodiscard]] sluice::upstream& upstream(const std::string& name, std::string_view default_url = {});
 
     /// When a handler or middleware throws an `Exception`, `answer(exception)` makes the response. If several
     /// match, the first one added is used. Call this before starting.
@@ -146,10 +151,10 @@ public:
     /// I/O. Never blocks. Returns true while the app is serving or draining. For one thread at a time.
     bool poll();
 
-    /// Applies the executors' settings, the certificates, `log.level` and the sections that are followed,
-    /// while serving, and loses no request. Changes to other keys are logged as needing a restart. Throws as
-    /// `start` does, having changed nothing. Safe from any thread, but it reads files and starts threads, so
-    /// a route that calls it should be heavy.
+    /// Applies the executors' and upstreams' settings, the certificates, `log.level` and the sections that
+    /// are followed, while serving, and loses no request. Changes to other keys are logged as needing a
+    /// restart. Throws as `start` does, having changed nothing. Safe from any thread, but it reads files and
+    /// starts threads, so a route that calls it should be heavy.
     void reload(const sluice::settings& changed);
     /// The same, with settings from the same sources as the current ones. The settings file is read again.
     void reload();
@@ -161,6 +166,7 @@ public:
 
 private:
     friend class test_client;
+    friend class upstream;
 
     void add_follower(const std::string& section, detail::section_reader read);
     void add_catcher(async::unique_function<response(const request&)> catcher);

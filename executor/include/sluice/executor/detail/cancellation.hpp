@@ -12,7 +12,7 @@ namespace sluice::detail {
 /// The parts of a request's work that can be stopped separately.
 enum class stop_scope : std::uint8_t {
     handler,   ///< The handler, and all that it awaits.
-    steps,     ///< Only work on executors. The tasks that await it go on.
+    steps,     ///< Only work on executors and upstreams. The tasks that await it go on.
     delivery,  ///< The middleware, and the producer of a streamed response.
 };
 

@@ -83,6 +83,17 @@ struct job_options {
     batch_member* batch = nullptr;
 };
 
+/// How a job has run.
+struct job_run {
+    async::time_point submitted;
+    async::time_point started;
+    async::time_point finished;
+    /// How many members its batch had. Zero if it ran alone, or in another process.
+    std::size_t batch_size = 0;
+    /// Equal for the members of one batch.
+    std::uint64_t batch_id = 0;
+};
+
 /// Why a job is withdrawn.
 enum class withdrawal : std::uint8_t { unwanted, client_left };
 
@@ -105,6 +116,16 @@ struct job_refusal {
 
 /// With a remote backend, those of all its worker processes. Safe from any thread.
 [[nodiscard]] std::size_t worker_count(const executor& target) noexcept;
+
+struct executor_load {
+    /// The workers' time for all the jobs that have finished.
+    async::duration work_done;
+    /// How long the workers need for the jobs that are waiting.
+    async::duration backlog;
+};
+
+/// Safe from any thread, without a lock.
+[[nodiscard]] executor_load load_of(const executor& target) noexcept;
 
 /// Work that a loop, its origin, hands to an executor. Only `run`, `finish` and `deserialize` are called on
 /// other threads. A submitted job must live until `on_complete`, and can then be submitted again.
@@ -147,6 +168,10 @@ protected:
     [[nodiscard]] async::time_point deadline() const noexcept;
     /// The executor that it was submitted to, or that one's fallback.
     [[nodiscard]] executor& runner() const noexcept;
+    /// During `run` and `on_overrun`.
+    [[nodiscard]] async::time_point start_time() const noexcept;
+    /// In `on_complete`, for a job that ran.
+    [[nodiscard]] job_run finished_run() const noexcept;
     /// In `on_complete`, for a job that did not run.
     [[nodiscard]] job_refusal refusal() const;
 

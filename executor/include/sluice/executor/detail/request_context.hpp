@@ -7,6 +7,7 @@
 #include <sluice/async/task.hpp>
 #include <sluice/executor/detail/cancellation.hpp>
 #include <sluice/executor/detail/job.hpp>
+#include <sluice/executor/detail/timeline.hpp>
 
 namespace sluice::detail {
 
@@ -19,8 +20,11 @@ public:
     virtual void resume(std::coroutine_handle<> task) = 0;
     /// A step was still running at the request's deadline. Called on the request's I/O thread.
     virtual void on_step_overrun() = 0;
-    /// A step was cancelled because `stop_scope::steps` was stopped. Called on the request's I/O thread.
+    /// A step or a call was cancelled because `stop_scope::steps` was stopped. Called on the request's I/O
+    /// thread.
     virtual void on_step_abandoned() = 0;
+    /// A step has run, after that long in its queue. Called on the request's I/O thread.
+    virtual void on_step_done(async::duration waited) = 0;
     /// For `job_options::client`, which the context has only once the endpoint has started. Called on the
     /// request's I/O thread.
     [[nodiscard]] virtual std::uint64_t client_id() const = 0;
@@ -33,7 +37,8 @@ protected:
 };
 
 /// What all the work for one request has in common: its deadline, cancellation, priority, client and trace.
-/// It belongs to the request's I/O thread. Other threads may read `deadline`, `trace_tag` and `cancel`.
+/// It belongs to the request's I/O thread. Other threads may read `deadline`, `trace_tag` and `cancel`, and
+/// use `times`.
 struct request_context {
     /// The loop of the request's I/O thread.
     async::io_context* origin = nullptr;
@@ -50,6 +55,7 @@ struct request_context {
     cancellation cancel{};
     /// The request id and the trace id, which begin each log record about the request.
     std::string trace_tag{};
+    mutable timeline times{};
 };
 
 /// Which deadline the steps of a task get.
@@ -74,6 +80,9 @@ public:
     [[nodiscard]] request_context& request() const noexcept { return *request_; }
     [[nodiscard]] step_deadline rule() const noexcept { return rule_; }
 
+    /// What a step or a call of the task starts from. For the request's I/O thread.
+    [[nodiscard]] job_options options_for_step() const;
+
     void resume(std::coroutine_handle<> task) override {
         request_->owner ? request_->owner->resume(task) : task.resume();
     }
@@ -82,6 +91,8 @@ public:
     executor* held_worker = nullptr;
     /// Whether that worker can do nothing else while the task waits. One that runs an event loop can.
     bool blocks_worker = false;
+    /// Whether that worker is the request's own I/O thread, in `sync_wait`. Its loop then stands still.
+    bool blocks_origin = false;
 
 private:
     request_context* request_;

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <sluice/async/logger.hpp>
+#include <sluice/async/task.hpp>
+#include <sluice/executor/detail/job.hpp>
+
+namespace sluice::detail {
+
+/// An executor's admission, for work that needs no thread: a bounded number of slots and a bounded queue,
+/// with the same priorities, fair shares and early refusals. Safe from any thread.
+class slot_pool {
+    class claim;
+    struct release {
+        void operator()(claim* held) const noexcept;
+    };
+
+public:
+    /// Holds a slot until it is destroyed, on the loop that acquired it.
+    class slot {
+    public:
+        explicit slot(claim* held) noexcept : held_{held} {}
+
+        /// Says that its work was given up, so that its time is not taken for the usual cost.
+        void abandon(withdrawal why) const noexcept;
+
+    private:
+        std::unique_ptr<claim, release> held_;
+    };
+
+    slot_pool(const std::string& name, async::logger log);
+    ~slot_pool();
+
+    void configure(std::size_t slots, std::size_t max_queue);
+
+    /// Throws `step_refused` or `cancelled`. The deadline limits only the wait. `why_stopped` is asked if
+    /// that is cancelled.
+    task<slot> acquire(job_options options, async::unique_function<withdrawal()> why_stopped);
+
+    [[nodiscard]] std::size_t waiting() const noexcept;
+    [[nodiscard]] std::size_t in_use() const noexcept;
+
+private:
+    class turnstile;
+    struct parts;
+
+    std::unique_ptr<parts> parts_;
+};
+
+}  // namespace sluice::detail

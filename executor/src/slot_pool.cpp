@@ -1,0 +1,146 @@
+#include <deque>
+#include <mutex>
+
+#include <sluice/async/detail/operation.hpp>
+#include <sluice/executor/detail/slot_pool.hpp>
+#include <sluice/executor/detail/step_refused.hpp>
+
+#include "executor_state.hpp"
+
+namespace sluice::detail {
+
+/// A backend that calls a ticket as soon as a slot is free, on whichever thread finds that out.
+class slot_pool::turnstile final : public backend {
+public:
+    explicit turnstile(const job_queue& queue) noexcept : queue_{&queue} {}
+
+    void submit(ticket work) override {
+        const std::scoped_lock lock{mutex_};
+        tickets_[priority_count - 1 - index_of(work.level())].push_back(std::move(work));
+        fill_slots();
+    }
+    [[nodiscard]] std::size_t concurrency() const noexcept override { return slots_; }
+    [[nodiscard]] bool has_priorities() const noexcept override { return true; }
+
+    void resize(std::size_t slots) noexcept {
+        slots_ = slots;
+        on_free_slot();
+    }
+    void on_free_slot() noexcept {
+        const std::scoped_lock lock{mutex_};
+        fill_slots();
+    }
+
+private:
+    void fill_slots() noexcept {
+        for (std::deque<ticket>& level : tickets_) {
+            for (; !level.empty() && queue_->running_jobs() < slots_; level.pop_front()) {
+                level.front()();
+            }
+        }
+    }
+
+    const job_queue* queue_;
+    std::atomic<std::size_t> slots_{0};
+    std::mutex mutex_;
+    std::array<std::deque<ticket>, priority_count> tickets_;  // The highest level first.
+};
+
+struct slot_pool::parts {
+    parts(const std::string& name, async::logger log)
+        : admission{name, std::make_unique<executor_state>(name, log, unpublished, deadlocks,
+                                                           std::make_shared<cpu_pacer>(log))},
+          installed{std::make_shared<installed_backend>(
+              installed_backend{.name = "slots",
+                                .local = std::make_unique<turnstile>(*state_of(admission).queue),
+                                .usage = {.uses_affinity = false}})} {}
+
+    [[nodiscard]] turnstile& gate() const noexcept { return static_cast<turnstile&>(*installed->local); }
+
+    metrics unpublished;
+    deadlock_detector deadlocks;
+    executor admission;
+    std::shared_ptr<installed_backend> installed;
+};
+
+/// The job that stands for a slot. It is running for as long as the slot is held, and then frees itself.
+class slot_pool::claim final : public async::detail::operation, private job {
+public:
+    claim(parts& pool, const job_options& options, async::unique_function<withdrawal()> why_stopped)
+        : job{async::io_context::current()},
+          pool_{&pool},
+          options_{options},
+          why_stopped_{std::move(why_stopped)} {}
+
+    void await_resume() const { result_.take(); }
+
+    using job::withdraw;
+
+    void release() noexcept {
+        turnstile& gate = pool_->gate();
+        finish();
+        gate.on_free_slot();
+    }
+
+private:
+    void begin(async::io_context&) override { submit(pool_->admission, options_); }
+    void cancel() noexcept override { withdraw(why_stopped_()); }
+
+    void run() noexcept override { complete(); }
+    void on_overrun() override {}
+    void on_complete(job_outcome outcome) override {
+        if (outcome == job_outcome::ran) {
+            delete this;
+            return;
+        }
+        result_.error = outcome == job_outcome::cancelled ? std::make_exception_ptr(cancelled{})
+                                                          : std::make_exception_ptr(step_refused{refusal()});
+        complete();
+    }
+
+    parts* pool_;
+    job_options options_;
+    async::unique_function<withdrawal()> why_stopped_;
+    async::detail::outcome_of<void> result_;
+};
+
+void slot_pool::release::operator()(claim* held) const noexcept {
+    held->release();
+}
+
+void slot_pool::slot::abandon(withdrawal why) const noexcept {
+    held_->withdraw(why);
+}
+
+slot_pool::slot_pool(const std::string& name, async::logger log)
+    : parts_{std::make_unique<parts>(name, std::move(log))} {}
+
+slot_pool::~slot_pool() {
+    // Spare tickets share the ownership of the queue, which shares that of their backend.
+    std::ignore = state_of(parts_->admission).queue->configure({}, nullptr);
+}
+
+void slot_pool::configure(std::size_t slots, std::size_t max_queue) {
+    parts_->gate().resize(slots);
+    state_of(parts_->admission)
+        .queue->configure({.max_queue = max_queue, .is_paced = false}, parts_->installed)
+        .submit_all(parts_->admission);
+}
+
+task<slot_pool::slot> slot_pool::acquire(job_options options,
+                                         async::unique_function<withdrawal()> why_stopped) {
+    auto wanted = std::make_unique<claim>(*parts_, options, std::move(why_stopped));
+    claim& granted = *wanted;
+    co_await granted;
+    co_return slot{wanted.release()};
+}
+
+std::size_t slot_pool::waiting() const noexcept {
+    return parts_->admission.waiting();
+}
+
+std::size_t slot_pool::in_use() const noexcept {
+    return parts_->admission.running();
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,53 @@
+#include <algorithm>
+#include <new>
+
+#include <sluice/executor/detail/job.hpp>
+#include <sluice/executor/detail/timeline.hpp>
+
+namespace sluice::detail {
+
+span_attributes batch_attributes(const job_run& run) {
+    if (run.batch_size == 0) {
+        return {};
+    }
+    return {{"sluice.batch.id", static_cast<std::int64_t>(run.batch_id)},
+            {"sluice.batch.size", static_cast<std::int64_t>(run.batch_size)}};
+}
+
+struct timeline::node {
+    activity value;
+    node* older;
+};
+
+void timeline::add(activity ended) noexcept {
+    if (offered_.fetch_add(1, std::memory_order_relaxed) >= max_activities) {
+        return;
+    }
+    if (auto* const added = new (std::nothrow) node{std::move(ended), newest_.load()}) {
+        while (!newest_.compare_exchange_weak(added->older, added)) {
+        }
+    }
+}
+
+std::vector<const activity*> timeline::activities() const {
+    std::vector<const activity*> all;
+    for (const node* each = newest_.load(); each != nullptr; each = each->older) {
+        all.push_back(&each->value);
+    }
+    std::ranges::reverse(all);
+    std::ranges::stable_sort(all, {}, &activity::start);
+    return all;
+}
+
+std::size_t timeline::dropped_activities() const noexcept {
+    return std::max(offered_.load(std::memory_order_relaxed), max_activities) - max_activities;
+}
+
+void timeline::free_activities() noexcept {
+    offered_ = 0;
+    for (const node* each = newest_.exchange(nullptr); each != nullptr;) {
+        delete std::exchange(each, each->older);
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "dispatch/dispatcher.hpp"
+#include "dispatch/response_encoder.hpp"
+
+namespace sluice::detail {
+
+/// A protocol with no socket, which carries one request. A derived class takes the response.
+class direct_call : public response_encoder {
+public:
+    direct_call(const direct_call&) = delete;
+    direct_call& operator=(const direct_call&) = delete;
+
+protected:
+    /// The body must outlive the call.
+    struct request_parts {
+        std::string_view method;
+        std::string_view target;
+        const text_pairs& fields;
+        std::string_view body;
+        std::string_view client_address;
+    };
+
+    direct_call() = default;
+    ~direct_call() = default;
+
+    /// Throws `std::invalid_argument` for a method or a target that no request can have.
+    void begin(dispatcher& target, const request_parts& asked);
+    /// Stops any work that is still going on. Not from inside a call by the exchange.
+    void hang_up() noexcept { exchange_.reset(); }
+    /// After `has_room` has said no.
+    void tell_of_room();
+
+private:
+    void want_body() override;
+    void pause_body() override { is_paused_ = true; }
+    void feed_body();
+
+    std::string head_;
+    std::string_view unsent_;
+    bool is_paused_ = false;
+    std::shared_ptr<bool> alive_ = std::make_shared<bool>();
+    exchange_handle exchange_;
+};
+
+}  // namespace sluice::detail

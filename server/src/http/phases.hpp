@@ -1,0 +1,38 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include <sluice/executor/detail/timeline.hpp>
+
+namespace sluice::detail {
+
+/// A part of a request's time that it has at most once.
+struct phase {
+    std::string_view name;
+    async::time_point start;
+    async::time_point end;
+};
+
+/// Calls `visit` for each phase that has begun. One that is still going on ends `now`.
+template <class Visit>
+void for_each_phase(const timeline& times, async::time_point now, Visit visit) {
+    // A request can be answered while it waits, which ends the wait.
+    const async::time_point end_of_waits = times.time_of(moment::sending).value_or(now);
+    const auto visit_if_begun = [&](std::string_view name, moment from, moment until,
+                                    async::time_point otherwise) {
+        if (const auto start = times.time_of(from)) {
+            visit(phase{name, *start, std::max(*start, times.time_of(until).value_or(otherwise))});
+        }
+    };
+    visit_if_begun("body", moment::body_wanted, moment::body_read, end_of_waits);
+    visit_if_begun("queue", moment::queued, moment::started, end_of_waits);
+    visit_if_begun("run", moment::started, moment::finished, now);
+    visit_if_begun("send", moment::sending, moment::done, now);
+}
+
+[[nodiscard]] constexpr std::string_view name_of_kind(activity::kind type) noexcept {
+    return type == activity::kind::step ? "step" : type == activity::kind::call ? "call" : "span";
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,123 @@
+#include "tracing/span_exporter.hpp"
+
+#include <fmt/format.h>
+
+#include <sluice/async/timeout.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
+#include <sluice/threadpool/this_thread.hpp>
+
+#include "upstream/outgoing_access.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+constexpr std::size_t spans_in_batch = 512;
+
+counter& span_counter(metrics& registry, const std::string& outcome) {
+    return registry.counter("sluice_spans_total", "Sampled spans by what became of them.",
+                            {{"outcome", outcome}});
+}
+
+}  // namespace
+
+span_exporter::span_exporter(const service& served, const tracing_settings& settings)
+    : log_{served.log},
+      resource_{settings.resource},
+      max_queue_{settings.max_queue},
+      exported_{&span_counter(served.metrics, "exported")},
+      dropped_{&span_counter(served.metrics, "dropped")},
+      thread_{"sluice-spans", served, nullptr} {
+    state_ = std::make_shared<upstream_state>("(tracing)", served, thread_);
+    state_->configure(*settings.collector);
+    run().start(thread_.get().context().get_scheduler(), abort_.get_token());
+}
+
+span_exporter::~span_exporter() {
+    is_closing_ = true;
+    has_batch_.notify();
+    const std::future<void> ended = ended_.get_future();
+    ended.wait_for(std::chrono::seconds{2});
+    abort_.request_stop();
+    ended.wait();
+}
+
+bool span_exporter::reserve(std::size_t spans) noexcept {
+    if (queued_.fetch_add(spans) + spans <= max_queue_) {
+        return true;
+    }
+    drop(spans);
+    return false;
+}
+
+void span_exporter::drop(std::size_t reserved) noexcept {
+    queued_ -= reserved;
+    dropped_->add(reserved);
+}
+
+void span_exporter::add(request_spans spans) {
+    auto* const added = new node{std::move(spans), newest_.load()};
+    while (!newest_.compare_exchange_weak(added->older, added)) {
+    }
+    if (queued_ >= std::min(spans_in_batch, max_queue_ / 2)) {
+        has_batch_.notify();
+    }
+}
+
+task<> span_exporter::run() {
+    std::ignore = threadpool::this_thread::set_nice(threadpool::detail::nice_below_io_threads());
+    for (bool is_last = false; !is_last;) {
+        try {
+            task<> waiting = with_timeout(wait_for_batch(), std::chrono::seconds{1});
+            co_await std::move(waiting);
+        } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a smaller batch is sent
+        }
+        is_last = is_closing_;
+        co_await send_queued();
+    }
+    ended_.set_value();
+}
+
+task<> span_exporter::wait_for_batch() {
+    co_await has_batch_.wait();
+}
+
+task<> span_exporter::send_queued() {
+    std::vector<request_spans> all;
+    for (node* each = newest_.exchange(nullptr); each != nullptr;) {
+        all.push_back(std::move(each->value));
+        delete std::exchange(each, each->older);
+    }
+    std::ranges::reverse(all);
+    for (std::span rest{all}; !rest.empty();) {
+        std::size_t requests = 0;
+        std::size_t spans = 0;
+        for (; requests < rest.size() && spans < spans_in_batch; ++requests) {
+            spans += rest[requests].spans.size();
+        }
+        co_await send(rest.first(requests), spans);
+        std::ranges::fill(rest.first(requests), request_spans{});
+        rest = rest.subspan(requests);
+    }
+}
+
+task<> span_exporter::send(std::span<const request_spans> batch, std::size_t spans) {
+    try {
+        outgoing_request asked{"POST", "/v1/traces"};
+        outgoing_access::target(asked).clear();  // The settings have the whole path.
+        asked.set_body(to_otlp_json(resource_, batch), media::json);
+        asked.idempotent = true;
+        upstream collector{state_};
+        co_await collector.send<void>(std::move(asked));
+        queued_ -= spans;
+        exported_->add(spans);
+    } catch (const std::exception& failure) {
+        drop(spans);
+        if (const async::time_point now = async::io_context::current().now(); now >= next_warning_) {
+            next_warning_ = now + std::chrono::minutes{1};
+            log_.warn(fmt::format("spans are being dropped: {}", failure.what()));
+        }
+    }
+}
+
+}  // namespace sluice::detail

@@ -1,0 +1,243 @@
+#include "upstream/attempt.hpp"
+
+#include <fmt/format.h>
+
+#include <sluice/async/timeout.hpp>
+#include <sluice/executor/detail/step_refused.hpp>
+#include <sluice/text/detail/syntax.hpp>
+
+#include "middleware/ids.hpp"
+#include "upstream/outgoing_access.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+/// Adds one to a count for as long as it lives.
+class counted {
+public:
+    counted(std::atomic<std::size_t>& count, bool counts) noexcept
+        : count_{counts ? &count : nullptr}, before_{counts ? count++ : 0} {}
+    ~counted() {
+        if (count_) {
+            --*count_;
+        }
+    }
+    counted(const counted&) = delete;
+    counted& operator=(const counted&) = delete;
+
+    [[nodiscard]] bool has_company() const noexcept { return before_ > 0; }
+
+private:
+    std::atomic<std::size_t>* count_;
+    std::size_t before_;
+};
+
+std::string_view why_refused(job_outcome outcome) noexcept {
+    switch (outcome) {
+        case job_outcome::too_late:
+        case job_outcome::expired:
+        case job_outcome::impatient:
+            return "its connections are too busy to finish the call in time (max_connections)";
+        default:
+            return "too many calls are waiting (max_queue)";
+    }
+}
+
+}  // namespace
+
+upstream_error call_plan::failure(upstream_failure why, std::string_view text) const {
+    return {why, fmt::format("{} at the upstream '{}' failed: {}", name_of_call(asked), target->name, text)};
+}
+
+attempt::attempt(const call_plan& plan, int number)
+    : plan_{&plan},
+      number_{number},
+      queued_{plan.now()},
+      span_id_{plan.context.has_spans ? random_id(16) : ""} {}
+
+task<response> attempt::run() {
+    const counted holder{plan_->target->held_workers, plan_->context.blocks_worker};
+    try {
+        if (queued_ >= plan_->deadline) {
+            throw upstream_error{upstream_failure::timed_out, "the deadline had passed"};
+        }
+        if (!plan_->target->health.admits(queued_, holder.has_company())) {
+            throw upstream_error{upstream_failure::refused, "it has stopped answering"};
+        }
+        co_await acquire_slot();
+        response answer = co_await send_in_time();
+        record({.code = answer.code()});
+        co_return answer;
+    } catch (const upstream_error& error) {
+        record({.failure = error.why()});
+        throw plan_->failure(error.why(), error.what());
+    } catch (...) {
+        if (slot_) {
+            slot_->abandon(why_stopped());
+        }
+        record({});
+        throw;
+    }
+}
+
+task<> attempt::acquire_slot() {
+    job_options options{.kind = {.route = plan_->context.jobs.kind.route,
+                                 .step = std::hash<std::string>{}(name_of_call(plan_->asked))},
+                        .level = plan_->context.jobs.level,
+                        .client = plan_->context.jobs.client,
+                        .weight = plan_->context.jobs.weight,
+                        .bytes = plan_->asked.body().size(),
+                        .arrival = queued_,
+                        .timeout = plan_->deadline - queued_,
+                        .client_is_waiting = plan_->context.jobs.client_is_waiting,
+                        .max_queue = plan_->context.jobs.max_queue};
+    try {
+        task<slot_pool::slot> waiting =
+            plan_->target->slots.acquire(options, [this] { return why_stopped(); });
+        slot_.emplace(co_await std::move(waiting));
+    } catch (const step_refused& refused) {
+        throw upstream_error{upstream_failure::refused, std::string{why_refused(refused.refusal.outcome)}};
+    }
+}
+
+task<response> attempt::send_in_time() {
+    sent_ = plan_->now();
+    try {
+        task<response> timed = with_timeout(send(), plan_->deadline - *sent_);
+        co_return co_await std::move(timed);
+    } catch (const timed_out&) {
+        on_timeout();
+        throw upstream_error{upstream_failure::timed_out,
+                             fmt::format("there was no whole answer within {} ms",
+                                         (plan_->now() - *sent_) / std::chrono::milliseconds{1})};
+    }
+}
+
+task<response> attempt::send() {
+    if (plan_->settings->connection.url.is_secure()) {
+        co_await bulk_queue::turn{plan_->thread->bulk()};  // It may begin with a handshake.
+    }
+    const std::stop_token stop = co_await this_stop_token{};
+    if (stop.stop_requested()) {
+        throw cancelled{};
+    }
+    add_fields();
+    transfer_ =
+        plan_->target->start_transfer({plan_->thread, plan_->settings.get(), &plan_->asked, &plan_->origin,
+                                       &fields_, plan_->deadline - plan_->now(), plan_->streams_answer});
+    response answer = co_await transfer_->read_head();
+    plan_->target->health.on_answer(plan_->now());
+    if (!plan_->streams_answer || !is_success(answer.code())) {
+        answer.set_body(co_await transfer_->read_rest());
+    }
+    co_return answer;
+}
+
+/// Of fields with the same name, the call's own wins, and then the one from the settings.
+void attempt::add_fields() {
+    fields_ = outgoing_access::fields(plan_->asked);
+    const auto add = [this](std::string_view name, std::string_view value) {
+        const auto has_name = [name](const auto& each) { return equals_ignoring_case(each.first, name); };
+        if (std::ranges::none_of(fields_, has_name) && !is_hop_by_hop(name)) {
+            fields_.emplace_back(name, value);
+        }
+    };
+    if (const auto type = plan_->asked.header("Content-Type")) {
+        add("Content-Type", *type);
+    }
+    const call_context& context = plan_->context;
+    if (plan_->origin == plan_->settings->connection.url.origin) {
+        for (const auto& [name, value] : plan_->settings->fields) {
+            add(name, value);
+        }
+    }
+    for (const auto& [name, value] : context.fields) {
+        add(name, value);
+    }
+    if (const std::string_view accepted = outgoing_access::accepted_type(plan_->asked); !accepted.empty()) {
+        add("Accept", accepted);
+    }
+    if (context.trace) {
+        add("traceparent",
+            fmt::format("00-{}-{}-{}", context.trace->trace_id,
+                        span_id_.empty() ? context.trace->span_id : span_id_, context.trace->flags));
+    }
+    const auto milliseconds = (plan_->deadline - plan_->now()) / std::chrono::milliseconds{1};
+    add("x-envoy-expected-rq-timeout-ms", std::to_string(std::max<std::int64_t>(milliseconds, 1)));
+}
+
+/// A short deadline, a long wait or a slow upload says nothing about the upstream, and a client can cause
+/// them.
+void attempt::on_timeout() {
+    const async::time_point now = plan_->now();
+    if (now - *sent_ >= plan_->settings->timeout / 2 && !outgoing_access::source(plan_->asked)) {
+        plan_->target->health.on_timeout(*sent_, now);
+    }
+}
+
+task<std::optional<std::string>> attempt::read_piece() {
+    try {
+        task<std::optional<std::string>> timed = with_timeout(transfer_->read_piece(), plan_->timeout);
+        co_return co_await std::move(timed);
+    } catch (const timed_out&) {
+        throw plan_->failure(upstream_failure::timed_out, "its stream has stalled");
+    } catch (const upstream_error& error) {
+        throw plan_->failure(error.why(), error.what());
+    }
+}
+
+withdrawal attempt::why_stopped() const noexcept {
+    const request_context* const request = plan_->context.request;
+    return request && request->cancel.reason() == stop_reason::client_gone ? withdrawal::client_left
+                                                                           : withdrawal::unwanted;
+}
+
+void attempt::record(const attempt_outcome& outcome) {
+    const async::time_point now = plan_->now();
+    const async::duration waited = sent_.value_or(now) - queued_;
+    plan_->target->meter.record(outcome);
+    if (sent_) {
+        plan_->target->meter.record_times(waited, now - *sent_);
+    }
+    if (!plan_->context.request) {
+        return;
+    }
+    activity done{.type = activity::kind::call,
+                  .name = plan_->target->name,
+                  .start = queued_,
+                  .end = now,
+                  .waited = waited,
+                  .has_failed = outcome.failure || (outcome.code && static_cast<int>(*outcome.code) >= 400)};
+    if (plan_->context.has_spans) {
+        describe_span(done, outcome);
+    }
+    plan_->context.request->times.add(std::move(done));
+}
+
+void attempt::describe_span(activity& done, const attempt_outcome& outcome) const {
+    const http_url& url = plan_->settings->connection.url;
+    std::string_view pattern = outgoing_access::pattern(plan_->asked);
+    std::string_view target = plan_->asked.target();
+    done.span_id = span_id_;
+    done.span_name = name_of_call(plan_->asked);
+    done.attributes = {{"http.request.method", std::string{plan_->asked.method()}},
+                       {"url.full", plan_->origin + std::string{cut(target, '?')}},
+                       {"url.template", std::string{cut(pattern, '?')}},
+                       {"server.address", url.host},
+                       {"server.port", std::int64_t{url.port}},
+                       {"peer.service", plan_->target->name}};
+    if (number_ > 0) {
+        done.attributes.emplace_back("http.request.resend_count", std::int64_t{number_});
+    }
+    if (outcome.code) {
+        done.attributes.emplace_back("http.response.status_code", static_cast<std::int64_t>(*outcome.code));
+    }
+    if (done.has_failed) {
+        done.attributes.emplace_back("error.type", outcome.code
+                                                       ? std::to_string(static_cast<int>(*outcome.code))
+                                                       : std::string{outcome.name()});
+    }
+}
+
+}  // namespace sluice::detail

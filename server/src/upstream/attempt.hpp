@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "upstream/call_context.hpp"
+#include "upstream/upstream_state.hpp"
+
+namespace sluice::detail {
+
+/// What all the attempts of one call have in common.
+struct call_plan {
+    upstream_state* target;
+    dispatcher* thread;
+    std::shared_ptr<const upstream_settings> settings;
+    call_context context;
+    /// With its whole target. A redirect changes it, and the origin.
+    outgoing_request asked;
+    std::string origin;
+    async::duration timeout;
+    /// The earlier of the timeout's end and the request's deadline.
+    async::time_point deadline;
+    bool streams_answer;
+
+    [[nodiscard]] async::time_point now() const noexcept { return thread->context().refresh_now(); }
+    /// An error that names the upstream and the call.
+    [[nodiscard]] upstream_error failure(upstream_failure why, std::string_view text) const;
+};
+
+/// One try at a call: it waits for a slot, sends the request, and reads the answer. It holds the slot for as
+/// long as it lives, and belongs to one I/O thread.
+class attempt {
+public:
+    /// `number` counts from zero.
+    attempt(const call_plan& plan, int number);
+
+    /// Gives the whole answer, or only the head of a 2xx answer that the plan streams. Throws
+    /// `upstream_error`.
+    task<response> run();
+    task<std::optional<std::string>> read_piece();
+
+private:
+    task<> acquire_slot();
+    task<response> send_in_time();
+    task<response> send();
+    void add_fields();
+    void on_timeout();
+    [[nodiscard]] withdrawal why_stopped() const noexcept;
+    void record(const attempt_outcome& outcome);
+    void describe_span(activity& done, const attempt_outcome& outcome) const;
+
+    const call_plan* plan_;
+    int number_;
+    async::time_point queued_;
+    std::optional<async::time_point> sent_;
+    std::string span_id_;
+    /// The plan's fields, with those of the settings and of the request.
+    text_pairs fields_;
+    std::optional<slot_pool::slot> slot_;
+    std::unique_ptr<transfer> transfer_;
+};
+
+[[nodiscard]] constexpr bool is_success(status code) noexcept {
+    return static_cast<int>(code) / 100 == 2;
+}
+
+}  // namespace sluice::detail

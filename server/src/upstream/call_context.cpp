@@ -1,0 +1,30 @@
+#include "upstream/call_context.hpp"
+
+#include <sluice/middleware/request_id.hpp>
+
+#include "dispatch/exchange.hpp"
+#include "middleware/ids.hpp"
+#include "middleware/trace_start.hpp"
+
+namespace sluice::detail {
+
+call_context::call_context(const request_scope& scope)
+    : request{&scope.request()},
+      jobs{scope.options_for_step()},
+      deadline{scope.rule() == step_deadline::request ? request->deadline.load() : no_deadline},
+      blocks_worker{scope.blocks_worker} {
+    const exchange& owner = exchange::of(*request);
+    if (const auto* const id = owner.request.find<correlation_id>()) {
+        const auto* const field = owner.request.find<request_id_field>();
+        fields.emplace_back(field ? field->name : request_id_options{}.header, id->text);
+    }
+    if (const auto* const found = owner.request.find<trace_context>()) {
+        trace = *found;
+        has_spans = owner.owner().served().tracer && is_sampled(*found);
+        if (!found->state.empty()) {
+            fields.emplace_back("tracestate", found->state);
+        }
+    }
+}
+
+}  // namespace sluice::detail

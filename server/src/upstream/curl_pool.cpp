@@ -1,0 +1,191 @@
+#include "upstream/curl_pool.hpp"
+
+#include <cassert>
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+namespace sluice::detail {
+
+namespace {
+
+constexpr std::chrono::seconds idle_check_interval{1};
+
+}  // namespace
+
+curl_pool::curl_pool(dispatcher& thread, connection_settings settings, std::shared_ptr<network_usage> usage)
+    : thread_{&thread},
+      settings_{std::move(settings)},
+      usage_{std::move(usage)},
+      poller_{make_asio_poller(thread.context())},
+      curl_timer_{thread.context(), [this] { on_event(CURL_SOCKET_TIMEOUT, 0); }},
+      idle_timer_{thread.context(), [this] { close_if_unneeded(); }} {
+    static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
+    if (initialised != CURLE_OK) {
+        throw std::runtime_error{curl_easy_strerror(initialised)};
+    }
+}
+
+curl_pool::~curl_pool() {
+    close_multi();
+}
+
+void curl_pool::open_multi() {
+    multi_ = curl_multi_init();
+    if (!multi_) {
+        throw upstream_error{upstream_failure::refused,
+                             "there is no memory or no descriptor for a connection"};
+    }
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETFUNCTION, on_socket);
+    curl_multi_setopt(multi_, CURLMOPT_SOCKETDATA, this);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERFUNCTION, on_timeout);
+    curl_multi_setopt(multi_, CURLMOPT_TIMERDATA, this);
+}
+
+void curl_pool::close_multi() noexcept {
+    assert(transfers_ == 0);
+    curl_multi_cleanup(std::exchange(multi_, nullptr));
+    while (!watches_.empty()) {
+        unwatch(watches_.begin()->first);
+    }
+    deferred_events_.clear();
+    curl_timer_.cancel();
+}
+
+void curl_pool::add(CURL* transfer, std::size_t max_connections) {
+    if (!multi_) {
+        open_multi();
+    }
+    // Admission bounds the busy connections. This closes an idle one whenever a transfer ends above the
+    // bound.
+    max_connections_ = max_connections;
+    const std::size_t elsewhere = usage_->open_connections - own_connections_;
+    const std::size_t allowed = max_connections - std::min(elsewhere, max_connections - 1);
+    curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(allowed));
+
+    curl_easy_setopt(transfer, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
+    curl_easy_setopt(transfer, CURLOPT_CLOSESOCKETDATA, this);
+    if (const CURLMcode result = curl_multi_add_handle(multi_, transfer); result != CURLM_OK) {
+        throw std::runtime_error{curl_multi_strerror(result)};
+    }
+    ++transfers_;
+    act(CURL_SOCKET_TIMEOUT, 0);
+}
+
+void curl_pool::remove(CURL* transfer) noexcept {
+    curl_multi_remove_handle(multi_, transfer);
+    if (--transfers_ == 0) {
+        idle_since_ = thread_->context().recent_now();
+        idle_timer_.expire_after(idle_check_interval);
+    }
+}
+
+/// libcurl closes idle connections only during a transfer, or with its multi handle.
+void curl_pool::close_if_unneeded() {
+    if (transfers_ > 0) {
+        return;
+    }
+    if (thread_->context().now() - idle_since_ >= max_connection_idleness ||
+        usage_->open_connections > max_connections_) {
+        close_multi();
+    } else {
+        idle_timer_.expire_after(idle_check_interval);
+    }
+}
+
+curl_socket_t curl_pool::open_socket(const curl_sockaddr& address) noexcept {
+    const int socket = ::socket(address.family, address.socktype | SOCK_CLOEXEC, address.protocol);
+    if (socket < 0) {
+        return CURL_SOCKET_BAD;
+    }
+    ++own_connections_;
+    ++usage_->open_connections;
+    return socket;
+}
+
+int curl_pool::close_socket(void* self, curl_socket_t socket) noexcept {
+    auto& pool = *static_cast<curl_pool*>(self);
+    pool.unwatch(socket);
+    --pool.own_connections_;
+    --pool.usage_->open_connections;
+    return ::close(socket);
+}
+
+int curl_pool::on_socket(CURL*, curl_socket_t socket, int what, void* self, void*) noexcept {
+    auto& pool = *static_cast<curl_pool*>(self);
+    if (what == CURL_POLL_REMOVE) {
+        pool.unwatch(socket);
+        return 0;
+    }
+    const readiness wanted{(what & CURL_POLL_IN) != 0, (what & CURL_POLL_OUT) != 0};
+    const auto [entry, is_new] = pool.watches_.try_emplace(socket, pool, socket);
+    if (!is_new) {
+        pool.poller_->change(socket, entry->second, wanted);
+        return 0;
+    }
+    try {
+        pool.poller_->add(socket, entry->second, wanted);
+    } catch (const std::exception&) {  // The call then times out. An error would fail all the others too.
+        pool.watches_.erase(entry);
+    }
+    return 0;
+}
+
+void curl_pool::unwatch(curl_socket_t socket) noexcept {
+    if (watches_.contains(socket)) {
+        poller_->remove(socket);
+        watches_.erase(socket);
+        deferred_events_.erase(socket);
+    }
+}
+
+int curl_pool::on_timeout(CURLM*, long milliseconds, void* self) noexcept {
+    async::timer& timer = static_cast<curl_pool*>(self)->curl_timer_;
+    if (milliseconds < 0) {
+        timer.cancel();
+    } else {
+        timer.expire_after(std::chrono::milliseconds{milliseconds});
+    }
+    return 0;
+}
+
+void curl_pool::watch::on_ready(readiness ready) {
+    pool_->on_event(socket_, (ready.input ? CURL_CSELECT_IN : 0) | (ready.output ? CURL_CSELECT_OUT : 0));
+}
+
+/// With TLS any event may be a handshake, which takes a millisecond.
+void curl_pool::on_event(curl_socket_t socket, int events) {
+    if (settings_.url.is_secure() && !thread_->bulk().has_time()) {
+        deferred_events_[socket] |= events;
+        thread_->bulk().post(*this);
+    } else {
+        act(socket, events);
+    }
+}
+
+void curl_pool::run_bulk() {
+    // Each gets its turn before a socket that has become ready again.
+    while (!deferred_events_.empty()) {
+        auto next = deferred_events_.upper_bound(last_served_);
+        const auto event =
+            deferred_events_.extract(next == deferred_events_.end() ? deferred_events_.begin() : next);
+        last_served_ = event.key();
+        act(event.key(), event.mapped());
+        if (!deferred_events_.empty() && !thread_->bulk().has_time()) {
+            thread_->bulk().post(*this);
+            return;
+        }
+    }
+}
+
+void curl_pool::act(curl_socket_t socket, int events) {
+    int count = 0;
+    curl_multi_socket_action(multi_, socket, events, &count);
+    while (const CURLMsg* const message = curl_multi_info_read(multi_, &count)) {
+        char* owner = nullptr;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &owner);
+        reinterpret_cast<member*>(owner)->on_done(message->data.result);
+    }
+}
+
+}  // namespace sluice::detail

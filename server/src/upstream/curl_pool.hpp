@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include <curl/curl.h>
+
+#include <sluice/async/timer.hpp>
+#include <sluice/io/detail/poller.hpp>
+
+#include "upstream/network.hpp"
+
+namespace sluice::detail {
+
+/// The connections from one I/O thread to one upstream: a libcurl multi handle, driven by the thread's loop.
+class curl_pool final : private bulk_queue::entry {
+public:
+    /// What each easy handle's `CURLOPT_PRIVATE` points to.
+    class member {
+    public:
+        virtual void on_done(CURLcode result) noexcept = 0;
+
+    protected:
+        ~member() = default;
+    };
+
+    curl_pool(dispatcher& thread, connection_settings settings, std::shared_ptr<network_usage> usage);
+    ~curl_pool();
+
+    [[nodiscard]] const connection_settings& settings() const noexcept { return settings_; }
+    [[nodiscard]] network_usage& usage() const noexcept { return *usage_; }
+
+    /// Starts the transfer. Its callbacks may be called before this returns. `max_connections` is for all the
+    /// upstream's pools together.
+    void add(CURL* transfer, std::size_t max_connections);
+    void remove(CURL* transfer) noexcept;
+
+    /// For `CURLOPT_OPENSOCKETFUNCTION`.
+    [[nodiscard]] curl_socket_t open_socket(const curl_sockaddr& address) noexcept;
+
+    /// Whether the last answer came by HTTP/2.
+    bool speaks_http2 = false;
+
+private:
+    class watch final : public poll_target {
+    public:
+        watch(curl_pool& pool, curl_socket_t socket) noexcept : pool_{&pool}, socket_{socket} {}
+
+        void on_ready(readiness ready) override;
+        void on_broken() override { pool_->on_event(socket_, CURL_CSELECT_ERR); }
+
+    private:
+        curl_pool* pool_;
+        curl_socket_t socket_;
+    };
+
+    static int on_socket(CURL*, curl_socket_t socket, int what, void* self, void*) noexcept;
+    static int on_timeout(CURLM*, long milliseconds, void* self) noexcept;
+    static int close_socket(void* self, curl_socket_t socket) noexcept;
+
+    void open_multi();
+    void close_multi() noexcept;
+    void unwatch(curl_socket_t socket) noexcept;
+    void on_event(curl_socket_t socket, int events);
+    void run_bulk() override;
+    void act(curl_socket_t socket, int events);
+    void close_if_unneeded();
+
+    dispatcher* thread_;
+    connection_settings settings_;
+    std::shared_ptr<network_usage> usage_;
+    std::unique_ptr<poller> poller_;
+    CURLM* multi_ = nullptr;
+    std::map<curl_socket_t, watch> watches_;
+    std::map<curl_socket_t, int> deferred_events_;
+    curl_socket_t last_served_ = 0;
+    std::size_t transfers_ = 0;
+    std::size_t own_connections_ = 0;
+    std::size_t max_connections_ = 0;
+    async::time_point idle_since_;
+    async::timer curl_timer_;
+    async::timer idle_timer_;
+};
+
+/// How long a connection is kept without a call. Many balancers drop one silently after a minute.
+inline constexpr std::chrono::seconds max_connection_idleness{50};
+
+}  // namespace sluice::detail

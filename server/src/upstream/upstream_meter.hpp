@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include <sluice/async/clock.hpp>
+#include <sluice/metrics/metrics.hpp>
+#include <sluice/server/upstream_error.hpp>
+
+namespace sluice::detail {
+
+/// How an attempt has ended: with a status, with a failure, or else cancelled.
+struct attempt_outcome {
+    std::optional<status> code{};
+    std::optional<upstream_failure> failure{};
+
+    /// The value of the metric's label.
+    [[nodiscard]] std::string_view name() const noexcept;
+};
+
+/// Counts and times the attempts of one upstream. Safe from any thread.
+class upstream_meter {
+public:
+    upstream_meter(metrics& registry, const std::string& upstream);
+
+    void record(const attempt_outcome& outcome) const noexcept;
+    /// For an attempt that was sent.
+    void record_times(async::duration waited, async::duration took) const noexcept;
+    void record_retry() const noexcept { retries_->add(); }
+
+private:
+    std::vector<counter*> outcomes_;
+    counter* retries_;
+    histogram* waits_;
+    histogram* times_;
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <string>
+
+#include <sluice/server/upstream.hpp>
+
+#include "upstream/upstream_state.hpp"
+
+namespace sluice::detail {
+
+/// The upstreams of an app. Safe from any thread.
+class upstream_set {
+public:
+    /// Read from the settings, and not yet in effect.
+    using plan = std::map<upstream_state*, upstream_settings>;
+
+    upstream_set(const service& served, async::manual_clock* clock)
+        : served_{&served}, own_thread_{"sluice-calls", served, clock} {}
+
+    /// Throws `std::logic_error` for a new name once a plan has been applied.
+    [[nodiscard]] upstream& find(const std::string& name, std::string_view default_url);
+
+    /// Mistakes are left for `options::check`.
+    [[nodiscard]] plan read(const options& section) const;
+    void apply(plan next);
+
+private:
+    struct entry {
+        entry(std::shared_ptr<upstream_state> made, std::string_view default_url)
+            : state{std::move(made)}, default_url{default_url} {}
+
+        std::shared_ptr<upstream_state> state;
+        std::string default_url;
+        upstream handle{state};
+    };
+
+    const service* served_;
+    mutable std::mutex mutex_;
+    bool is_applied_ = false;
+    std::map<std::string, entry> entries_;
+    call_thread own_thread_;  // It ends first, as the last of its calls may still use an entry.
+};
+
+}  // namespace sluice::detail

@@ -1,0 +1,47 @@
+#include "upstream/upstream_state.hpp"
+
+namespace sluice::detail {
+
+upstream_state::upstream_state(std::string given_name, const service& served, call_thread& own_thread)
+    : name{std::move(given_name)},
+      own_thread{own_thread},
+      slots{name, served.log},
+      meter{served.metrics, name} {
+    const metric_labels own{{"upstream", name}};
+    served.metrics.watch("sluice_upstream_queue_length", "Attempts that are waiting.", own,
+                         [this] { return static_cast<double>(slots.waiting()); });
+    served.metrics.watch("sluice_upstream_in_flight", "Attempts that have been sent and have not ended.", own,
+                         [this] { return static_cast<double>(slots.in_use()); });
+    served.metrics.watch("sluice_upstream_connections", "Open connections, busy or idle.", own,
+                         [this] { return static_cast<double>(usage_->open_connections); });
+}
+
+void upstream_state::configure(upstream_settings next) {
+    slots.configure(next.max_connections, next.max_queue);
+    auto shared = std::make_shared<const upstream_settings>(std::move(next));
+    const std::scoped_lock lock{mutex_};
+    settings_.swap(shared);
+}
+
+std::shared_ptr<const upstream_settings> upstream_state::settings() const {
+    const std::scoped_lock lock{mutex_};
+    if (!settings_) {
+        throw std::logic_error{"the upstream '" + name +
+                               "' cannot be called before the settings are checked. Use app.before_start"};
+    }
+    return settings_;
+}
+
+void upstream_state::replace_network(stand_in replacement) {
+    const std::scoped_lock lock{mutex_};
+    if (settings_) {
+        throw std::logic_error{"an upstream must be replaced before the app starts"};
+    }
+    stand_in_ = std::move(replacement);
+}
+
+std::unique_ptr<transfer> upstream_state::start_transfer(const transfer_setup& setup) const {
+    return stand_in_ ? stand_in_(setup) : start_network_transfer(setup, usage_);
+}
+
+}  // namespace sluice::detail

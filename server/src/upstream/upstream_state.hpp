@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <string>
+
+#include <sluice/executor/detail/slot_pool.hpp>
+
+#include "upstream/call_thread.hpp"
+#include "upstream/network.hpp"
+#include "upstream/upstream_health.hpp"
+#include "upstream/upstream_meter.hpp"
+
+namespace sluice::detail {
+
+/// Starts a transfer that uses no socket.
+using stand_in = async::unique_function<std::unique_ptr<transfer>(const transfer_setup&)>;
+
+/// What is behind an `upstream`, and shared by all its calls. Safe from any thread.
+class upstream_state {
+public:
+    /// `own_thread` serves the calls that have no I/O thread.
+    upstream_state(std::string name, const service& served, call_thread& own_thread);
+
+    /// Calls that have begun keep the settings that they began with.
+    void configure(upstream_settings next);
+    /// Throws `std::logic_error` before the first `configure`.
+    [[nodiscard]] std::shared_ptr<const upstream_settings> settings() const;
+
+    /// Only before the first `configure`.
+    void replace_network(stand_in replacement);
+    [[nodiscard]] bool has_stand_in() const noexcept { return static_cast<bool>(stand_in_); }
+    [[nodiscard]] std::unique_ptr<transfer> start_transfer(const transfer_setup& setup) const;
+
+    const std::string name;
+    call_thread& own_thread;
+    slot_pool slots;
+    upstream_health health;
+    const upstream_meter meter;
+    /// The attempts whose callers hold a worker while they wait.
+    std::atomic<std::size_t> held_workers{0};
+
+private:
+    mutable std::mutex mutex_;
+    std::shared_ptr<const upstream_settings> settings_;
+    stand_in stand_in_;
+    std::shared_ptr<network_usage> usage_ = std::make_shared<network_usage>();
+};
+
+}  // namespace sluice::detail
