@@ -62,5 +62,21 @@ void handlers(routes& api) {
 #endif
 }
 
+struct label {
+    std::string text;
+};
+BOOST_DESCRIBE_STRUCT(label, (), (text))
+
+task<> calls(upstream& other) {
+#if defined(CALL_WITHOUT_VALUE)
+    co_await other.get("/labels/{}");
+#elif defined(CALL_OWNING_BODY)
+    co_await other.put("/labels/{}", 1, label{"text"});
+#else
+    const label named{"text"};
+    co_await other.put("/labels/{}", 1, named);
+#endif
+}
+
 }  // namespace sluice::testing
 // NOLINTEND(misc-use-internal-linkage)

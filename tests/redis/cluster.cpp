@@ -3,9 +3,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include <fcntl.h>
 #include <hiredis/hiredis.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -88,28 +86,6 @@ TEST_CASE("be a front" * doctest::skip()) {
 
 }  // namespace
 
-child_process::child_process(std::vector<std::string> command) {
-    std::vector<char*> arguments(command.size() + 1);
-    std::ranges::transform(command, arguments.begin(), [](std::string& each) { return each.data(); });
-    pid = ::fork();
-    if (pid == 0) {
-        ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-        ::dup2(::open("/dev/null", O_WRONLY), STDOUT_FILENO);
-        ::execvp(arguments.front(), arguments.data());
-        ::_exit(127);
-    }
-    REQUIRE(pid > 0);
-}
-
-int child_process::end(int signal) {
-    int status = 0;
-    if (pid > 0) {
-        send(signal);
-        ::waitpid(std::exchange(pid, 0), &status, 0);
-    }
-    return status;
-}
-
 std::string ask_redis(std::uint16_t port, std::vector<std::string> command) {
     const std::unique_ptr<redisContext, void (*)(redisContext*)> context{redisConnect("127.0.0.1", port),
                                                                          redisFree};
@@ -123,11 +99,6 @@ std::string ask_redis(std::uint16_t port, std::vector<std::string> command) {
             : redisCommandArgv(context.get(), static_cast<int>(command.size()), starts.data(), sizes.data()),
         freeReplyObject};
     return reply ? text_of(*static_cast<redisReply*>(reply.get())) : "";
-}
-
-std::uint16_t free_port() {
-    async::io_context context;
-    return tcp_listener{context, "127.0.0.1", 0}.port();
 }
 
 void cluster::start_redis() {

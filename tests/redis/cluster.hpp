@@ -1,36 +1,18 @@
 #pragma once
 
-#include <csignal>
 #include <memory>
 #include <string>
 #include <vector>
 
-#include <sys/types.h>
-
 #include <sluice/sluice.hpp>
 
 #include "server_support/test_server.hpp"
+#include "support/child_process.hpp"
 
 namespace sluice::testing {
 
-class child_process {
-public:
-    explicit child_process(std::vector<std::string> command);
-    ~child_process() { end(SIGKILL); }
-    child_process(const child_process&) = delete;
-    child_process& operator=(const child_process&) = delete;
-
-    void send(int signal) const { ::kill(pid, signal); }
-    /// Sends the signal, and gives the status as `waitpid` does.
-    int end(int signal);
-
-    pid_t pid = 0;
-};
-
 /// The reply as text: a list's items each end in a line break. Empty if Redis cannot be reached.
 std::string ask_redis(std::uint16_t port, std::vector<std::string> command);
-
-std::uint16_t free_port();
 
 /// A real Redis on a free port, and worker processes, which are this program again.
 ///

@@ -33,6 +33,13 @@ public:
     explicit http_client(std::uint16_t port) : http_client{} { connect(port); }
     http_client(http_client&& other) noexcept
         : socket_{std::exchange(other.socket_, -1)}, unread_{std::move(other.unread_)} {}
+    /// For a socket that is connected already.
+    [[nodiscard]] static http_client adopt(int socket) {
+        http_client adopted;
+        adopted.close();
+        adopted.socket_ = socket;
+        return adopted;
+    }
     ~http_client() { close(); }
 
     void connect(std::uint16_t port);

@@ -20,6 +20,7 @@
 namespace sluice::detail {
 
 class exchange;
+class poller;
 
 /// Keeps an exchange alive. For its I/O thread.
 using exchange_ref = boost::intrusive_ptr<exchange>;
@@ -61,6 +62,9 @@ public:
     [[nodiscard]] bulk_queue& bulk() noexcept { return bulk_; }
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
     [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
+
+    /// The poller of the thread's transport, which other sockets can share. Null if it has none.
+    poller* sockets = nullptr;
 
     /// A place for what a higher layer keeps on each thread, such as pooled connections. At first it is null.
     [[nodiscard]] std::shared_ptr<void>& kept_for(const void* key) { return kept_[key]; }

@@ -49,13 +49,21 @@ double in_milliseconds(async::duration time) noexcept {
     return std::chrono::duration<double, std::milli>{time}.count();
 }
 
+/// Adds nothing if all that the request did was run.
 void add_timings(log_line& line, const timeline& times, async::time_point now) {
+    const std::vector<const activity*> activities = times.activities();
+    bool has_parts = !activities.empty() || times.time_of(moment::queued);
+    for_each_phase(times, now,
+                   [&](const phase& each) { has_parts |= each.name != "run" && each.end > each.start; });
+    if (!has_parts) {
+        return;
+    }
     for_each_phase(times, now, [&line](const phase& each) {
         line.add_number(std::string{each.name} + "_ms",
                         fmt::format("{:.3f}", in_milliseconds(each.end - each.start)));
     });
     std::string parts;
-    for (const activity* const each : times.activities()) {
+    for (const activity* const each : activities) {
         fmt::format_to(std::back_inserter(parts), "{}{}:{}={:.3f}", parts.empty() ? "" : " ",
                        name_of_kind(each->type), each->name, in_milliseconds(each->end - each->start));
     }

@@ -18,7 +18,9 @@ io_thread::io_thread(const service& served, transport_choice& transports, async:
       connections_{context_,
                    *transport_,
                    {&served.bounds, &served.connections, &served.bodies, &served.metrics},
-                   [this] { check_drained(); }} {}
+                   [this] { check_drained(); }} {
+    dispatcher_.sockets = &sockets();
+}
 
 void io_thread::start(std::size_t index) {
     if (dispatcher_.served().metrics_are_read) {
@@ -54,15 +56,19 @@ void io_thread::drain(async::unique_function<void()> on_done) {
 void io_thread::abort() {
     dispatcher_.begin_abort();
     connections_.abort();
+    check_drained();
 }
 
 void io_thread::check_drained() {
     if (!on_drained_ || !connections_.empty()) {
         return;
     }
-    // Do not wait for the handlers first: a stuck one must not keep a host's Asio context running.
     lag_.reset();
-    sockets().retire();
+    // A handler may still be calling an upstream. But a stuck one must not keep a host's Asio context
+    // running.
+    if (dispatcher_.idle() || dispatcher_.is_aborting()) {
+        sockets().retire();
+    }
     if (dispatcher_.idle()) {
         dispatcher_.drop_kept();
         std::exchange(on_drained_, {})();

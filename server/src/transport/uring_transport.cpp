@@ -109,7 +109,7 @@ void uring_transport::add_entry(operation what, const socket_link* link, Prepare
 }
 
 void uring_transport::cancel(operation what, const socket_link* link) {
-    add_entry(operation::cancel, nullptr,
+    add_entry(operation::other, nullptr,
               [&](io_uring_sqe* entry) { io_uring_prep_cancel64(entry, user_data_for(what, link), 0); });
 }
 
@@ -131,12 +131,26 @@ void uring_transport::write_all() {
     writes_.clear();
     prepare_changes();
     prepare_watches();
-    if (ring_->has_work()) {
-        submit();
+    if (!ring_->has_work()) {
+        return;
     }
+    const bool only_collects = !ring_->has_unsubmitted();
+    has_completed_ = false;
+    submit();
     if (ring_->has_work()) {
+        if (only_collects && !has_completed_) {
+            clear_stale_work_flag();
+        }
         schedule();
     }
+}
+
+/// The kernel can leave its flag for deferred work set after that work is done, and the loop would then spin.
+/// Only more such work clears it, and a timeout is some.
+void uring_transport::clear_stale_work_flag() {
+    static __kernel_timespec at_once{};
+    add_entry(operation::other, nullptr,
+              [](io_uring_sqe* entry) { io_uring_prep_timeout(entry, &at_once, 0, 0); });
 }
 
 void uring_transport::prepare_changes() {
@@ -183,6 +197,7 @@ void uring_transport::submit() {
 
 void uring_transport::take_completions() {
     ring_->for_each_completion([this](const io_uring_cqe& completion) {
+        has_completed_ = true;
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives back what `user_data_for` made
         auto* const link = reinterpret_cast<socket_link*>(completion.user_data & ~operation_bits);
         switch (static_cast<operation>(completion.user_data & operation_bits)) {
@@ -199,7 +214,7 @@ void uring_transport::take_completions() {
             case operation::watch_epoll:
                 context_->get_scheduler().enqueue(*epoll_delivery_);
                 break;
-            case operation::cancel:
+            case operation::other:
                 break;
         }
     });

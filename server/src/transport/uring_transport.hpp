@@ -27,7 +27,7 @@ public:
 
 private:
     /// The low bits of an entry's user data. The rest is the address of its link, if it has one.
-    enum class operation : std::uint8_t { receive, send, watch_wake, watch_epoll, cancel };
+    enum class operation : std::uint8_t { receive, send, watch_wake, watch_epoll, other };
 
     void write_all() override;
     void reuse_buffers(std::span<const transfer> reads) noexcept override;
@@ -44,6 +44,7 @@ private:
     void cancel(operation what, const socket_link* link = nullptr);
     template <class Prepare>
     void add_entry(operation what, const socket_link* link, Prepare prepare);
+    void clear_stale_work_flag();
     void submit();
     void take_completions();
     void on_receive_completion(socket_link& link, const io_uring_cqe& completion);
@@ -52,6 +53,7 @@ private:
     std::vector<socket_link*> changed_;
     std::vector<socket_link*> preparing_;
     std::size_t sends_in_flight_ = 0;
+    bool has_completed_ = false;
 
     int wake_descriptor_ = -1;
     int epoll_set_ = -1;

@@ -17,7 +17,8 @@ curl_pool::curl_pool(dispatcher& thread, connection_settings settings, std::shar
     : thread_{&thread},
       settings_{std::move(settings)},
       usage_{std::move(usage)},
-      poller_{make_asio_poller(thread.context())},
+      own_poller_{thread.sockets ? nullptr : make_asio_poller(thread.context())},
+      poller_{thread.sockets ? thread.sockets : own_poller_.get()},
       curl_timer_{thread.context(), [this] { on_event(CURL_SOCKET_TIMEOUT, 0); }},
       idle_timer_{thread.context(), [this] { close_if_unneeded(); }} {
     static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
@@ -118,13 +119,14 @@ int curl_pool::on_socket(CURL*, curl_socket_t socket, int what, void* self, void
         return 0;
     }
     const readiness wanted{(what & CURL_POLL_IN) != 0, (what & CURL_POLL_OUT) != 0};
-    const auto [entry, is_new] = pool.watches_.try_emplace(socket, pool, socket);
+    const auto [entry, is_new] = pool.watches_.try_emplace(socket);
     if (!is_new) {
-        pool.poller_->change(socket, entry->second, wanted);
+        pool.poller_->change(socket, *entry->second, wanted);
         return 0;
     }
     try {
-        pool.poller_->add(socket, entry->second, wanted);
+        entry->second = std::make_unique<watch>(pool, socket);
+        pool.poller_->add(socket, *entry->second, wanted);
     } catch (const std::exception&) {  // The call then times out. An error would fail all the others too.
         pool.watches_.erase(entry);
     }
@@ -132,10 +134,11 @@ int curl_pool::on_socket(CURL*, curl_socket_t socket, int what, void* self, void
 }
 
 void curl_pool::unwatch(curl_socket_t socket) noexcept {
-    if (watches_.contains(socket)) {
+    if (auto entry = watches_.extract(socket)) {
         poller_->remove(socket);
-        watches_.erase(socket);
         deferred_events_.erase(socket);
+        entry.mapped()->end();
+        thread_->context().post([ended = std::move(entry.mapped())] {});
     }
 }
 
@@ -150,7 +153,9 @@ int curl_pool::on_timeout(CURLM*, long milliseconds, void* self) noexcept {
 }
 
 void curl_pool::watch::on_ready(readiness ready) {
-    pool_->on_event(socket_, (ready.input ? CURL_CSELECT_IN : 0) | (ready.output ? CURL_CSELECT_OUT : 0));
+    if (pool_) {
+        pool_->on_event(socket_, (ready.input ? CURL_CSELECT_IN : 0) | (ready.output ? CURL_CSELECT_OUT : 0));
+    }
 }
 
 /// With TLS any event may be a handshake, which takes a millisecond.

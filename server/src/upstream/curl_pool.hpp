@@ -47,7 +47,9 @@ private:
         watch(curl_pool& pool, curl_socket_t socket) noexcept : pool_{&pool}, socket_{socket} {}
 
         void on_ready(readiness ready) override;
-        void on_broken() override { pool_->on_event(socket_, CURL_CSELECT_ERR); }
+        void on_broken() override { on_ready({.input = true, .output = true}); }
+        /// The poller may still call it in the present job.
+        void end() noexcept { pool_ = nullptr; }
 
     private:
         curl_pool* pool_;
@@ -69,9 +71,10 @@ private:
     dispatcher* thread_;
     connection_settings settings_;
     std::shared_ptr<network_usage> usage_;
-    std::unique_ptr<poller> poller_;
+    std::unique_ptr<poller> own_poller_;
+    poller* poller_;
     CURLM* multi_ = nullptr;
-    std::map<curl_socket_t, watch> watches_;
+    std::map<curl_socket_t, std::unique_ptr<watch>> watches_;
     std::map<curl_socket_t, int> deferred_events_;
     curl_socket_t last_served_ = 0;
     std::size_t transfers_ = 0;

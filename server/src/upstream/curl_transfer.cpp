@@ -13,6 +13,7 @@ namespace {
 upstream_failure failure_for(CURLcode result, bool was_sent) noexcept {
     switch (result) {
         case CURLE_PEER_FAILED_VERIFICATION:
+        case CURLE_SSL_CONNECT_ERROR:
         case CURLE_SSL_CERTPROBLEM:
         case CURLE_SSL_CACERT_BADFILE:
         case CURLE_SSL_CIPHER:
@@ -77,7 +78,12 @@ private:
         set(CURLOPT_HTTP_VERSION, long{!may_multiplex ? CURL_HTTP_VERSION_1_1
                                        : is_secure    ? CURL_HTTP_VERSION_2TLS
                                                       : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE});
-        set(CURLOPT_PIPEWAIT, long{may_multiplex});
+        // libcurl 7.88 fails the second request on a connection that speaks HTTP/2 without TLS.
+        const bool may_reuse =
+            is_secure || !may_multiplex || curl_version_info(CURLVERSION_NOW)->version_num >= 0x080000;
+        set(CURLOPT_FRESH_CONNECT, long{!may_reuse});
+        set(CURLOPT_FORBID_REUSE, long{!may_reuse});
+        set(CURLOPT_PIPEWAIT, long{may_multiplex && may_reuse});
         set(CURLOPT_MAXAGE_CONN, static_cast<long>(max_connection_idleness.count()));
         set(CURLOPT_TCP_KEEPALIVE, 1L);
         // The call has its own timer. This tells libcurl how much time to give each of a name's addresses.

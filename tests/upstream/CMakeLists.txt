@@ -1,0 +1,18 @@
+if(NOT SLUICE_WITH_LIBCURL)
+    return()
+endif()
+
+sluice_add_test_program(upstream server)
+target_link_libraries(test-upstream PRIVATE sluice_test_server Boost::json)
+sluice_test_on_every_transport(upstream)
+
+if(SLUICE_WITH_OPENSSL)
+    find_program(SLUICE_NGINX nginx PATHS /usr/sbin ${PROJECT_SOURCE_DIR}/build/unpacked/usr/sbin REQUIRED)
+    target_link_libraries(test-upstream PRIVATE sluice::with_openssl)
+    target_compile_definitions(test-upstream PRIVATE SLUICE_NGINX="${SLUICE_NGINX}")
+else()
+    set_property(SOURCE nginx_test.cpp PROPERTY HEADER_FILE_ONLY ON)
+endif()
+if(SLUICE_WITH_SQLITE3)
+    target_compile_definitions(test-upstream PRIVATE SLUICE_WITH_SQLITE3)
+endif()

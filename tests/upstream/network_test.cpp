@@ -1,0 +1,265 @@
+#include <dlfcn.h>
+#include <netdb.h>
+
+#include "calling_server.hpp"
+#include "support/child_process.hpp"
+#include "support/settings_file.hpp"
+
+namespace sluice::testing {
+namespace {
+gate slow_resolver;
+}
+}  // namespace sluice::testing
+
+// Names that end in ".test" never leave this program.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the library's are reserved
+extern "C" int getaddrinfo(const char* name, const char* service, const addrinfo* hints, addrinfo** found) {
+    const std::string_view wanted = name ? name : "";
+    if (wanted == "slow.test") {
+        sluice::testing::slow_resolver.pass();
+    }
+    if (wanted == "unknown.test") {
+        return EAI_NONAME;
+    }
+    const auto real = reinterpret_cast<decltype(&getaddrinfo)>(::dlsym(RTLD_NEXT, "getaddrinfo"));
+    return real(wanted.ends_with(".test") ? "127.0.0.1" : name, service, hints, found);
+}
+
+namespace sluice::testing {
+namespace {
+
+const options::assignment no_retries{"upstreams.other.retries", 0};
+
+TEST_CASE("calls share a connection, and carry the fields of the settings") {
+    const scripted_upstream remote;
+    calling_server server{remote.url(),
+                          {{"upstreams.other.headers", std::vector{"X-Key: k, 1"s, "Accept: a/b"s}}}};
+    http_client client = server.begin("/call/a");
+    http_client caller = remote.accept();
+    const std::string first = read_request(caller);
+    CHECK(first.starts_with("GET /a HTTP/1.1\r\n"));
+    CHECK(field_in(first, "X-Key") == "k, 1");
+    CHECK(field_in(first, "Accept") == "a/b");
+    CHECK_FALSE(has(first, "Content-"));
+    caller.send(answer_text(200, "one"));
+    CHECK(client.read().body == "one");
+
+    client.send(request_text("POST", "/call/b", "", std::string(2'000'000, 'x')));
+    const std::string second = read_request(caller);
+    CHECK(field_in(second, "Content-Type") == "application/octet-stream");
+    CHECK_FALSE(has(second, "Expect"));
+    caller.send(answer_text(200, "two"));
+    CHECK(client.read().body == "two");
+    CHECK(server.upstream_metric("connections") == 1);
+    CHECK_FALSE(has(server.settings().to_toml(), "X-Key"));
+}
+
+TEST_CASE("answers as servers really send them") {
+    const std::string gzipped_ok{"\x1f\x8b\x08\0\0\0\0\0\0\x03\xcb\xcf\x06\0\x47\xdd\xdc\x79\x02\0\0\0", 22};
+    for (
+        const std::string& sent : {
+            "HTTP/1.1 103 Early\r\nName: early\r\n\r\n" + answer_text(200, "ok", "Name: a b\r\n"),
+            "HTTP/1.0 200 OK\nName:a b \n\nok"s,
+            answer_text(200, "ok", "Name: a\r\n\tb\r\nConnection: close\r\nBad name: x\r\n"),
+            answer_text(200, gzipped_ok, "Content-Encoding: gzip\r\nName: a b\r\n"),
+            "HTTP/1.1 200\r\nName: a b\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\nName: late\r\n\r\n"s,
+        }) {
+        CAPTURE(sent);
+        const scripted_upstream remote;
+        calling_server server{remote.url()};
+        server.get("/whole", [&] { return server.other.get("/"); });
+        http_client client = server.begin("/whole");
+        http_client caller = remote.accept();
+        read_request(caller);
+        caller.send(sent);
+        caller.close();
+        const http_response answer = client.read();
+        CHECK(answer.body == "ok");
+        CHECK(answer.header("Name") == "a b");
+        CHECK((answer.header("Content-Encoding") + answer.header("Connection")).empty());
+    }
+}
+
+TEST_CASE("an answer that is malformed or too large is a 502") {
+    for (const std::string& sent :
+         {"SSH-2.0-server\r\n"s, answer_text(200, std::string(1001, 'x')), answer_text(999),
+          answer_text(200, "", "Name: " + std::string(70'000, 'x') + "\r\n")}) {
+        const scripted_upstream remote;
+        calling_server server{remote.url(), {{"upstreams.other.max_response_bytes", 1000}}};
+        http_client client = server.begin("/call/a");
+        http_client caller = remote.accept();
+        read_request(caller);
+        caller.send(sent);
+        CHECK(client.read().status == 502);
+        CHECK(server.attempts("invalid") == 1);
+        CHECK_FALSE(remote.has_caller());
+    }
+}
+
+TEST_CASE("a refused connection and an unknown name are a 502, after the retries") {
+    for (const std::string& url :
+         {"http://127.0.0.1:" + std::to_string(free_port()), "http://unknown.test"s}) {
+        calling_server server{url};
+        const http_response answer = server.fetch("/call/a");
+        CHECK(answer.body == R"({"title":"Bad Gateway","status":502})");
+        CHECK(server.attempts("unreachable") == 3);
+        CHECK(server.logged.count("GET /{...} at the upstream 'other' failed") == 1);
+    }
+}
+
+TEST_CASE("a reset in the middle of a body repeats a GET, and never a POST") {
+    const scripted_upstream remote;
+    calling_server server{remote.url()};
+    const auto break_off = [&remote] {
+        http_client caller = remote.accept();
+        read_request(caller);
+        caller.send("HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\nhalf");
+        caller.reset();
+    };
+    http_client posting = server.begin("/call/a", "POST", "body");
+    break_off();
+    CHECK(posting.read().status == 502);
+    CHECK_FALSE(remote.has_caller());
+
+    http_client getting = server.begin("/call/a");
+    break_off();
+    http_client again = remote.accept();
+    read_request(again);
+    again.send(answer_text(200, "whole"));
+    CHECK(getting.read().body == "whole");
+    CHECK(server.attempts("broken") == 2);
+}
+
+TEST_CASE("a pooled connection that has gone stale") {
+    const scripted_upstream remote;
+    calling_server server{remote.url(), {no_retries}};
+    http_client client = server.begin("/call/first");
+    http_client pooled = remote.accept();
+    read_request(pooled);
+    pooled.send(answer_text(200));
+    client.read();
+    const auto answer_on_new_connection = [&] {
+        http_client fresh = remote.accept();
+        read_request(fresh);
+        fresh.send(answer_text(200, "fresh"));
+        CHECK(client.read().body == "fresh");
+    };
+
+    SUBCASE("is not used if it closed while it was idle") {
+        pooled.close();
+        client.send(request_text("POST", "/call/a", "", "body"));
+        answer_on_new_connection();
+    }
+    SUBCASE("is replaced if it closes as a GET arrives") {
+        client.send(request_text("GET", "/call/a"));
+        read_request(pooled);
+        pooled.close();
+        answer_on_new_connection();
+    }
+    SUBCASE("fails a POST if it closes as that arrives, as the upstream may have acted") {
+        client.send(request_text("POST", "/call/a", "", "body"));
+        read_request(pooled);
+        pooled.close();
+        CHECK(client.read().status == 502);
+        CHECK(server.attempts("broken") == 1);
+    }
+}
+
+TEST_CASE("a name look-up that hangs holds up neither other requests nor the call's own end") {
+    test_server remote;
+    remote.start();
+    calling_server server{"http://slow.test:" + std::to_string(remote.port())};
+    http_client leaving = server.begin("/call/hello");
+    slow_resolver.wait_for_arrivals(1);
+    CHECK(server.fetch("/hello").body == "hello");
+    leaving.half_close();
+    CHECK(leaving.read().status == 499);
+
+    slow_resolver.open();
+    CHECK(server.fetch("/call/hello").body == "hello");
+}
+
+TEST_CASE("a proxy is used only if the settings name it") {
+    const scripted_upstream proxy;
+    calling_server server{"http://inside.test:81",
+                          {{"upstreams.other.proxy", "http://ada:pw@" + proxy.url().substr(7)}}};
+    http_client client = server.begin("/call/a");
+    http_client caller = proxy.accept();
+    const std::string sent = read_request(caller);
+    CHECK(sent.starts_with("GET http://inside.test:81/a "));
+    CHECK(field_in(sent, "Proxy-Authorization") == "Basic YWRhOnB3");
+    caller.send(answer_text(200, "by proxy"));
+    CHECK(client.read().body == "by proxy");
+    CHECK_FALSE(has(server.settings().to_toml(), "ada"));
+}
+
+TEST_CASE("redirects are followed only on request, and credentials stay with their host") {
+    test_server elsewhere;
+    elsewhere.start();
+    test_server remote;
+    remote.route("GET, POST", "/to/{code}", [](const request& req) {
+        return redirect(*req.query("place"), static_cast<status>(req.param<int>("code")));
+    });
+    remote.get("/loop", [] { return redirect("loop"); });
+    remote.start();
+    calling_server server{remote.url(), {{"upstreams.other.headers", "X-Key: secret"}}};
+    server.start();
+    const auto follow = [&](std::string_view method, int code, const std::string& place) {
+        outgoing_request asked{method, "/to/{}?place={}", code, place};
+        asked.follow_redirects = true;
+        asked.set_header("Authorization", "Bearer secret");
+        asked.set_body("sent");
+        return server.other.send<std::string>(std::move(asked));
+    };
+
+    CHECK(sync_wait(server.other.get("/to/302?place=/hello")).code() == status::found);
+    const std::string at_home = sync_wait(follow("GET", 302, "../fields"));
+    CHECK((has(at_home, "X-Key=secret") && has(at_home, "Bearer secret")));
+    const std::string abroad = sync_wait(follow("GET", 307, elsewhere.url() + "/fields"));
+    CHECK((has(abroad, "Host=") && !has(abroad, "secret")));
+    CHECK(sync_wait(follow("POST", 308, "/echo")) == "sent");
+    CHECK(sync_wait(follow("POST", 303, "/hello")) == "hello");
+    CHECK(failure_of(follow("GET", 302, "/loop")) == upstream_failure::invalid);
+    CHECK(failure_of(follow("GET", 302, "ftp://127.0.0.1/")) == upstream_failure::invalid);
+}
+
+TEST_CASE("an upstream follows a reload, and a call that has begun ends where it began") {
+    const scripted_upstream old_place;
+    test_server new_place;
+    new_place.start();
+    calling_server server{"", {{"upstreams.other.url", old_place.url()}}};
+    http_client early = server.begin("/call/hello");
+    http_client caller = old_place.accept();
+    read_request(caller);
+
+    CHECK_THROWS_AS(server.reload(test_settings({{"upstreams.other.url", "nowhere"}})), config_error);
+    server.reload(test_settings({{"upstreams.other.url", new_place.url()}}));
+    CHECK(server.fetch("/call/hello").body == "hello");
+    caller.send(answer_text(200, "old"));
+    CHECK(early.read().body == "old");
+    CHECK(caller.closed_by_server());
+    CHECK(server.logged.count("need a restart") == 0);
+}
+
+TEST_CASE("a mistake in an upstream's settings names its key") {
+    const settings_file not_pem{"text"};
+    const std::vector<std::tuple<std::string, std::string, std::string>> mistakes{
+        {"url", "", "it must be given"},
+        {"url", "prices:8080", "http:// or https://"},
+        {"url", "127.0.0.1", "http:// or https://"},
+        {"url", "http://ada:pw@prices", "cannot have a user"},
+        {"url", "http://prices/?a=b", "cannot have a query"},
+        {"headers", "X-Key=1", "Name: value"},
+        {"proxy", "ftp://proxy", "socks5h://"},
+        {"tls.ca", not_pem.path(), "has no CERTIFICATE"},
+        {"tls.certificate", not_pem.folder() + "/missing", "cannot read"}};
+    for (const auto& [key, value, expected] : mistakes) {
+        const std::string whole_key = "upstreams.other." + key;
+        calling_server server{"https://prices.test", {{whole_key, value}}};
+        CHECK_THROWS_WITH_AS(server.start(), doctest::Contains{whole_key.c_str()}, config_error);
+        CHECK_THROWS_WITH_AS(server.start(), doctest::Contains{expected.c_str()}, config_error);
+    }
+}
+
+}  // namespace
+}  // namespace sluice::testing

@@ -1,0 +1,144 @@
+#include <set>
+
+#include <fmt/format.h>
+
+#include "calling_server.hpp"
+#include "protocols/tls_tools.hpp"
+#include "support/child_process.hpp"
+#include "support/temporary_folder.hpp"
+
+namespace sluice::testing {
+namespace {
+
+/// A real nginx in front of a `test_server`. Its `/about` names the protocol, the connection and the client.
+class nginx {
+public:
+    /// `listening` follows the port.
+    explicit nginx(const std::string& listening, const std::string& more = {}) {
+        behind.start();
+        const identity server{"localhost", &root};
+        const identity client{"caller", &root};
+        files.write("root.pem", root.certificate_pem());
+        files.write("server.pem", server.certificate_pem() + server.key_pem());
+        files.write("client.pem", client.certificate_pem() + client.key_pem());
+        std::string spools;
+        for (const char* kind : {"client_body", "proxy", "fastcgi", "uwsgi", "scgi"}) {
+            spools += fmt::format("{}_temp_path {};", kind, files.path());
+        }
+        files.write("nginx.conf", fmt::format(R"(
+            daemon off; master_process off; pid {0}/pid; events {{}}
+            http {{ access_log off; client_max_body_size 0; {1}
+                server {{
+                    listen 127.0.0.1:{2} {3};
+                    ssl_certificate server.pem; ssl_certificate_key server.pem; ssl_client_certificate root.pem;
+                    {4}
+                    location /about {{ return 200 "$server_protocol $connection $ssl_client_s_dn"; }}
+                    location / {{ proxy_pass {5}; }}
+                }}
+            }})",
+                                              files.path(), spools, port, listening, more, behind.url()));
+        process_.emplace(
+            std::vector<std::string>{SLUICE_NGINX, "-e", "/dev/null", "-c", files / "nginx.conf"});
+        wait_until([this] { return std::filesystem::exists(files / "pid"); });
+    }
+
+    [[nodiscard]] std::string url(const std::string& start = "https://localhost") const {
+        return start + ':' + std::to_string(port);
+    }
+    [[nodiscard]] options::assignment trusted() const {
+        return {"upstreams.other.tls.ca", files / "root.pem"};
+    }
+
+    test_server behind;
+    temporary_folder files;
+    identity root{"root"};
+    std::uint16_t port = free_port();
+
+private:
+    std::optional<child_process> process_;
+};
+
+std::vector<std::string> call_at_once(upstream& other, const std::string& method, const std::string& path,
+                                      int count) {
+    std::vector<task<std::string>> calls;
+    for (int index = 0; index < count; ++index) {
+        outgoing_request asked{method, "/{}", path};
+        asked.set_body(method == "GET" ? "" : std::to_string(index));
+        calls.push_back(other.send<std::string>(std::move(asked)));
+    }
+    return sync_wait(when_all(std::move(calls)));
+}
+
+TEST_CASE("calls to nginx over TLS share one HTTP/2 connection") {
+    const nginx remote{"ssl http2"};
+    calling_server server{remote.url(), {remote.trusted()}};
+    server.start();
+    const std::vector<std::string> answers = call_at_once(server.other, "GET", "about", 20);
+    CHECK(answers.front().starts_with("HTTP/2.0 "));
+    CHECK(std::set(answers.begin(), answers.end()).size() == 1);
+}
+
+TEST_CASE("large and streamed bodies pass nginx in every version of HTTP") {
+    for (const auto& [listening, version, protocol] : {std::tuple{"ssl http2"s, "auto", "HTTP/2.0"},
+                                                       {"ssl http2", "1.1", "HTTP/1.1"},
+                                                       {"ssl", "auto", "HTTP/1.1"},
+                                                       {"http2", "2", "HTTP/2.0"}}) {
+        CAPTURE(listening);
+        const nginx remote{listening};
+        const bool is_secure = listening.starts_with("ssl");
+        calling_server server{
+            is_secure ? remote.url() : remote.url("http://127.0.0.1"),
+            {is_secure ? remote.trusted() : one_worker, {"upstreams.other.http_version", version}}};
+        CHECK(server.fetch("/call/about").body.starts_with(protocol));
+        const std::string large(3'000'000, 'x');
+        CHECK(server.connect().post("/call/echo", large).body.size() == large.size());
+
+        outgoing_request asked{"PUT", "/echo"};
+        asked.set_stream([left = 30]() mutable {
+            return left-- > 0 ? std::optional{std::string(100'000, 'x')} : std::nullopt;
+        });
+        upstream_stream echoed = sync_wait(server.other.send<upstream_stream>(asked));
+        std::size_t size = 0;
+        while (const std::optional<std::string> piece = sync_wait(echoed.next())) {
+            size += piece->size();
+        }
+        CHECK(size == large.size());
+    }
+}
+
+TEST_CASE("a POST that nginx has refused, as it retires an HTTP/2 connection, is sent on the next") {
+    const nginx remote{"ssl http2", "keepalive_requests 10;"};
+    calling_server server{remote.url(), {remote.trusted()}};
+    server.start();
+    for (int round = 0; round < 5; ++round) {
+        CHECK(call_at_once(server.other, "POST", "echo", 7).back() == "6");
+    }
+}
+
+TEST_CASE("a wrong certificate fails a call at once") {
+    const nginx remote{"ssl http2"};
+    remote.files.write("stranger.pem", identity{"root"}.certificate_pem());
+    const auto check_untrusted = [](const std::string& url, const options::assignment& setting) {
+        calling_server server{url, {setting}};
+        CHECK(server.fetch("/call/about").body == R"({"title":"Bad Gateway","status":502})");
+        CHECK(server.attempts("untrusted") == 1);
+        CHECK(server.logged.count("SSL") == 1);
+    };
+    check_untrusted(remote.url(), one_worker);
+    check_untrusted(remote.url(), {"upstreams.other.tls.ca", remote.files / "stranger.pem"});
+    check_untrusted(remote.url("https://127.0.0.1"), remote.trusted());
+}
+
+TEST_CASE("a client certificate reaches nginx, and a reload renews it") {
+    const nginx remote{"ssl http2", "ssl_verify_client on;"};
+    calling_server server{
+        remote.url(), {remote.trusted(), {"upstreams.other.tls.certificate", remote.files / "client.pem"}}};
+    CHECK(server.fetch("/call/about").body.ends_with("CN=caller"));
+    const identity renewed{"renewed", &remote.root};
+    remote.files.write("client.pem", renewed.certificate_pem() + renewed.key_pem());
+    server.reload();
+    CHECK(server.fetch("/call/about").body.ends_with("CN=renewed"));
+}
+
+}  // namespace
+}  // namespace sluice::testing
