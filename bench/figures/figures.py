@@ -34,6 +34,7 @@ from servers import (
     start_load,
     successes,
 )
+from upstream import upstream
 
 HERE = Path(__file__).parent
 REFERENCE = own("sluice-reference")
@@ -127,7 +128,8 @@ def compare(_: list[str]) -> None:
 
 def main() -> None:
     parts: list[Callable[[list[str]], None]] = [
-        cost, threads, http2, isolation, bulk, overload, batching, jobs, routes, growth, pools, generator, redis, compare
+        cost, threads, http2, isolation, bulk, overload, batching, jobs, upstream, routes, growth, pools, generator, redis,
+        compare,
     ]  # fmt: skip
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

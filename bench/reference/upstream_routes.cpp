@@ -8,8 +8,13 @@ namespace reference {
 
 void add_upstream_routes(sluice::app& app) {
     sluice::upstream& other = app.upstream("reference", "http://127.0.0.1:8081");
-    app.group("", sluice::traceparent()).get("/upstream/{rest...}", [&other](sluice::path<"rest"> rest) {
-        return other.get("/{...}", *rest);
+    sluice::routes traced = app.group("", sluice::traceparent());
+    traced.get("/upstream/{rest...}", [&other](sluice::path<"rest"> rest, const sluice::request& req) {
+        sluice::outgoing_request asked{"GET", "/{...}", *rest};
+        for (const auto& [name, value] : req.query()) {
+            asked.add_query(name, value);
+        }
+        return other.send(std::move(asked));
     });
 }
 

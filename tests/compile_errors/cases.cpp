@@ -7,6 +7,7 @@
 #include <sluice/server/json.hpp>
 #include <sluice/server/parameters.hpp>
 #include <sluice/server/routes.hpp>
+#include <sluice/server/upstream.hpp>
 
 // NOLINTBEGIN(misc-use-internal-linkage): nothing calls them.
 namespace sluice::testing {

@@ -27,7 +27,9 @@ class Settings(unittest.TestCase):
     def test_each_key_is_listed_with_its_default(self) -> None:
         page = (HERE.parents[1] / "docs/settings.md").read_text()
         rows = re.findall(r"^\| `(\w+\.[\w.]+)` \| (.*?) \|", page, re.MULTILINE)
-        listed = {key.replace("NAME", "default"): default for key, default in rows}
+        listed = {key.replace("upstreams.NAME", "upstreams.reference").replace("NAME", "default"): value for key, value in rows}
+        for key in ("headers_file", "proxy_file", "http_version", "tls.ca", "tls.certificate", "tls.key"):
+            listed[f"tracing.{key}"] = listed[f"upstreams.reference.{key}"]
 
         no_backend = [os.environ["SLUICE_REFERENCE"], "--set=executors.default.backend=?"]
         complaint = subprocess.run(no_backend, capture_output=True, text=True)
@@ -36,8 +38,10 @@ class Settings(unittest.TestCase):
             read.update(effective(f"--set=executors.default.backend={backend}"))
         read.update(effective("--set=jobs.store=redis://127.0.0.1"))
         read.update(effective())
-        # The reference server has a default of its own. tests/background checks the library's.
+        # The reference server has defaults of its own. tests/background and tests/upstream check the library's.
         read["jobs.store"] = "sluice-jobs.db"
+        read["upstreams.reference.url"] = ""
+        read["tracing.service_name"] = read["tracing.service_name"].replace("sluice-reference", "PROGRAM")
         del read["reference.static_root"]
         self.assertEqual(sorted(listed), sorted(read))
 

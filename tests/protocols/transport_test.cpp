@@ -75,6 +75,15 @@ TEST_CASE("an Asio library can join a thread that is serving, and its posts wake
     }
 }
 
+TEST_CASE("a thread that shares its sleep with Asio still stops after large transfers") {
+    test_server server;
+    server.get("/join", [] { std::ignore = async::io_context::current().asio(); });
+    server.fetch("/join");
+    CHECK(server.connect().post("/echo", std::string(3'000'000, 'x')).body.size() == 3'000'000);
+    server.stop();
+    server.wait();
+}
+
 TEST_CASE("a crowd that connects while the first thread is busy is served by all threads") {
     test_server server{{{"server.io_threads", 3}}};
     gate& blocked = server.make_gate();

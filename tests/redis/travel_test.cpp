@@ -26,6 +26,25 @@ TEST_CASE_FIXTURE(cluster, "a request and its answer travel whole, with what mid
     CHECK(front->fetch("/large/x").mentions("the path value 'size'"));
 }
 
+#if SLUICE_HAS_LIBCURL
+TEST_CASE_FIXTURE(cluster, "a worker's span is a child of the front's") {
+    test_server collector;
+    collector.post("/v1/traces", [&](const request& req) { collector.log().info(std::string{req.body()}); });
+    collector.start();
+    std::vector<std::string> command = own_command("be a worker");
+    command.insert(command.begin() + 1, "OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.url());
+    workers.emplace_back(std::move(command));
+    const auto front = make_front({{"tracing.endpoint", collector.url()}});
+    front->use(traceparent());
+    http_response answer;
+    wait_until([&] { return (answer = front->fetch("/where")).status == 200; });
+
+    const std::string span = answer.header("traceparent").substr(36, 16);
+    collector.logged.wait_for(R"("name":"GET /where","kind":5,"parentSpanId":")" + span);
+    collector.logged.wait_for(R"("spanId":")" + span + R"(","name":"GET /where","kind":2)");
+}
+#endif
+
 TEST_CASE_FIXTURE(cluster, "a worker batches what all fronts have sent, with its own state") {
     const child_process& worker = add_worker();
     const auto first = make_front();

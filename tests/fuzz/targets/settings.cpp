@@ -13,7 +13,7 @@ std::string effective_text(const settings& given) {
     static metrics registry;
     static async::scheduler main;
     static const detail::executor_set executors{{}, registry, main, [] {}};
-    const detail::server_config config{given, false};
+    const detail::server_config config{given, false, {}};
     std::ignore = executors.read(given.section("executors"));
     std::ignore = given.get("own.real", 0.5);
     std::ignore = given.get("own.list", std::vector<std::string>{});

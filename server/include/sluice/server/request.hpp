@@ -125,8 +125,9 @@ public:
     /// The name of the backend that is running the handler. Empty on a light route.
     [[nodiscard]] std::string_view backend() const noexcept;
 
-    /// Set at the deadline, at a forced shutdown, and when the connection is reset. For a heavy handler it is
-    /// also set when the client closes the connection normally. A handler can take it as an argument too.
+    /// Set at the deadline, at a forced shutdown, and when the connection is reset. It is also set when the
+    /// client closes the connection normally, if the handler is heavy or is awaiting a step or a call. A
+    /// handler can take it as an argument too.
     [[nodiscard]] std::stop_token stop_token() const noexcept;
     /// Why that, or the token of one of the handler's steps, was set.
     [[nodiscard]] sluice::stop_reason stop_reason() const noexcept;

@@ -1,0 +1,66 @@
+"""What a call and tracing cost, and goodput through three services."""
+
+import re
+import time
+import urllib.request
+from contextlib import ExitStack
+
+from cost import WRK
+from overload import COSTLY, ONE_WORKER, ask, closed_loop_rate
+from servers import Server, cost_ratio, own, running
+
+JOBS_THAT_RAN = 'sluice_executor_jobs_total{[^}]*outcome="ran"'
+
+
+def metric(server: Server, series: str) -> float:
+    """The sum of the series that match the pattern."""
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(server.url("/metrics")) as answer:
+        return sum(float(each) for each in re.findall(rf"^{series}\S* (\S+)$", answer.read().decode(), re.MULTILINE))
+
+
+def caller_of(callee: Server) -> str:
+    return own("sluice-reference", "log.level=error", f"upstreams.reference.url={callee.url('')}")
+
+
+def chain() -> None:
+    deadline = ("-H", "x-envoy-expected-rq-timeout-ms: 200", "--timeout=2s")
+    for name, flags in (("a deadline of 200 ms", deadline), ("hang-ups after 250 ms", ("--timeout=250ms",))):
+        with ExitStack() as stack:
+            last = stack.enter_context(running(own("sluice-reference", ONE_WORKER, "log.level=error")))
+            middle = stack.enter_context(running(caller_of(last)))
+            first = stack.enter_context(running(caller_of(middle)))
+            capacity = closed_loop_rate(last.url(COSTLY), 3)
+            time.sleep(0.1)
+            ran_before = metric(last, JOBS_THAT_RAN)
+            result = ask(first.url("/upstream/upstream" + COSTLY), 5 * capacity, *flags)
+            time.sleep(0.05)
+            at_work = "sluice_(?:upstream_in_flight|upstream_queue_length|executor_running|executor_queue_length)"
+            left = sum(metric(each, at_work) for each in (first, middle, last))
+            answered = metric(first, 'sluice_request_duration_seconds_count{[^}]*/upstream/[^}]*status="200"')
+            ran = metric(last, JOBS_THAT_RAN) - ran_before
+        print(f"three services, the last at 5 × capacity, {name}: goodput {result['goodput'] / capacity:.0%};", end=" ")
+        print(f"{left:.0f} at work 50 ms after the load; {1 - answered / ran:.1%} of the jobs that ran were wasted")
+
+
+def call_cost() -> None:
+    with running(own("sluice-reference")) as callee, running(caller_of(callee)) as caller, running(own("sluice-reference")) as plain:
+        loads = [[*WRK, caller.url("/upstream/plaintext")], [*WRK, plain.url("/plaintext")]]
+        print(f"a request that makes a call costs {cost_ratio([caller, plain], loads):.1f} × a plain one")
+
+
+def tracing_cost() -> None:
+    for name, path in (("plain", "/plaintext"), ("by way of a worker", "/heavy/cpu?us=0")):
+        for ratio in (0.01, 1.0):
+            with ExitStack() as stack:
+                collector = stack.enter_context(running(own("sluice-reference")))
+                tracing = (f"tracing.endpoint={collector.url('/inspect')}", f"tracing.sample_ratio={ratio}")
+                pair = [stack.enter_context(running(own("sluice-reference", *each))) for each in (tracing, ())]
+                cost = cost_ratio(pair, [[*WRK, each.url(path)] for each in pair])
+                dropped = metric(pair[0], 'sluice_spans_total{outcome="dropped"') / metric(pair[0], "sluice_spans_total")
+            print(f"{name}, {ratio:.0%} sampled: {cost:.2f} × the CPU time without tracing; {dropped:.0%} of spans dropped")
+
+
+def upstream(_: list[str]) -> None:
+    chain()
+    call_cost()
+    tracing_cost()
