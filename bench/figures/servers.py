@@ -49,11 +49,11 @@ def number_in(text: str, pattern: str) -> int:
 
 
 @contextmanager
-def running(command: str) -> Iterator[Server]:
+def running(command: str, cpu: int = 0) -> Iterator[Server]:
     """{port} in the command stands for a free port."""
     with socket.create_server(("127.0.0.1", 0)) as placeholder:
         port = placeholder.getsockname()[1]
-    words = ["taskset", "-c", "0", *shlex.split(command.replace("{port}", str(port)))]
+    words = ["taskset", "-c", str(cpu), *shlex.split(command.replace("{port}", str(port)))]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
         try:
             give_up = time.monotonic() + 30

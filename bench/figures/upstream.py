@@ -23,12 +23,13 @@ def caller_of(callee: Server) -> str:
 
 
 def chain() -> None:
+    """The last service has CPU 0 to itself, as when its capacity was measured."""
     deadline = ("-H", "x-envoy-expected-rq-timeout-ms: 200", "--timeout=2s")
     for name, flags in (("a deadline of 200 ms", deadline), ("hang-ups after 250 ms", ("--timeout=250ms",))):
         with ExitStack() as stack:
             last = stack.enter_context(running(own("sluice-reference", ONE_WORKER, "log.level=error")))
-            middle = stack.enter_context(running(caller_of(last)))
-            first = stack.enter_context(running(caller_of(middle)))
+            middle = stack.enter_context(running(caller_of(last), cpu=1))
+            first = stack.enter_context(running(caller_of(middle), cpu=1))
             capacity = closed_loop_rate(last.url(COSTLY), 3)
             time.sleep(0.1)
             ran_before = metric(last, JOBS_THAT_RAN)
@@ -36,7 +37,7 @@ def chain() -> None:
             time.sleep(0.05)
             at_work = "sluice_(?:upstream_in_flight|upstream_queue_length|executor_running|executor_queue_length)"
             left = sum(metric(each, at_work) for each in (first, middle, last))
-            answered = metric(first, 'sluice_request_duration_seconds_count{[^}]*/upstream/[^}]*status="200"')
+            answered = metric(first, 'sluice_request_duration_seconds_count.*/upstream/.*status="200"')
             ran = metric(last, JOBS_THAT_RAN) - ran_before
         print(f"three services, the last at 5 × capacity, {name}: goodput {result['goodput'] / capacity:.0%};", end=" ")
         print(f"{left:.0f} at work 50 ms after the load; {1 - answered / ran:.1%} of the jobs that ran were wasted")
