@@ -47,7 +47,7 @@ private:
 };
 
 struct slot_pool::parts {
-    parts(const std::string& name, async::logger log)
+    parts(const std::string& name, const async::logger& log)
         : admission{name, std::make_unique<executor_state>(name, log, unpublished, deadlocks,
                                                            std::make_shared<cpu_pacer>(log))},
           installed{std::make_shared<installed_backend>(
@@ -112,8 +112,8 @@ void slot_pool::slot::abandon(withdrawal why) const noexcept {
     held_->withdraw(why);
 }
 
-slot_pool::slot_pool(const std::string& name, async::logger log)
-    : parts_{std::make_unique<parts>(name, std::move(log))} {}
+slot_pool::slot_pool(const std::string& name, const async::logger& log)
+    : parts_{std::make_unique<parts>(name, log)} {}
 
 slot_pool::~slot_pool() {
     // Spare tickets share the ownership of the queue, which shares that of their backend.

@@ -34,8 +34,7 @@ std::vector<const activity*> timeline::activities() const {
     for (const node* each = newest_.load(); each != nullptr; each = each->older) {
         all.push_back(&each->value);
     }
-    std::ranges::reverse(all);
-    std::ranges::stable_sort(all, {}, &activity::start);
+    std::ranges::sort(all, {}, [](const activity* each) { return std::pair{each->start, each->end}; });
     return all;
 }
 

@@ -8,13 +8,13 @@
 namespace sluice::testing {
 
 // Accepted sockets inherit the listener's time limits.
-scripted_upstream::scripted_upstream() {
+scripted_upstream::scripted_upstream(int backlog) {
     sockaddr_in address{
         .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
     socklen_t size = sizeof address;
     auto* const general = reinterpret_cast<sockaddr*>(&address);
     REQUIRE(::bind(listener_.descriptor(), general, size) == 0);
-    REQUIRE(::listen(listener_.descriptor(), SOMAXCONN) == 0);
+    REQUIRE(::listen(listener_.descriptor(), backlog) == 0);
     ::getsockname(listener_.descriptor(), general, &size);
     port = ntohs(address.sin_port);
 }

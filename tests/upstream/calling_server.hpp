@@ -11,7 +11,7 @@ namespace sluice::testing {
 /// A listening socket on loopback, whose connections the test itself answers.
 class scripted_upstream {
 public:
-    scripted_upstream();
+    explicit scripted_upstream(int backlog = 128);
 
     [[nodiscard]] std::string url() const { return "http://127.0.0.1:" + std::to_string(port); }
     [[nodiscard]] http_client accept() const;

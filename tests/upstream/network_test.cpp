@@ -165,6 +165,18 @@ TEST_CASE("a pooled connection that has gone stale") {
     }
 }
 
+TEST_CASE("a connection that is given up while it is being made is no longer counted") {
+    const scripted_upstream remote{0};
+    const http_client fills_backlog{remote.port};
+    calling_server server{remote.url()};
+    http_client leaving = server.begin("/call/a");
+    CHECK(server.upstream_metric("connections") == 1);
+    leaving.half_close();
+    CHECK(leaving.read().status == 499);
+    server.settle();
+    CHECK(server.upstream_metric("connections") == 0);
+}
+
 TEST_CASE("a name look-up that hangs holds up neither other requests nor the call's own end") {
     test_server remote;
     remote.start();
@@ -195,8 +207,9 @@ TEST_CASE("a proxy is used only if the settings name it") {
 
 TEST_CASE("redirects are followed only on request, and credentials stay with their host") {
     test_server elsewhere;
-    elsewhere.start();
     test_server remote;
+    elsewhere.get("/back", [&remote] { return redirect(remote.url() + "/fields"); });
+    elsewhere.start();
     remote.route("GET, POST", "/to/{code}", [](const request& req) {
         return redirect(*req.query("place"), static_cast<status>(req.param<int>("code")));
     });
@@ -217,6 +230,7 @@ TEST_CASE("redirects are followed only on request, and credentials stay with the
     CHECK((has(at_home, "X-Key=secret") && has(at_home, "Bearer secret")));
     const std::string abroad = sync_wait(follow("GET", 307, elsewhere.url() + "/fields"));
     CHECK((has(abroad, "Host=") && !has(abroad, "secret")));
+    CHECK_FALSE(has(sync_wait(follow("GET", 302, elsewhere.url() + "/back")), "secret"));
     CHECK(sync_wait(follow("POST", 308, "/echo")) == "sent");
     CHECK(sync_wait(follow("POST", 303, "/hello")) == "hello");
     CHECK(failure_of(follow("GET", 302, "/loop")) == upstream_failure::invalid);

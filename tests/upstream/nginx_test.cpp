@@ -49,6 +49,8 @@ public:
         return {"upstreams.other.tls.ca", files / "root.pem"};
     }
 
+    void send(int signal) const { process_->send(signal); }
+
     test_server behind;
     temporary_folder files;
     identity root{"root"};
@@ -113,6 +115,23 @@ TEST_CASE("a POST that nginx has refused, as it retires an HTTP/2 connection, is
     for (int round = 0; round < 5; ++round) {
         CHECK(call_at_once(server.other, "POST", "echo", 7).back() == "6");
     }
+}
+
+TEST_CASE("an HTTP/2 connection that has gone silent is not used again, and a stream shares none") {
+    const nginx remote{"ssl http2"};
+    calling_server server{remote.url(), {remote.trusted()}, clock_kind::manual};
+    const std::string first = server.fetch("/call/about").body;
+    CHECK(server.fetch("/call/about").body == first);
+    remote.send(SIGSTOP);
+    http_client stuck = server.begin("/call/about");
+    server.advance(10s);
+    CHECK(stuck.read().status == 504);
+    remote.send(SIGCONT);
+    const std::string later = server.fetch("/call/about").body;
+    CHECK((later.starts_with("HTTP/2.0") && later != first));
+
+    upstream_stream streamed = sync_wait(server.other.get<upstream_stream>("/about"));
+    CHECK(sync_wait(streamed.next()).value_or("").starts_with("HTTP/1.1"));
 }
 
 TEST_CASE("a wrong certificate fails a call at once") {

@@ -129,11 +129,13 @@ TEST_CASE("a call that cannot be in time is refused before it waits") {
 TEST_CASE("an upstream that has gone silent is only probed, so that it holds no more workers") {
     const scripted_upstream remote;
     calling_server server{remote.url(), {}, clock_kind::manual};
-    server.get("/plain", {.executor = "default"}, [&] { return sync_wait(server.other.get("/a")); });
+    server.get("/plain", {.executor = "default", .deadline = 3s},
+               [&] { return sync_wait(server.other.get("/a")); });
     server.get("/unrelated", {.executor = "default"}, [] {});
     std::array stuck{server.begin("/plain"), server.begin("/plain")};
     std::array callers{remote.accept(), remote.accept()};
-    server.advance(10s);
+    server.advance(3s);
+    wait_until([&] { return server.attempts("timed_out") == 2; });
     CHECK(stuck[0].read().status == 504);
     CHECK(stuck[1].read().status == 504);
     CHECK(server.fetch("/plain").status == 503);
@@ -157,9 +159,9 @@ TEST_CASE("short deadlines, which clients choose, do not make an upstream count 
     calling_server server{remote.url(), {}, clock_kind::manual};
     for (int round = 0; round < 4; ++round) {
         http_client client = server.connect();
-        client.send(request_text("GET", "/call/a", "grpc-timeout: 5m\r\n"));
+        client.send(request_text("GET", "/call/a", "grpc-timeout: 1S\r\n"));
         const http_client caller = remote.accept();
-        server.advance(5ms);
+        server.advance(1s);
         CHECK(client.read().status == 504);
     }
 }

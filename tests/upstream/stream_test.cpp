@@ -80,6 +80,26 @@ TEST_CASE("a stream outlasts the deadline, but is cut off visibly if it stalls o
     CHECK_THROWS(client.read_bytes(1));
 }
 
+TEST_CASE("one client's streams leave room for other clients' streams, and for other calls") {
+    test_server remote;
+    remote.get("/endless", [] { return stream([] { return std::optional{std::string(1000, 'x')}; }); });
+    remote.start();
+    calling_server server{remote.url(), {{"upstreams.other.max_connections", 8}}};
+    add_relay(server, {.client = [](const request& req) { return req.query("as").value_or(""); }});
+    std::vector<http_client> readers;
+    const auto streams_for = [&](const std::string& client) {
+        int count = 0;
+        while (readers.emplace_back(server.begin("/relay/endless?as=" + client)).read_head().status == 200) {
+            ++count;
+        }
+        return count;
+    };
+    CHECK(streams_for("a") == 4);
+    CHECK(streams_for("b") == 2);
+    CHECK(streams_for("c") + streams_for("d") == 1);
+    CHECK(server.fetch("/call/hello").body == "hello");
+}
+
 TEST_CASE("an upload is passed on as it arrives, and is never repeated") {
     const scripted_upstream remote;
     calling_server server{remote.url()};

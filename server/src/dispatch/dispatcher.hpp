@@ -66,8 +66,16 @@ public:
     /// The poller of the thread's transport, which other sockets can share. Null if it has none.
     poller* sockets = nullptr;
 
-    /// A place for what a higher layer keeps on each thread, such as pooled connections. At first it is null.
-    [[nodiscard]] std::shared_ptr<void>& kept_for(const void* key) { return kept_[key]; }
+    /// What a higher layer keeps on this thread under that key, such as pooled connections. It is made from
+    /// the arguments at first.
+    template <class T, class... Arguments>
+    [[nodiscard]] T& kept_for(const void* key, Arguments&... arguments) {
+        std::shared_ptr<void>& kept = kept_[key];
+        if (!kept) {
+            kept = std::make_shared<T>(arguments...);
+        }
+        return *static_cast<T*>(kept.get());
+    }
     /// Only while it is idle.
     void drop_kept() noexcept { kept_.clear(); }
 

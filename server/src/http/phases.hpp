@@ -32,7 +32,8 @@ void for_each_phase(const timeline& times, async::time_point now, Visit visit) {
 }
 
 [[nodiscard]] constexpr std::string_view name_of_kind(activity::kind type) noexcept {
-    return type == activity::kind::step ? "step" : type == activity::kind::call ? "call" : "span";
+    constexpr auto names = std::to_array<std::string_view>({"step", "call", "span"});
+    return names[static_cast<std::size_t>(type)];
 }
 
 }  // namespace sluice::detail

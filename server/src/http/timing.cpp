@@ -14,9 +14,10 @@ std::vector<timing> timings(const request& req) {
         parts.push_back({each.name, {}, each.start - began, each.end - each.start});
     });
     for (const detail::activity* const each : context.times.activities()) {
-        parts.push_back({name_of_kind(each->type), each->name, each->start - began, each->end - each->start});
+        const std::chrono::nanoseconds start = each->start - began;
+        parts.insert(std::ranges::upper_bound(parts, start, {}, &timing::start),
+                     {name_of_kind(each->type), each->name, start, each->end - each->start});
     }
-    std::ranges::stable_sort(parts, {}, &timing::start);
     return parts;
 }
 

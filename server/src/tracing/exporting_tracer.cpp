@@ -83,7 +83,9 @@ private:
         attributes.emplace_back("http.response.status_code", code);
         add_text("error.type", span.has_failed ? std::to_string(code) : "");
         add_text("url.path", req.encoded_path);
-        add_text("url.scheme", is_job() ? "" : req.peer->uses_tls ? "https" : "http");
+        if (!is_job()) {
+            add_text("url.scheme", req.peer->uses_tls ? "https" : "http");
+        }
         add_text("client.address", req.client_address());
         add_text("user_agent.original", req.header("User-Agent").value_or(""));
         if (const std::size_t dropped = times_->dropped_activities(); dropped > 0) {
@@ -93,10 +95,8 @@ private:
     }
 
     [[nodiscard]] span_record span_of(const activity& done) const {
-        const bool is_step = done.type == activity::kind::step;
-        span_record span{.name = !done.span_name.empty() ? done.span_name
-                                 : is_step               ? "step " + done.name
-                                                         : done.name,
+        const std::string usual_name = done.type == activity::kind::step ? "step " + done.name : done.name;
+        span_record span{.name = done.span_name.empty() ? usual_name : done.span_name,
                          .kind = done.type == activity::kind::call ? span_kind::client : span_kind::internal,
                          .id = done.span_id,
                          .start = on_wall_clock(done.start),

@@ -70,9 +70,8 @@ private:
     void write_value(std::int64_t value) { write_text(R"("intValue":"{}")", value); }
     void write_value(bool value) { write_text(R"("boolValue":{})", value); }
     void write_value(double value) {
-        const char* const special = std::isnan(value) ? R"("NaN")"
-                                    : value > 0       ? R"("Infinity")"
-                                                      : R"("-Infinity")";
+        const char* const infinity = value > 0 ? R"("Infinity")" : R"("-Infinity")";
+        const char* const special = std::isnan(value) ? R"("NaN")" : infinity;
         write_text(R"("doubleValue":{})", std::isfinite(value) ? to_json(value) : special);
     }
 

@@ -114,7 +114,7 @@ tracing_settings::tracing_settings(const options& section, const async::logger& 
       max_queue{section.get("max_queue", std::size_t{8192}, 256, SIZE_MAX)},
       resource{read_resource(section)},
       collector{read_collector(section, log)} {
-    if (!(sample_ratio >= 0 && sample_ratio <= 1)) {
+    if (sample_ratio < 0 || sample_ratio > 1) {
         section.reject("sample_ratio", "it must be from 0 to 1");
     }
 }

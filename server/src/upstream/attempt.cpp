@@ -82,6 +82,10 @@ task<response> attempt::run() {
 }
 
 task<> attempt::acquire_slot() {
+    if (plan_->streams_answer && !stream_share_.emplace(plan_->target->streams, plan_->context.jobs.client,
+                                                        plan_->settings->max_connections)) {
+        throw upstream_error{upstream_failure::refused, "too many streams are open (max_connections)"};
+    }
     job_options options{.kind = {.route = plan_->context.jobs.kind.route,
                                  .step = std::hash<std::string>{}(name_of_call(plan_->asked))},
                         .level = plan_->context.jobs.level,
@@ -106,12 +110,16 @@ task<response> attempt::send_in_time() {
     try {
         task<response> timed = with_timeout(send(), plan_->deadline - *sent_);
         co_return co_await std::move(timed);
-    } catch (const timed_out&) {
-        on_timeout();
-        throw upstream_error{upstream_failure::timed_out,
-                             fmt::format("there was no whole answer within {} ms",
-                                         (plan_->now() - *sent_) / std::chrono::milliseconds{1})};
+    } catch (const timed_out&) {  // NOLINT(bugprone-empty-catch): it is reported below
+    } catch (const cancelled&) {
+        if (plan_->now() < plan_->deadline) {  // Otherwise the request's own timer was only quicker.
+            throw;
+        }
     }
+    on_timeout();
+    throw upstream_error{upstream_failure::timed_out,
+                         fmt::format("there was no whole answer within {} ms",
+                                     (plan_->now() - *sent_) / std::chrono::milliseconds{1})};
 }
 
 task<response> attempt::send() {
@@ -123,11 +131,13 @@ task<response> attempt::send() {
         throw cancelled{};
     }
     add_fields();
-    transfer_ =
-        plan_->target->start_transfer({plan_->thread, plan_->settings.get(), &plan_->asked, &plan_->origin,
-                                       &fields_, plan_->deadline - plan_->now(), plan_->streams_answer});
+    transfer_ = plan_->target->start_transfer({plan_->thread, plan_->settings.get(), &plan_->asked,
+                                               &plan_->origin, !plan_->has_left_origin, &fields_,
+                                               plan_->deadline - plan_->now(), plan_->streams_answer});
     response answer = co_await transfer_->read_head();
-    plan_->target->health.on_answer(plan_->now());
+    if (!plan_->has_left_origin) {
+        plan_->target->health.on_answer(plan_->now());
+    }
     if (!plan_->streams_answer || !is_success(answer.code())) {
         answer.set_body(co_await transfer_->read_rest());
     }
@@ -147,7 +157,7 @@ void attempt::add_fields() {
         add("Content-Type", *type);
     }
     const call_context& context = plan_->context;
-    if (plan_->origin == plan_->settings->connection.url.origin) {
+    if (!plan_->has_left_origin) {
         for (const auto& [name, value] : plan_->settings->fields) {
             add(name, value);
         }
@@ -167,11 +177,15 @@ void attempt::add_fields() {
     add("x-envoy-expected-rq-timeout-ms", std::to_string(std::max<std::int64_t>(milliseconds, 1)));
 }
 
-/// A short deadline, a long wait or a slow upload says nothing about the upstream, and a client can cause
-/// them.
+/// A client can send a short deadline or a slow upload, and must not make the upstream count as silent.
 void attempt::on_timeout() {
+    constexpr std::chrono::milliseconds telling_time{500};
+    const async::duration half_of_timeout = plan_->settings->timeout / 2;
+    const async::duration enough = plan_->context.has_callers_deadline
+                                       ? half_of_timeout
+                                       : std::min<async::duration>(half_of_timeout, telling_time);
     const async::time_point now = plan_->now();
-    if (now - *sent_ >= plan_->settings->timeout / 2 && !outgoing_access::source(plan_->asked)) {
+    if (now - *sent_ >= enough && !outgoing_access::source(plan_->asked) && !plan_->has_left_origin) {
         plan_->target->health.on_timeout(*sent_, now);
     }
 }

@@ -21,6 +21,9 @@ struct call_plan {
     /// The earlier of the timeout's end and the request's deadline.
     async::time_point deadline;
     bool streams_answer;
+    /// Once it has, it is no longer talking to the upstream, whose credentials and health it must leave
+    /// alone.
+    bool has_left_origin = false;
 
     [[nodiscard]] async::time_point now() const noexcept { return thread->context().refresh_now(); }
     /// An error that names the upstream and the call.
@@ -56,6 +59,7 @@ private:
     std::string span_id_;
     /// The plan's fields, with those of the settings and of the request.
     text_pairs fields_;
+    std::optional<stream_shares::share> stream_share_;
     std::optional<slot_pool::slot> slot_;
     std::unique_ptr<transfer> transfer_;
 };

@@ -137,6 +137,7 @@ bool call::follow_redirect(const response& answer) {
         outgoing_access::type(asked) = {};
         outgoing_access::method(asked) = "GET";
     }
+    plan_.has_left_origin = plan_.has_left_origin || leaves_origin;
     plan_.origin = std::move(next.origin);
     outgoing_access::target(asked) = std::move(next.target);
     return true;

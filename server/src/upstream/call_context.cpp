@@ -12,6 +12,8 @@ call_context::call_context(const request_scope& scope)
     : request{&scope.request()},
       jobs{scope.options_for_step()},
       deadline{scope.rule() == step_deadline::request ? request->deadline.load() : no_deadline},
+      has_callers_deadline{jobs.caller_timeout && jobs.arrival &&
+                           deadline == deadline_after(*jobs.arrival, *jobs.caller_timeout)},
       blocks_worker{scope.blocks_worker} {
     const exchange& owner = exchange::of(*request);
     if (const auto* const id = owner.request.find<correlation_id>()) {

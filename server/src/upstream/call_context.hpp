@@ -19,6 +19,8 @@ struct call_context {
     /// The priority and the client.
     job_options jobs{.client_is_waiting = false};
     async::time_point deadline = no_deadline;
+    /// Whether a header of the request has set it.
+    bool has_callers_deadline = false;
     bool blocks_worker = false;
     std::optional<trace_context> trace;
     /// Whether each attempt is a span that will be exported.

@@ -3,6 +3,7 @@
 #include <cassert>
 
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace sluice::detail {
@@ -11,11 +12,19 @@ namespace {
 
 constexpr std::chrono::seconds idle_check_interval{1};
 
+/// Zero if it is not open.
+ino_t inode_of(int descriptor) noexcept {
+    struct stat about{};
+    return ::fstat(descriptor, &about) == 0 ? about.st_ino : 0;
+}
+
 }  // namespace
 
-curl_pool::curl_pool(dispatcher& thread, connection_settings settings, std::shared_ptr<network_usage> usage)
+curl_pool::curl_pool(dispatcher& thread, connection_settings settings, bool may_multiplex,
+                     std::shared_ptr<network_usage> usage)
     : thread_{&thread},
       settings_{std::move(settings)},
+      may_multiplex_{may_multiplex},
       usage_{std::move(usage)},
       own_poller_{thread.sockets ? nullptr : make_asio_poller(thread.context())},
       poller_{thread.sockets ? thread.sockets : own_poller_.get()},
@@ -50,6 +59,7 @@ void curl_pool::close_multi() noexcept {
         unwatch(watches_.begin()->first);
     }
     deferred_events_.clear();
+    http2_ports_.clear();
     curl_timer_.cancel();
 }
 
@@ -60,7 +70,7 @@ void curl_pool::add(CURL* transfer, std::size_t max_connections) {
     // Admission bounds the busy connections. This closes an idle one whenever a transfer ends above the
     // bound.
     max_connections_ = max_connections;
-    const std::size_t elsewhere = usage_->open_connections - own_connections_;
+    const std::size_t elsewhere = usage_->open_connections - open_sockets_.size();
     const std::size_t allowed = max_connections - std::min(elsewhere, max_connections - 1);
     curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(allowed));
 
@@ -99,16 +109,33 @@ curl_socket_t curl_pool::open_socket(const curl_sockaddr& address) noexcept {
     if (socket < 0) {
         return CURL_SOCKET_BAD;
     }
-    ++own_connections_;
-    ++usage_->open_connections;
+    if (open_sockets_.insert_or_assign(socket, inode_of(socket)).second) {
+        ++usage_->open_connections;
+    }
     return socket;
+}
+
+void curl_pool::forget_if_closed(curl_socket_t socket) noexcept {
+    if (const auto found = open_sockets_.find(socket);
+        found != open_sockets_.end() && found->second != inode_of(socket)) {
+        usage_->open_connections -= open_sockets_.erase(socket);
+    }
+}
+
+void curl_pool::set_http2(int port, bool is_http2) {
+    is_http2 ? static_cast<void>(http2_ports_.insert(port)) : static_cast<void>(http2_ports_.erase(port));
+}
+
+void curl_pool::on_unanswered(async::time_point sent_at) noexcept {
+    constexpr std::chrono::milliseconds long_silence{100};
+    seems_dead_ = seems_dead_ || (!http2_ports_.empty() && last_input_ <= sent_at &&
+                                  thread_->context().now() - sent_at >= long_silence);
 }
 
 int curl_pool::close_socket(void* self, curl_socket_t socket) noexcept {
     auto& pool = *static_cast<curl_pool*>(self);
     pool.unwatch(socket);
-    --pool.own_connections_;
-    --pool.usage_->open_connections;
+    pool.usage_->open_connections -= pool.open_sockets_.erase(socket);
     return ::close(socket);
 }
 
@@ -160,6 +187,9 @@ void curl_pool::watch::on_ready(readiness ready) {
 
 /// With TLS any event may be a handshake, which takes a millisecond.
 void curl_pool::on_event(curl_socket_t socket, int events) {
+    if ((events & CURL_CSELECT_IN) != 0) {
+        last_input_ = thread_->context().recent_now();
+    }
     if (settings_.url.is_secure() && !thread_->bulk().has_time()) {
         deferred_events_[socket] |= events;
         thread_->bulk().post(*this);

@@ -2,8 +2,10 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include <curl/curl.h>
+#include <sys/types.h>
 
 #include <sluice/async/timer.hpp>
 #include <sluice/io/detail/poller.hpp>
@@ -24,10 +26,12 @@ public:
         ~member() = default;
     };
 
-    curl_pool(dispatcher& thread, connection_settings settings, std::shared_ptr<network_usage> usage);
+    curl_pool(dispatcher& thread, connection_settings settings, bool may_multiplex,
+              std::shared_ptr<network_usage> usage);
     ~curl_pool();
 
     [[nodiscard]] const connection_settings& settings() const noexcept { return settings_; }
+    [[nodiscard]] bool may_multiplex() const noexcept { return may_multiplex_; }
     [[nodiscard]] network_usage& usage() const noexcept { return *usage_; }
 
     /// Starts the transfer. Its callbacks may be called before this returns. `max_connections` is for all the
@@ -37,9 +41,16 @@ public:
 
     /// For `CURLOPT_OPENSOCKETFUNCTION`.
     [[nodiscard]] curl_socket_t open_socket(const curl_sockaddr& address) noexcept;
+    /// libcurl 7.88 closes a socket that is still connecting without its callback.
+    void forget_if_closed(curl_socket_t socket) noexcept;
 
-    /// Whether the last answer came by HTTP/2.
-    bool speaks_http2 = false;
+    /// A connection is known by its own port.
+    void set_http2(int port, bool is_http2);
+    [[nodiscard]] bool is_http2(int port) const noexcept { return http2_ports_.contains(port); }
+
+    /// A transfer was given up. With HTTP/2 that leaves its connection open, even if nothing gets through it.
+    void on_unanswered(async::time_point sent_at) noexcept;
+    [[nodiscard]] bool seems_dead() const noexcept { return seems_dead_; }
 
 private:
     class watch final : public poll_target {
@@ -70,6 +81,7 @@ private:
 
     dispatcher* thread_;
     connection_settings settings_;
+    bool may_multiplex_;
     std::shared_ptr<network_usage> usage_;
     std::unique_ptr<poller> own_poller_;
     poller* poller_;
@@ -78,7 +90,10 @@ private:
     std::map<curl_socket_t, int> deferred_events_;
     curl_socket_t last_served_ = 0;
     std::size_t transfers_ = 0;
-    std::size_t own_connections_ = 0;
+    std::map<curl_socket_t, ino_t> open_sockets_;
+    std::set<int> http2_ports_;
+    async::time_point last_input_;
+    bool seems_dead_ = false;
     std::size_t max_connections_ = 0;
     async::time_point idle_since_;
     async::timer curl_timer_;

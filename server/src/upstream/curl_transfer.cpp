@@ -48,6 +48,12 @@ public:
             pool_->usage().on_lookup_abandoned(now());
         }
         pool_->remove(easy_.get());
+        for (const curl_socket_t socket : opened_) {
+            pool_->forget_if_closed(socket);
+        }
+        if (sent_at_ && !has_head() && !has_ended()) {
+            pool_->on_unanswered(*sent_at_);
+        }
     }
 
 private:
@@ -74,10 +80,9 @@ private:
         set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
 
         const bool may_multiplex =
-            link.version == http_version::http2 || (link.version == http_version::negotiated && is_secure);
-        set(CURLOPT_HTTP_VERSION, long{!may_multiplex ? CURL_HTTP_VERSION_1_1
-                                       : is_secure    ? CURL_HTTP_VERSION_2TLS
-                                                      : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE});
+            pool_->may_multiplex() && (is_secure || link.version == http_version::http2);
+        const long http2 = is_secure ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE;
+        set(CURLOPT_HTTP_VERSION, may_multiplex ? http2 : long{CURL_HTTP_VERSION_1_1});
         // libcurl 7.88 fails the second request on a connection that speaks HTTP/2 without TLS.
         const bool may_reuse =
             is_secure || !may_multiplex || curl_version_info(CURLVERSION_NOW)->version_num >= 0x080000;
@@ -96,14 +101,16 @@ private:
     void set_tls() const {
         const connection_settings& link = pool_->settings();
         constexpr const char* none = nullptr;
-        const bool is_own_origin = *setup().origin == link.url.origin;
+        const bool has_system_folder = curl_version_info(CURLVERSION_NOW)->capath != nullptr;
+        if (has_system_folder) {  // Reading the system's whole bundle would stall the thread.
+            set(CURLOPT_CAINFO, none);
+            set(CURLOPT_PROXY_CAINFO, none);
+        }
         if (!link.ca_path.empty()) {
             set(CURLOPT_CAINFO, link.ca_path.c_str());
             set(CURLOPT_CAPATH, none);
-        } else if (curl_version_info(CURLVERSION_NOW)->capath) {
-            set(CURLOPT_CAINFO, none);  // Reading the system's whole bundle would stall the thread.
         }
-        if (!link.certificate.empty() && is_own_origin) {
+        if (!link.certificate.empty() && setup().has_credentials) {
             set_blob(CURLOPT_SSLCERT_BLOB, link.certificate);
             set_blob(CURLOPT_SSLKEY_BLOB, link.key);
             set(CURLOPT_KEYPASSWD, "");  // Otherwise OpenSSL asks the terminal.
@@ -163,8 +170,8 @@ private:
                 return of(self).give_data({room, size});
             });
         set(
-            CURLOPT_PREREQFUNCTION, +[](void* self, char*, char*, int, int) noexcept {
-                return of(self).may_send() ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+            CURLOPT_PREREQFUNCTION, +[](void* self, char*, char*, int, int own_port) noexcept {
+                return of(self).may_send(own_port) ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
             });
         set(
             CURLOPT_RESOLVER_START_FUNCTION,
@@ -172,7 +179,7 @@ private:
         set(
             CURLOPT_OPENSOCKETFUNCTION, +[](void* self, curlsocktype, curl_sockaddr* address) noexcept {
                 of(self).is_looking_up_ = false;
-                return of(self).pool_->open_socket(*address);
+                return of(self).opened_.emplace_back(of(self).pool_->open_socket(*address));
             });
     }
 
@@ -190,19 +197,19 @@ private:
 
     /// libcurl sends any request again if a pooled connection ends without an answer. With HTTP/2 it also
     /// does for a stream that the server has refused, which is safe, and which it reports as no error.
-    bool may_send() {
-        const bool was_refused = pool_->speaks_http2 && error_[0] == '\0';
-        if (std::exchange(was_sent_, true) && !may_repeat(*setup().asked) && !was_refused) {
+    bool may_send(int own_port) {
+        const bool was_refused = pool_->is_http2(std::exchange(own_port_, own_port)) && error_[0] == '\0';
+        if (std::exchange(sent_at_, now()) && !may_repeat(*setup().asked) && !was_refused) {
             on_failure(upstream_failure::broken, "the connection ended without an answer");
             return false;
         }
-        error_[0] = '\0';
         return true;
     }
 
     bool take_line(std::string_view line) {
         constexpr std::size_t max_head_bytes = 65'536;
-        if ((head_bytes_ += line.size()) > max_head_bytes) {
+        head_bytes_ += line.size();
+        if (head_bytes_ > max_head_bytes) {
             on_failure(upstream_failure::invalid, "the answer's head has more than 64 KiB");
             return false;
         }
@@ -235,7 +242,7 @@ private:
             on_failure(upstream_failure::invalid, "the answer has the status " + std::to_string(code));
             return false;
         }
-        pool_->speaks_http2 = version == CURL_HTTP_VERSION_2_0;
+        pool_->set_http2(own_port_, version == CURL_HTTP_VERSION_2_0);
         response head{static_cast<status>(code)};
         for (const auto& [name, value] : fields) {
             add_received_field(head, name, value);
@@ -265,7 +272,7 @@ private:
 
     void on_room() override { resume(CURLPAUSE_RECV); }
 
-    void upload(std::optional<std::string> piece) override {
+    void upload(std::optional<std::string>&& piece) override {
         piece_ = std::move(piece);
         piece_sent_ = 0;
         resume(CURLPAUSE_SEND);
@@ -286,7 +293,7 @@ private:
         if (result == CURLE_OK) {
             on_end();
         } else {
-            on_failure(failure_for(result, was_sent_),
+            on_failure(failure_for(result, sent_at_.has_value()),
                        error_[0] != '\0' ? error_.data() : curl_easy_strerror(result));
         }
     }
@@ -301,20 +308,46 @@ private:
     std::size_t piece_sent_ = 0;
     int paused_ = 0;
     bool is_looking_up_ = false;
-    bool was_sent_ = false;
+    std::vector<curl_socket_t> opened_;
+    std::optional<async::time_point> sent_at_;
+    int own_port_ = 0;  // Of the connection that it was last sent on.
+};
+
+/// One thread's pools for one upstream. One that is replaced ends with its last transfer.
+class pool_pair {
+public:
+    /// With HTTP/2, libcurl goes on receiving for a stream that is not being read if the connection has
+    /// others. So streams use HTTP/1.1, or else a pool each.
+    [[nodiscard]] std::shared_ptr<curl_pool> choose(const transfer_setup& setup,
+                                                    const std::shared_ptr<network_usage>& usage) {
+        const connection_settings& wanted = setup.settings->connection;
+        const auto make = [&](bool may_multiplex) {
+            return std::make_shared<curl_pool>(*setup.thread, wanted, may_multiplex, usage);
+        };
+        if (setup.streams_answer && wanted.version == http_version::http2) {
+            return make(true);
+        }
+        const bool may_multiplex =
+            !setup.streams_answer && (wanted.version == http_version::http2 ||
+                                      (wanted.version == http_version::negotiated && wanted.url.is_secure()));
+        std::shared_ptr<curl_pool>& pool = may_multiplex ? multiplexed_ : serial_;
+        if (!pool || pool->settings() != wanted || pool->seems_dead()) {
+            pool = make(may_multiplex);
+        }
+        return pool;
+    }
+
+private:
+    std::shared_ptr<curl_pool> multiplexed_;
+    std::shared_ptr<curl_pool> serial_;
 };
 
 }  // namespace
 
 std::unique_ptr<transfer> start_network_transfer(const transfer_setup& setup,
                                                  const std::shared_ptr<network_usage>& usage) {
-    std::shared_ptr<void>& kept = setup.thread->kept_for(usage.get());
-    auto pool = std::static_pointer_cast<curl_pool>(kept);
-    if (!pool ||
-        pool->settings() != setup.settings->connection) {  // The old one ends with its last transfer.
-        kept = pool = std::make_shared<curl_pool>(*setup.thread, setup.settings->connection, usage);
-    }
-    return std::make_unique<curl_transfer>(setup, std::move(pool));
+    auto& pools = setup.thread->kept_for<pool_pair>(usage.get());
+    return std::make_unique<curl_transfer>(setup, pools.choose(setup, usage));
 }
 
 }  // namespace sluice::detail

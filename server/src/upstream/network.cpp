@@ -2,21 +2,22 @@
 
 namespace sluice::detail {
 
+namespace {
+
+constexpr std::chrono::seconds usual_resolver_timeout{10};
+constexpr std::chrono::milliseconds time_per_abandoned_lookup{150};
+
+}  // namespace
+
 void network_usage::on_lookup_abandoned(async::time_point now) {
     const std::scoped_lock lock{mutex_};
-    if (abandoned_lookups_++ == 0) {
-        counted_since_ = now;
-    }
+    lookups_paid_at_ =
+        std::clamp(lookups_paid_at_, now, now + usual_resolver_timeout) + time_per_abandoned_lookup;
 }
 
 bool network_usage::may_look_up(async::time_point now) {
-    constexpr std::chrono::seconds usual_resolver_timeout{10};
-    constexpr std::size_t max_abandoned = 64;
     const std::scoped_lock lock{mutex_};
-    if (now - counted_since_ > usual_resolver_timeout) {
-        abandoned_lookups_ = 0;
-    }
-    return abandoned_lookups_ < max_abandoned;
+    return lookups_paid_at_ < now + usual_resolver_timeout;
 }
 
 #ifndef SLUICE_WITH_LIBCURL

@@ -28,8 +28,7 @@ public:
 
 private:
     std::mutex mutex_;
-    async::time_point counted_since_;
-    std::size_t abandoned_lookups_ = 0;
+    async::time_point lookups_paid_at_;  // A leaky bucket, which is empty from then on.
 };
 
 /// Starts a transfer over the thread's pooled connections.

@@ -33,7 +33,7 @@ protected:
 private:
     virtual void deliver() = 0;
 
-    void upload(std::optional<std::string> piece) override {
+    void upload(std::optional<std::string>&& piece) override {
         body_ += piece.value_or("");
         piece ? want_piece() : deliver();
     }
@@ -135,11 +135,8 @@ stand_in function_stand_in(async::unique_function<response(const outgoing_reques
 
 stand_in app_stand_in(std::shared_ptr<const service> other) {
     return [other = std::move(other)](const transfer_setup& setup) {
-        std::shared_ptr<void>& kept = setup.thread->kept_for(other.get());
-        if (!kept) {
-            kept = std::make_shared<guest_dispatcher>(*setup.thread, other);
-        }
-        return start_local<app_transfer>(setup, *static_cast<guest_dispatcher*>(kept.get()));
+        auto& guest = setup.thread->kept_for<guest_dispatcher>(other.get(), *setup.thread, other);
+        return start_local<app_transfer>(setup, guest);
     };
 }
 

@@ -21,6 +21,8 @@ struct transfer_setup {
     const outgoing_request* asked;
     /// The upstream's own, unless a redirect has led elsewhere.
     const std::string* origin;
+    /// False once one has, even if another has led back.
+    bool has_credentials;
     /// In place of those of `asked`.
     const text_pairs* fields;
     async::duration time_left;
@@ -64,7 +66,7 @@ protected:
 private:
     virtual void on_room() {}
     /// The next piece of a streamed request body, or nothing at its end.
-    virtual void upload(std::optional<std::string> /*piece*/) {}
+    virtual void upload(std::optional<std::string>&& /*piece*/) {}
 
     task<> wait_for_change();
     bool check_size();

@@ -50,16 +50,16 @@ std::string read_pem_file(const options& section, std::string_view key, std::str
 
 connection_settings read_connection(const options& section, std::string_view key, const std::string& url) {
     const options tls = section.section("tls");
-    const std::string version = section.choose("http_version", "auto", {"auto", "1.1", "2"});
-    connection_settings read{.url = read_base_url(section, key, url),
-                             .version = version == "auto"  ? http_version::negotiated
-                                        : version == "1.1" ? http_version::http1
-                                                           : http_version::http2,
-                             .proxy = section.secret("proxy", std::string{}),
-                             .ca_path = tls.path("ca", ""),
-                             .ca = read_pem_file(tls, "ca", "", "CERTIFICATE"),
-                             .certificate = read_pem_file(tls, "certificate", "", "CERTIFICATE"),
-                             .key = read_pem_file(tls, "key", tls.path("certificate", ""), "PRIVATE KEY")};
+    const std::vector<std::string> versions{"auto", "1.1", "2"};  // In the order of `http_version`.
+    const std::string version = section.choose("http_version", "auto", versions);
+    connection_settings read{
+        .url = read_base_url(section, key, url),
+        .version = static_cast<http_version>(std::ranges::find(versions, version) - versions.begin()),
+        .proxy = section.secret("proxy", std::string{}),
+        .ca_path = tls.path("ca", ""),
+        .ca = read_pem_file(tls, "ca", "", "CERTIFICATE"),
+        .certificate = read_pem_file(tls, "certificate", "", "CERTIFICATE"),
+        .key = read_pem_file(tls, "key", tls.path("certificate", ""), "PRIVATE KEY")};
     if (read.certificate.empty() && !read.key.empty()) {
         tls.reject("key", "it needs a certificate beside it");
     }

@@ -9,6 +9,7 @@
 
 #include "upstream/call_thread.hpp"
 #include "upstream/network.hpp"
+#include "upstream/stream_shares.hpp"
 #include "upstream/upstream_health.hpp"
 #include "upstream/upstream_meter.hpp"
 
@@ -36,6 +37,7 @@ public:
     const std::string name;
     call_thread& own_thread;
     slot_pool slots;
+    stream_shares streams;
     upstream_health health;
     const upstream_meter meter;
     /// The attempts whose callers hold a worker while they wait.

@@ -29,7 +29,12 @@ inline constexpr std::size_t values_before_body<First, Second, Rest...> =
     1 + values_before_body<Second, Rest...>;
 
 template <class... Arguments>
-using pattern_before_body = target_pattern<values_before_body<Arguments...>>;
+struct body_pattern {
+    using type = target_pattern<values_before_body<Arguments...>>;
+};
+
+template <class... Arguments>
+using pattern_before_body = typename body_pattern<Arguments...>::type;
 
 }  // namespace detail
 

@@ -30,7 +30,7 @@ public:
         std::unique_ptr<claim, release> held_;
     };
 
-    slot_pool(const std::string& name, async::logger log);
+    slot_pool(const std::string& name, const async::logger& log);
     ~slot_pool();
 
     void configure(std::size_t slots, std::size_t max_queue);
