@@ -89,6 +89,10 @@ private:
         set(CURLOPT_FRESH_CONNECT, long{!may_reuse});
         set(CURLOPT_FORBID_REUSE, long{!may_reuse});
         set(CURLOPT_PIPEWAIT, long{may_multiplex && may_reuse});
+        if (may_multiplex) {  // It can also lose the end of an answer if one read of frames overfills this
+                              // buffer.
+            set(CURLOPT_BUFFERSIZE, 65'536L);
+        }
         set(CURLOPT_MAXAGE_CONN, static_cast<long>(max_connection_idleness.count()));
         set(CURLOPT_TCP_KEEPALIVE, 1L);
         // The call has its own timer. This tells libcurl how much time to give each of a name's addresses.
