@@ -73,6 +73,11 @@ void curl_pool::add(CURL* transfer, std::size_t max_connections) {
     const std::size_t elsewhere = usage_->open_connections - open_sockets_.size();
     const std::size_t allowed = max_connections - std::min(elsewhere, max_connections - 1);
     curl_multi_setopt(multi_, CURLMOPT_MAXCONNECTS, static_cast<long>(allowed));
+    // When an HTTP/2 connection is full or retires, libcurl would make a new one for each waiting transfer.
+    const bool shares_connections = last_was_http2_ && (settings_.url.is_secure() || reuses_plain_http2());
+    const std::size_t enough = std::max<std::size_t>(8, max_connections / 32);
+    curl_multi_setopt(multi_, CURLMOPT_MAX_HOST_CONNECTIONS,
+                      static_cast<long>(shares_connections ? enough : 0));
 
     curl_easy_setopt(transfer, CURLOPT_CLOSESOCKETFUNCTION, close_socket);
     curl_easy_setopt(transfer, CURLOPT_CLOSESOCKETDATA, this);
@@ -123,12 +128,13 @@ void curl_pool::forget_if_closed(curl_socket_t socket) noexcept {
 }
 
 void curl_pool::set_http2(int port, bool is_http2) {
+    last_was_http2_ = is_http2;
     is_http2 ? static_cast<void>(http2_ports_.insert(port)) : static_cast<void>(http2_ports_.erase(port));
 }
 
 void curl_pool::on_unanswered(async::time_point sent_at) noexcept {
     constexpr std::chrono::milliseconds long_silence{100};
-    seems_dead_ = seems_dead_ || (!http2_ports_.empty() && last_input_ <= sent_at &&
+    seems_dead_ = seems_dead_ || (last_was_http2_ && last_input_ <= sent_at &&
                                   thread_->context().now() - sent_at >= long_silence);
 }
 

@@ -93,12 +93,19 @@ private:
     std::map<curl_socket_t, ino_t> open_sockets_;
     std::set<int> http2_ports_;
     async::time_point last_input_;
+    bool last_was_http2_ = false;
     bool seems_dead_ = false;
     std::size_t max_connections_ = 0;
     async::time_point idle_since_;
     async::timer curl_timer_;
     async::timer idle_timer_;
 };
+
+/// libcurl 7.88 fails the second request on a connection that speaks HTTP/2 without TLS.
+[[nodiscard]] inline bool reuses_plain_http2() noexcept {
+    static const bool is_fixed = curl_version_info(CURLVERSION_NOW)->version_num >= 0x080100;
+    return is_fixed;
+}
 
 /// How long a connection is kept without a call. Many balancers drop one silently after a minute.
 inline constexpr std::chrono::seconds max_connection_idleness{50};

@@ -83,14 +83,12 @@ private:
             pool_->may_multiplex() && (is_secure || link.version == http_version::http2);
         const long http2 = is_secure ? CURL_HTTP_VERSION_2TLS : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE;
         set(CURLOPT_HTTP_VERSION, may_multiplex ? http2 : long{CURL_HTTP_VERSION_1_1});
-        // libcurl 7.88 fails the second request on a connection that speaks HTTP/2 without TLS.
-        const bool may_reuse =
-            is_secure || !may_multiplex || curl_version_info(CURLVERSION_NOW)->version_num >= 0x080000;
+        const bool may_reuse = is_secure || !may_multiplex || reuses_plain_http2();
         set(CURLOPT_FRESH_CONNECT, long{!may_reuse});
         set(CURLOPT_FORBID_REUSE, long{!may_reuse});
         set(CURLOPT_PIPEWAIT, long{may_multiplex && may_reuse});
-        if (may_multiplex) {  // It can also lose the end of an answer if one read of frames overfills this
-                              // buffer.
+        if (may_multiplex) {  // libcurl 7.88 can lose the end of an answer if one read of frames overfills
+                              // this buffer.
             set(CURLOPT_BUFFERSIZE, 65'536L);
         }
         set(CURLOPT_MAXAGE_CONN, static_cast<long>(max_connection_idleness.count()));
