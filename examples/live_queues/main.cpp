@@ -1,4 +1,4 @@
-// A page that shows the executors' queues as they fill and drain, fed by a WebSocket.
+// A WebSocket in both directions: the page asks for jobs, and every open page sees the queue fill and drain.
 
 #include <iostream>
 #include <thread>
@@ -10,16 +10,15 @@ namespace {
 using namespace std::chrono_literals;
 
 struct queue_view {
-    std::string executor;
     std::size_t waiting = 0;
     std::size_t running = 0;
 };
-BOOST_DESCRIBE_STRUCT(queue_view, (), (executor, waiting, running))
+BOOST_DESCRIBE_STRUCT(queue_view, (), (waiting, running))
 
-sluice::task<> run_jobs(sluice::executor& executor, std::size_t count) {
+sluice::task<> run_jobs(sluice::executor& workers, std::size_t count) {
     std::vector<sluice::task<>> jobs;
     while (jobs.size() < count) {
-        jobs.push_back(executor.run([] { std::this_thread::sleep_for(200ms); }));
+        jobs.push_back(workers.run([] { std::this_thread::sleep_for(200ms); }));
     }
     return sluice::when_all(std::move(jobs));
 }
@@ -29,31 +28,28 @@ sluice::task<> run_jobs(sluice::executor& executor, std::size_t count) {
 int main(int argc, char** argv) {
     sluice::topic<std::string> views;
     sluice::app app{sluice::settings::from_command_line(argc, argv)};
+    sluice::executor& workers = app.executor();
 
-    const std::array executors{&app.executor("default"), &app.executor("reports")};
-    for (sluice::executor* each : executors) {
-        app.post("/work/" + each->name(), [each] { return run_jobs(*each, 20); });
-    }
+    // On an executor of its own, the view never queues behind what it shows. It is also the page's heartbeat.
+    app.every(100ms, "monitor",
+              [&] { views.publish(sluice::to_json(queue_view{workers.waiting(), workers.running()})); });
 
-    // On an executor of its own, the view never queues behind what it shows.
-    app.every(50ms, "monitor", [&views, executors] {
-        std::vector<queue_view> queues;
-        queues.reserve(executors.size());
-        for (const sluice::executor* each : executors) {
-            queues.push_back(
-                {.executor = each->name(), .waiting = each->waiting(), .running = each->running()});
-        }
-        views.publish(sluice::to_json(queues));
-    });
-
-    app.get("/queues", [&views] {
-        return sluice::websocket([&views](sluice::websocket_session ws) -> sluice::task<> {
+    app.get("/queue", [&] {
+        return sluice::websocket([&](sluice::websocket_session ws) -> sluice::task<> {
             ws.forward(views.subscribe());
-            co_await ws.receive();  // The page says nothing, so this ends when it leaves.
+            for (;;) {
+                const std::optional<sluice::websocket_message> request = co_await ws.receive();
+                if (!request) {
+                    co_return;
+                }
+                co_await run_jobs(workers, 20);
+            }
         });
     });
 
     app.get("/{path...}", sluice::static_files(app.settings().path("live_queues.pages", "public")));
-    app.on_start([&app] { std::cout << "Open " << app.url() << " and press a button.\n" << std::flush; });
+    app.on_start([&app] {
+        std::cout << "Open " << app.url() << " in two windows, and press the button.\n" << std::flush;
+    });
     return app.run();
 }

@@ -6,11 +6,10 @@ import tempfile
 import unittest
 
 from selenium.webdriver.common.by import By
-from selenium.webdriver.support.wait import WebDriverWait
 from websockets.client import connect
 from websockets.exceptions import ConnectionClosed
 
-from programs import PATIENCE, ROOT, chromium, has_parts, serving, tls_flags
+from programs import ROOT, chromium, has_parts, paused, running, same_port, save_screenshots, serving, tls_flags, wait_for_text
 
 
 def echo_url(url: str) -> str:
@@ -51,18 +50,23 @@ class Echo(unittest.IsolatedAsyncioTestCase):
 
 
 class LiveQueuesPage(unittest.TestCase):
-    def test_shows_a_queue_filling_and_the_server_stopping(self) -> None:
+    def test_shows_the_queue_and_recovers_from_a_pause_and_a_restart(self) -> None:
         browser = self.enterContext(chromium())
+        program = ("sluice-example-live_queues", "--config", f"{ROOT}/examples/live_queues/sluice.toml")
 
-        def wait_for_text(selector: str, text: str) -> None:
-            WebDriverWait(browser, PATIENCE, poll_frequency=0.1).until(
-                lambda _: text in browser.find_element(By.CSS_SELECTOR, selector).text, f"no {text!r}"
-            )
+        def expect_gone() -> None:
+            wait_for_text(browser, "#state", "Reconnecting")
+            self.assertEqual(browser.find_element(By.TAG_NAME, "output").text, "")
 
-        with serving("sluice-example-live_queues", "--config", f"{ROOT}/examples/live_queues/sluice.toml") as url:
+        with running(*program) as (url, process):
             browser.get(url)
-            wait_for_text("#reports output", "0 waiting, 0 running")
-            browser.find_element(By.CSS_SELECTOR, "#reports button").click()
-            wait_for_text("#reports output", "1 running")
-            browser.save_screenshot("live_queues.png")
-        wait_for_text("#state", "Closed with 1001")
+            wait_for_text(browser, "output", "0 waiting, 0 running")
+            with paused(process):
+                expect_gone()
+            wait_for_text(browser, "#state", "Connected")
+        expect_gone()
+        with serving(*program, *same_port(url)):
+            wait_for_text(browser, "output", "0 waiting, 0 running")
+            browser.find_element(By.TAG_NAME, "button").click()
+            wait_for_text(browser, "output", "2 running")
+            save_screenshots(browser, "live_queues")
