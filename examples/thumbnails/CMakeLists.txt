@@ -6,7 +6,7 @@ if(NOT STB_LIBRARY OR NOT SODIUM_LIBRARY)
 endif()
 
 # All but main() is a library, so that tests can use it too.
-add_library(thumbnails STATIC accounts.cpp picture.cpp service.cpp)
+add_library(thumbnails STATIC accounts.cpp exif.cpp picture.cpp service.cpp)
 target_include_directories(thumbnails PUBLIC .)
 target_link_libraries(thumbnails PUBLIC sluice::server PRIVATE ${STB_LIBRARY} ${SODIUM_LIBRARY})
 

@@ -14,6 +14,7 @@ int main(int argc, char** argv) {
                   << "  curl -c /tmp/cookies " << app.url() << "/login -d user=demo -d password=demo\n"
                   << "  curl -b /tmp/cookies " << app.url()
                   << "/api/thumbnails -F picture=@photo.jpg -o small.png\n"
+                  << "  curl -b /tmp/cookies " << app.url() << "/api/progress\n"
                   << "  curl " << app.url() << "/ping\n"
                   << std::flush;
     });

@@ -79,10 +79,10 @@ void add_routes(app& app) {
 
     routes api = app.group("/api", members_only(users));
     api.get("/me", {.summary = "Who is logged in"}, [](attached<member> who) { return *who; });
-    api.get("/progress", {.summary = "The counts of your pictures, as server-sent events"},
+    api.get("/progress", {.summary = "The counts of all your pictures, as server-sent events"},
             [board](attached<member> who) { return event_stream(board->of(who->name).follow()); });
     api.group("/thumbnails", reporting_to(board))
-        .post("", {.executor = "images", .deadline = 20s, .max_body = 20_MiB, .summary = "Shrink a picture"},
+        .post("", {.executor = "images", .deadline = 20s, .max_body = 64_MiB, .summary = "Shrink a picture"},
               make_thumbnail);
 
     app.serve_openapi({.title = "Thumbnails", .version = "1"});

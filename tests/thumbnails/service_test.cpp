@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include "exif.hpp"
+
 namespace thumbnails {
 namespace {
 
@@ -59,10 +61,21 @@ TEST_CASE_FIXTURE(visit, "a picture is shrunk in proportion, and the progress co
     CHECK(size_of_png(shrink("", grey_picture(30, 20)).body()) == std::pair{30, 20});
     CHECK(shrink("?size=big", grey_picture(4, 4)).code() == status::bad_request);
     CHECK(shrink("", "no picture").code() == status::unsupported_media_type);
-    CHECK(shrink("", grey_picture(10'000, 10'000, false)).code() == status::content_too_large);
+    CHECK(shrink("", grey_picture(11'000, 11'000, false)).code() == status::content_too_large);
     CHECK(
         client.send({.target = "/api/progress", .headers = {{"Cookie", cookie}}, .most_pieces = 1}).body() ==
         "id: 12\ndata: {\"begun\":6,\"done\":3,\"failed\":3}\n\n");
+}
+
+TEST_CASE("Exif data that is cut short anywhere asks for no turn") {
+    using namespace std::string_view_literals;
+    constexpr std::string_view file =
+        "\xFF\xD8\xFF\xE0\0\4ab\xFF\xE1\0\x1C"
+        "Exif\0\0MM\0*\0\0\0\x08\0\1\1\x12\0\3\0\0\0\1\0\6"sv;
+    CHECK(orientation_of(file).transposes);
+    for (std::size_t size = 0; size < file.size(); ++size) {
+        CHECK_FALSE(orientation_of(file.substr(0, size)).transposes);
+    }
 }
 
 }  // namespace
