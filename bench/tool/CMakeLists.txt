@@ -2,13 +2,17 @@ find_package(CLI11 CONFIG REQUIRED)
 
 # All but the command line is a library, so that tests can use it too.
 add_library(sluice_bench STATIC)
-sluice_add_sources(sluice_bench compare load text)
+sluice_add_sources(sluice_bench compare load logs text)
 target_include_directories(sluice_bench PUBLIC .)
 target_link_libraries(sluice_bench PUBLIC sluice::server fmt::fmt)
 sluice_use_llhttp(sluice_bench)
 if(SLUICE_WITH_OPENSSL)
     target_link_libraries(sluice_bench PRIVATE sluice::with_openssl)
     target_compile_definitions(sluice_bench PRIVATE SLUICE_WITH_OPENSSL)
+endif()
+if(SLUICE_WITH_NGHTTP2)
+    target_link_libraries(sluice_bench PRIVATE sluice::with_nghttp2)
+    target_compile_definitions(sluice_bench PRIVATE SLUICE_WITH_NGHTTP2)
 endif()
 
 add_executable(sluice-bench command_line.cpp main.cpp)

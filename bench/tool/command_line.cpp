@@ -1,5 +1,7 @@
 #include "command_line.hpp"
 
+#include <fstream>
+#include <iostream>
 #include <set>
 
 #include <CLI/App.hpp>
@@ -9,6 +11,8 @@
 #include <sluice/server/settings.hpp>
 #include <sluice/settings/detail/option_store.hpp>
 #include <sluice/threadpool/cpus.hpp>
+
+#include "logs/scenario_from_log.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -37,6 +41,8 @@ public:
         add(to, "--arrivals", "KIND", "even or poisson [even; compare: poisson]");
         add(to, "--seed", "N", "For the arrivals [1]");
         add(to, "--max-connections", "N", "[10000]");
+        to.add_flag_callback(
+            "--http2", [this] { give("http2", true, "--http2"); }, "Speak HTTP/2, with or without TLS");
     }
 
     void give(const std::string& key, detail::option_value value, const std::string& flag) {
@@ -71,6 +77,7 @@ void add_run_flags(CLI::App& run, scenario_flags& flags) {
         ->allow_extra_args(false);
     flags.add(run, "--body", "TEXT", "");
     flags.add(run, "--body-file", "FILE", "");
+    flags.add(run, "--body-folder", "FOLDER", "Its files are sent in turn");
     run.add_flag_callback(
         "-k,--insecure", [&flags] { flags.give("insecure", true, "--insecure"); }, "Accept any certificate");
     for (const std::string name : {"p50", "p90", "p99"}) {
@@ -96,8 +103,22 @@ void add_compare_flags(CLI::App& compare, comparison_request& asked) {
         ->allow_extra_args(false)
         ->capture_default_str()
         ->check(CLI::Range(1, 4096));
+    compare.add_option("--vary", asked.varied, "Any other setting, with its values. Repeatable")
+        ->type_name("KEY=A,B")
+        ->allow_extra_args(false)
+        ->check([](const std::string& text) {
+            const std::size_t equals = text.find('=');
+            return equals == 0 || equals + 1 == 0 || equals + 1 == text.size() ? "expected KEY=VALUE,VALUE"
+                                                                               : "";
+        });
     compare.add_option("--repeats", asked.repeats)->capture_default_str()->check(CLI::Range(1, 100));
     compare.add_option("--report", asked.report, "The HTML file to write")->capture_default_str();
+}
+
+int print_scenario(const std::string& log, const std::string& bodies) {
+    std::ifstream file{log};
+    std::cout << scenario_from_log(log == "-" ? std::cin : file, bodies);
+    return 0;
 }
 
 }  // namespace
@@ -113,10 +134,19 @@ std::variant<invocation, int> read_command_line(int argc, const char* const* arg
         "sluice-bench"};
     parser.require_subcommand(1);
     CLI::App& run = *parser.add_subcommand("run", "Load a server that is running");
-    CLI::App& compare =
-        *parser.add_subcommand("compare", "Start a sluice program with each backend, and recommend one");
+    CLI::App& compare = *parser.add_subcommand(
+        "compare", "Start a sluice program with each backend or setting, and recommend one");
     run.add_option("source", source, "A URL, or a scenario's .toml file")->required();
     compare.add_option("scenario", source, "A scenario's .toml file")->required()->check(CLI::ExistingFile);
+    CLI::App& from_log = *parser.add_subcommand("scenario", "Print a scenario with the mix of an access log");
+    std::string bodies;
+    from_log.add_option("log", source, "The file, or - for standard input")
+        ->required()
+        ->check(CLI::ExistingFile | CLI::IsMember({"-"}));
+    from_log.add_option("--bodies", bodies, "A folder that has a folder of bodies for each route")
+        ->check(CLI::ExistingDirectory);
+    run.add_option("--baseline", asked.baseline, "Exit with 1 on a regression from this result of --json")
+        ->check(CLI::ExistingFile);
     add_run_flags(run, flags);
     add_compare_flags(compare, comparison);
     for (CLI::App* const each : {&run, &compare}) {
@@ -129,7 +159,16 @@ std::variant<invocation, int> read_command_line(int argc, const char* const* arg
         return parser.exit(error) == 0 ? 0 : 2;
     }
 
+    if (from_log.parsed()) {
+        return print_scenario(source, bodies);
+    }
     if (compare.parsed()) {
+        if (!comparison.varied.empty() && compare.count("--backends") == 0) {
+            comparison.backends = {""};
+        }
+        if (!comparison.varied.empty() && compare.count("--threads") == 0) {
+            comparison.threads = {0};
+        }
         asked.compare = std::move(comparison);
         asked.plan = scenario::read(
             flags.read(source, {{"duration", "3s"}, {"warmup", "500ms"}, {"arrivals", "poisson"}}), false);

@@ -8,11 +8,13 @@
 #include <unistd.h>
 
 #include <sluice/server/json.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "command_line.hpp"
 #include "compare/experiment.hpp"
 #include "compare/report.hpp"
 #include "compare/verdict.hpp"
+#include "load/baseline.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -44,12 +46,42 @@ std::size_t affordable_connections() {
 }
 
 bool run(const invocation& asked) {
+    const std::optional<run_summary> baseline =
+        asked.baseline.empty() ? std::nullopt : std::optional{read_baseline(asked.baseline, asked.plan)};
     const measurement measured = generate(
         asked.plan, [](double share) { return show_progress("Ctrl-C gives the results so far", share); });
-    const run_summary summary = summarise(asked.plan, measured);
+    run_summary summary = summarise(asked.plan, measured);
+    if (baseline) {
+        compare_with_baseline(summary, *baseline);
+    }
     clear_progress();
     fmt::print("{}", asked.json ? to_json(summary) + "\n" : to_text(asked.plan, summary));
-    return summary.broken_thresholds.empty() && (summary.latency_ms || summary.refusal_latency_ms);
+    return summary.broken_thresholds.empty() && summary.regressions.empty() &&
+           (summary.latency_ms || summary.refusal_latency_ms);
+}
+
+/// Every combination.
+std::vector<candidate> candidates_for(const comparison_request& wanted) {
+    std::vector<candidate> all;
+    for (const std::string& backend : wanted.backends) {
+        for (const std::size_t threads : backend == "inline" ? std::vector<std::size_t>{1} : wanted.threads) {
+            all.push_back({.backend = backend, .threads = threads});
+        }
+    }
+    for (std::string_view values : wanted.varied) {
+        const std::string_view key = detail::trim(detail::cut(values, '='));
+        if (key == "executors." + wanted.executor + ".backend" ||
+            key == "executors." + wanted.executor + ".threads") {
+            throw config_error{fmt::format("--vary: for {}, use --backends or --threads", key)};
+        }
+        for (const candidate& base : std::exchange(all, {})) {
+            for (std::string_view rest = values; !rest.empty();) {
+                all.emplace_back(base).settings.push_back(
+                    fmt::format("{}={}", key, detail::trim(detail::cut(rest, ','))));
+            }
+        }
+    }
+    return all;
 }
 
 bool compare(invocation& asked) {
@@ -58,12 +90,8 @@ bool compare(invocation& asked) {
     if (::access(report.parent_path().c_str(), W_OK) != 0 || std::filesystem::is_directory(report)) {
         throw config_error{fmt::format("--report: cannot write {}", wanted.report)};
     }
-    comparison result{.command = wanted.command, .executor = wanted.executor};
-    for (const std::string& backend : wanted.backends) {
-        for (const std::size_t threads : backend == "inline" ? std::vector<std::size_t>{1} : wanted.threads) {
-            result.candidates.push_back({.backend = backend, .threads = threads});
-        }
-    }
+    comparison result{
+        .command = wanted.command, .executor = wanted.executor, .candidates = candidates_for(wanted)};
     const seconds sweeping = (asked.plan.warmup + asked.plan.duration) * load_shares.size() *
                              result.candidates.size() * wanted.repeats;
     fmt::print(stderr, "Comparing {} candidates takes about {} min.\n", result.candidates.size(),

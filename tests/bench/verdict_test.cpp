@@ -19,6 +19,7 @@ candidate with_repeats(std::string backend, std::size_t threads, std::initialize
     for (const outcome& each : repeats) {
         const trial got{.heavy = {.requests = 100,
                                   .failed = each.failed,
+                                  .offered_rate = 73,
                                   .achieved_rate = each.goodput,
                                   .goodput = each.goodput + 50,
                                   .latency_ms = percentiles{.p99 = each.p99}},
@@ -58,6 +59,48 @@ TEST_CASE("among ties, a higher safe load comes before fewer threads") {
     candidate roomy = with_repeats("roomy", 4, {{100, 20}, {100, 20}});
     roomy.capacity = 100;
     CHECK(judged({with_repeats("lean", 1, {{100, 20}, {100, 20}}), roomy}).advice.choice == 1);
+}
+
+TEST_CASE("a reason names the candidate that did the ruling out, with that one's figure") {
+    const comparison result = judged({with_repeats("lean", 1, {{90, 20}, {150, 20}}),
+                                      with_repeats("strong", 2, {{140, 20}, {142, 20}}),
+                                      with_repeats("weak", 1, {{100, 20}, {102, 20}})});
+    CHECK(result.advice.choice == 0);
+    CHECK(result.advice.reasons.at(1) ==
+          "By peak goodput, strong, 2 threads (141/s) beats weak, 1 thread (101/s).");
+}
+
+TEST_CASE("a tie is called one, and keeps the present backend and settings") {
+    comparison result =
+        judged({with_repeats("host", 1, {{100, 20}}), with_repeats("priority", 1, {{100, 20}}),
+                with_repeats("priority", 1, {{100, 20}})});
+    CHECK(result.advice.reasons.back().starts_with("It ties with priority"));
+    CHECK(result.advice.reasons.back().ends_with("because it was listed first."));
+
+    result.present_backend = "priority";
+    result.candidates[1].changed_settings = 1;
+    result.candidates[2].settings = {"executors.default.deadline_ms=50", "model.kind=a.b"};
+    give_verdict(result);
+    CHECK(result.advice.reasons.back().ends_with(
+        "keeps the present backend, and then changes the fewest settings."));
+    CHECK(result.advice.toml ==
+          "[executors.default]\nbackend = \"priority\"\nthreads = 1\ndeadline_ms = 50\n\n[model]\nkind = "
+          "\"a.b\"\n");
+}
+
+TEST_CASE("a service does not lose its priorities, however quick the backend") {
+    comparison result =
+        judged({with_repeats("host", 1, {{200, 20}}), with_repeats("priority", 1, {{100, 20}})});
+    result.candidates[0].ignores_priorities = true;
+    result.honours_priorities_now = true;
+    give_verdict(result);
+    CHECK(result.advice.choice == 1);
+}
+
+TEST_CASE("the safe load is the rate that was sent") {
+    candidate only = with_repeats("only", 1, {{100, 20}});
+    only.capacity = 100;
+    CHECK(judged({only}).advice.reasons.front().starts_with("It takes 73 heavy"));
 }
 
 TEST_CASE("the report keeps the user's text as text, and leaves headers out") {

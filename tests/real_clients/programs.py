@@ -14,6 +14,7 @@ from selenium.webdriver.support.wait import WebDriverWait
 
 ROOT = Path(__file__).resolve().parents[2]
 PATIENCE = 60
+PHONE = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True}
 
 
 @contextmanager
@@ -64,8 +65,7 @@ def evaluate(browser: webdriver.Chrome, script: str, *arguments: object) -> Any:
 def save_screenshots(browser: webdriver.Chrome, name: str) -> None:
     """On a desktop, and on a phone in dark mode, where the page must not scroll sideways."""
     browser.save_screenshot(f"{name}.png")
-    phone = {"width": 390, "height": 800, "deviceScaleFactor": 1, "mobile": True}
-    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", phone)
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
     browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": [{"name": "prefers-color-scheme", "value": "dark"}]})
     browser.save_screenshot(f"{name}-phone.png")
     assert evaluate(browser, "return document.documentElement.scrollWidth") <= 390

@@ -11,7 +11,7 @@ import threading
 import unittest
 from pathlib import Path
 
-from programs import PATIENCE, has_parts, serving, tls_flags
+from programs import PATIENCE, PHONE, chromium, evaluate, has_parts, save_screenshots, serving, tls_flags
 
 BENCH = f"{os.environ['SLUICE_PROGRAMS']}/sluice-bench"
 REFERENCE = f"{os.environ['SLUICE_PROGRAMS']}/sluice-reference"
@@ -26,6 +26,13 @@ rate = 400
 path = "/plaintext"
 rate = 200
 light = true
+"""
+CLIENTS = """
+headers = ["Key: usual"]
+routes.many.paths = ["/a", "/b"]
+routes.one.path = "/c"
+clients.big = { address = "127.0.0.2", headers = ["Key: own"], routes = ["many"], scale = 2 }
+clients.small = { routes = ["one"] }
 """
 
 
@@ -68,6 +75,48 @@ class Run(unittest.TestCase):
         self.assertEqual(distrusted.returncode, 1)
         self.assertIn("self-signed certificate", distrusted.stdout)
 
+    @unittest.skipUnless(has_parts("OPENSSL", "NGHTTP2"), "built without TLS or HTTP/2")
+    def test_http2_shares_a_connection_and_resets_what_times_out(self) -> None:
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        Path(folder, "body").write_bytes(bytes(500_000))
+        for flags in ([], tls_flags(folder)):
+            with serving("sluice-reference", *flags) as url:
+                echoed = json.loads(bench("run", url + "/echo", *BRIEFLY, "--http2", "-k", "--body-file", f"{folder}/body").stdout)
+                self.assertEqual((echoed["outcomes"], echoed["connections"]), ({"200": 20}, 1))
+                slow = json.loads(bench("run", url + "/async/sleep?ms=9000", *BRIEFLY, "--http2", "-k", "--timeout", "1s").stdout)
+                self.assertEqual((slow["failed"], slow["connections"]), (20, 1))
+
+    def test_clients_have_their_own_addresses_and_fields_and_are_reported_apart(self) -> None:
+        seen: list[tuple[str, str, str]] = []
+
+        class Handler(http.server.BaseHTTPRequestHandler):
+            def do_GET(self) -> None:
+                seen.append((self.client_address[0], self.headers["Key"], self.path))
+                self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+
+        server = self.enterContext(http.server.HTTPServer(("127.0.0.1", 0), Handler))
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        self.addCleanup(server.shutdown)
+        scenario = Path(self.enterContext(tempfile.TemporaryDirectory()), "clients.toml")
+        scenario.write_text(CLIENTS)
+        result = json.loads(bench("run", str(scenario), "--url", f"127.0.0.1:{server.server_port}", *BRIEFLY).stdout)
+        self.assertEqual({name: own["requests"] for name, own in result["clients"].items()}, {"big": 40, "small": 20})
+        self.assertEqual(set(seen), {("127.0.0.2", "own", "/a"), ("127.0.0.2", "own", "/b"), ("127.0.0.1", "usual", "/c")})
+
+    def test_a_regression_from_a_saved_result_fails_the_run(self) -> None:
+        url = self.enterContext(serving("sluice-reference"))
+        folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
+
+        def run(status: int, *flags: str) -> subprocess.CompletedProcess[str]:
+            (folder / "run.toml").write_text(f'url = "{url}"\n[routes.one]\npath = "/status/{status}"\n')
+            return bench("run", str(folder / "run.toml"), *BRIEFLY, "--target", "1m", *flags)
+
+        (folder / "good.json").write_text(run(200).stdout)
+        (folder / "bad.json").write_text(run(500).stdout)
+        self.assertEqual(run(200, "--baseline", str(folder / "bad.json")).returncode, 0)
+        worse = run(500, "--baseline", str(folder / "good.json"))
+        self.assertEqual((worse.returncode, len(json.loads(worse.stdout)["regressions"])), (1, 1))
+
     def test_a_terminal_shows_progress_and_ctrl_c_gives_the_results_so_far(self) -> None:
         url = self.enterContext(serving("sluice-reference"))
         screen, terminal = (self.enterContext(open(each, "rb", buffering=0)) for each in pty.openpty())
@@ -104,6 +153,25 @@ class Compare(unittest.TestCase):
         report = (self.folder / "report.html").read_text()
         self.assertEqual(report.count("<svg"), 4)
         self.assertIn("max_queue = 1024", report)
+        self.assertEqual((report.count("<tr class='chosen'"), report.count("(logarithmic)")), (1, 3))
+        with chromium() as browser:
+            browser.get((self.folder / "report.html").as_uri())
+            save_screenshots(browser, "bench_report")
+            browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
+            self.assertGreater(evaluate(browser, "return document.querySelector('svg text').getBoundingClientRect().height"), 12)
+
+    def test_varies_any_setting_and_leaves_the_rest_as_it_is(self) -> None:
+        present = '"$@" --set executors.default.max_queue=9'
+        done = self.compare(present, "--vary", "executors.default.deadline_ms=0,900", "--json")
+        result = json.loads(done.stdout)
+        tried = [(each["backend"], each["settings"], each["changed_settings"]) for each in result["candidates"]]
+        key = "executors.default.deadline_ms"
+        self.assertEqual(tried, [("priority", [f"{key}=0"], 0), ("priority", [f"{key}=900"], 1)])
+        self.assertRegex(result["advice"]["toml"], r"deadline_ms = (0|900)\n$")
+
+    def test_knows_that_a_backend_would_ignore_the_priorities(self) -> None:
+        done = self.compare('exec "$@"', "--backends", "host,priority", "--threads", "1")
+        self.assertIn("which these would ignore: host, 1 thread.", done.stdout)
 
     def test_a_server_that_fails_is_reported_with_its_log(self) -> None:
         done = self.compare('exec "$@"', "--backends", "priority,nonesuch")

@@ -49,9 +49,19 @@ struct candidate {
     double capacity = 0;
     /// One for each repeat.
     std::vector<sweep> sweeps{};
+    /// Further settings, each as in "key=value".
+    std::vector<std::string> settings{};
+    /// How many of those differ from what the program has now.
+    std::size_t changed_settings = 0;
+    /// Whether a route has a priority that this backend ignores.
+    bool ignores_priorities = false;
 
     [[nodiscard]] std::string name() const {
-        return backend + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+        std::string text = backend + ", " + std::to_string(threads) + (threads == 1 ? " thread" : " threads");
+        for (const std::string& each : settings) {
+            text += ", " + each.substr(each.rfind('.', each.find('=')) + 1);
+        }
+        return text;
     }
 
     template <class Figure>
@@ -63,7 +73,8 @@ struct candidate {
                 values.back()};
     }
 };
-BOOST_DESCRIBE_STRUCT(candidate, (), (backend, threads, capacity, sweeps))
+BOOST_DESCRIBE_STRUCT(candidate, (),
+                      (backend, threads, capacity, sweeps, settings, changed_settings, ignores_priorities))
 
 struct recommendation {
     /// An index into the candidates.
@@ -88,9 +99,12 @@ struct comparison {
     bool interrupted = false;
     std::vector<std::string> warnings{};
     recommendation advice{};
+    /// What the program has without the comparison.
+    std::string present_backend{};
+    bool honours_priorities_now = false;
 };
 BOOST_DESCRIBE_STRUCT(comparison, (),
                       (format_version, command, executor, machine, settings, loads, candidates, interrupted,
-                       warnings, advice))
+                       warnings, advice, present_backend, honours_priorities_now))
 
 }  // namespace sluice::bench

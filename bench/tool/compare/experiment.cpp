@@ -44,6 +44,22 @@ std::string relevant_settings(const std::string& toml, const std::string& execut
     return kept;
 }
 
+/// From the output of `--print-config`, without quotes. Empty if it is not there.
+std::string printed_value(const std::string& toml, const std::string& key) {
+    std::istringstream lines{toml};
+    std::string section;
+    for (std::string line; std::getline(lines, line);) {
+        const std::size_t equals = line.find(" = ");
+        if (line.starts_with('[') && line.ends_with(']')) {
+            section = line.substr(1, line.size() - 2) + '.';
+        } else if (equals != std::string::npos && section + line.substr(0, equals) == key) {
+            std::erase(line, '"');
+            return line.substr(equals + 3);
+        }
+    }
+    return {};
+}
+
 class experiment {
 public:
     experiment(comparison& result, scenario& plan, const stage_watcher& watcher)
@@ -62,14 +78,25 @@ public:
 
     /// Has the program check every candidate's settings, so that a mistake does not show half an hour later.
     void prepare() {
+        stage_ = "checking the settings";
         result_->machine = describe_machine();
-        for (const candidate& each : result_->candidates) {
-            std::vector<std::string> command = command_for(each);
-            command.emplace_back("--print-config");
-            stage_ = "checking the settings";
-            const std::string printed = server_process{command}.wait_for_output(waiting());
-            if (result_->settings.empty()) {
-                result_->settings = relevant_settings(printed, result_->executor);
+        const std::string present = printed_settings(result_->command);
+        const std::string section = "executors." + result_->executor;
+        result_->settings = relevant_settings(present, result_->executor);
+        result_->present_backend = printed_value(present, section + ".backend");
+        result_->honours_priorities_now = !ignores_priorities(present);
+        for (candidate& each : result_->candidates) {
+            if (each.backend.empty()) {
+                each.backend = result_->present_backend;
+            }
+            if (each.threads == 0) {
+                each.threads = std::max(std::stoul("0" + printed_value(present, section + ".threads")), 1UL);
+            }
+            const std::string own = printed_settings(command_for(each));
+            each.ignores_priorities = ignores_priorities(own);
+            for (const std::string& setting : each.settings) {
+                const std::string key = setting.substr(0, setting.find('='));
+                each.changed_settings += printed_value(own, key) == printed_value(present, key) ? 0U : 1U;
             }
         }
     }
@@ -111,12 +138,26 @@ public:
     }
 
 private:
+    [[nodiscard]] std::string printed_settings(std::vector<std::string> command) const {
+        command.emplace_back("--print-config");
+        return server_process{command}.wait_for_output(waiting());
+    }
+
+    /// By the warning that a program logs as it checks its settings.
+    [[nodiscard]] bool ignores_priorities(const std::string& printed) const {
+        return printed.find(fmt::format("executor '{}' ignores priorities", result_->executor)) !=
+               std::string::npos;
+    }
+
     [[nodiscard]] std::vector<std::string> command_for(const candidate& tried) const {
         std::vector<std::string> command = result_->command;
         for (const std::string& setting :
              {fmt::format("executors.{}.backend={}", result_->executor, tried.backend),
               fmt::format("executors.{}.threads={}", result_->executor, tried.threads),
               std::string{"server.address=127.0.0.1"}, std::string{"server.port=0"}}) {
+            command.insert(command.end(), {"--set", setting});
+        }
+        for (const std::string& setting : tried.settings) {
             command.insert(command.end(), {"--set", setting});
         }
         return command;

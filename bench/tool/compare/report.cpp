@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view page_head = R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
-<meta name="viewport" content="width=device-width">
+<meta name="viewport" content="width=device-width, initial-scale=1">
 <title>sluice-bench comparison</title>
 <style>
 body { font: 16px/1.45 system-ui, sans-serif; max-width: 58rem; margin: 2rem auto; padding: 0 1rem; color: #1b1b1b; background: white; }
@@ -24,6 +24,10 @@ table { border-collapse: collapse; font-size: 14px; width: 100%; }
 td, th { padding: .3rem .6rem; border-bottom: 1px solid #ddd; text-align: right; }
 td { white-space: nowrap; }
 td:first-child, th:first-child { text-align: left; }
+.scrolls { overflow-x: auto; }
+.chosen { background: #eef6fc; font-weight: bold; }
+.charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 0 2rem; }
+h1, li { overflow-wrap: anywhere; }
 .warning { background: #fff4e0; padding: .6rem 1.2rem; }
 </style>
 )";
@@ -42,14 +46,14 @@ chart_line line_of(const comparison& result, std::size_t index, figure_of_trial 
         const spread values =
             tried.over_repeats([&](const sweep& trials) { return figure(trials[step]).value_or(-1); });
         if (values.least >= 0) {
-            line.points.push_back({result.loads[step], values.median});
+            line.points.push_back({sent_load(result, step), values.median});
         }
     }
     return line;
 }
 
 chart chart_of(const comparison& result, std::string y_label, bool logarithmic, figure_of_trial figure) {
-    chart drawn{"heavy requests offered in a second", std::move(y_label), logarithmic};
+    chart drawn{"heavy requests sent in a second", std::move(y_label), logarithmic};
     for (std::size_t index = 0; index < result.candidates.size(); ++index) {
         drawn.lines.push_back(line_of(result, index, figure));
     }
@@ -60,8 +64,8 @@ std::string section_of(std::string_view title, std::string_view reading, const c
                        std::string_view if_empty) {
     const bool is_empty =
         std::ranges::all_of(drawn.lines, [](const chart_line& each) { return each.points.empty(); });
-    return fmt::format("<h2>{}</h2>\n<p>{}</p>\n{}", title, is_empty ? if_empty : reading,
-                       is_empty ? "" : to_svg(drawn));
+    return fmt::format("<section>\n<h2>{}</h2>\n<p>{}</p>\n{}</section>\n", title,
+                       is_empty ? if_empty : reading, is_empty ? "" : to_svg(drawn));
 }
 
 std::string charts_of(const comparison& result) {
@@ -96,28 +100,35 @@ std::string charts_of(const comparison& result) {
 }
 
 std::string method_of(const comparison& result, const scenario& plan) {
+    const std::size_t repeats = result.candidates.front().sweeps.size();
     table routes{{"route", "request", "rate", "target"}};
     for (const route_load& each : plan.routes) {
-        routes.push_back({each.name, each.method + " " + each.path,
-                          rounded(each.rate) + (each.light ? "/s, light" : "/s, scaled"),
-                          in_ms(each.target.count() * 1000)});
+        routes.push_back(
+            {each.name,
+             each.method + " " + std::string{each.path_of(0)} + (each.paths.size() > 1 ? " and others" : ""),
+             rounded(each.rate) + (each.light ? "/s, light" : "/s, scaled"),
+             in_ms(each.target.count() * 1000)});
     }
     return fmt::format(
         "<h2>Machine and settings</h2>\n<p>{}. The generator ran on the same machine.</p>\n"
-        "<p>{} interleaved repeats. Each load lasted {} s after {} s of warm-up, with {} arrivals from the "
+        "<p>{}. Each load lasted {} s after {} s of warm-up, with {} arrivals from the "
         "seed {}, "
         "and clients that wait {} s. Latency counts from when a request was "
         "due.</p>\n{}<pre>{}</pre>\n<pre>{}</pre>\n",
-        html_escaped(result.machine), result.candidates.front().sweeps.size(), rounded(plan.duration.count()),
-        rounded(plan.warmup.count()), plan.poisson ? "Poisson" : "even", plan.seed,
-        rounded(plan.timeout.count()), to_html(routes),
+        html_escaped(result.machine),
+        repeats == 1 ? "One repeat" : fmt::format("{} interleaved repeats", repeats),
+        rounded(plan.duration.count()), rounded(plan.warmup.count()), plan.poisson ? "Poisson" : "even",
+        plan.seed, rounded(plan.timeout.count()), to_html(routes),
         html_escaped(fmt::to_string(fmt::join(result.command, " "))), html_escaped(result.settings));
 }
 
 }  // namespace
 
 std::string to_text(const comparison& result) {
-    std::string text = fmt::format("{}\n{}\n\n", to_text(score_table(result)), score_legend);
+    table scores = score_table(result);
+    scores[result.advice.choice + 1].front() += " *";
+    std::string text =
+        fmt::format("{}\n{} The star marks the recommendation.\n\n", to_text(scores), score_legend);
     for (const std::string& warning : result.warnings) {
         text += warning + "\n\n";
     }
@@ -137,8 +148,9 @@ std::string to_html(const comparison& result, const scenario& plan) {
         html += fmt::format("<p class='warning'>{}</p>\n", html_escaped(warning));
     }
     return html +
-           fmt::format("<h2>The candidates</h2>\n{}<p>{}</p>\n", to_html(score_table(result)), score_legend) +
-           charts_of(result) + method_of(result, plan);
+           fmt::format("<h2>The candidates</h2>\n{}<p>{}</p>\n",
+                       to_html(score_table(result), result.advice.choice + 1), score_legend) +
+           "<div class='charts'>\n" + charts_of(result) + "</div>\n" + method_of(result, plan);
 }
 
 }  // namespace sluice::bench

@@ -1,10 +1,13 @@
 #include "compare/verdict.hpp"
 
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <numeric>
 
 #include <fmt/format.h>
+
+#include <sluice/server/detail/from_text.hpp>
 
 namespace sluice::bench {
 namespace {
@@ -32,15 +35,14 @@ double overloaded_light_p99(const sweep& trials) {
     return honest_p99(trials.back().light);
 }
 
-spread safe_load(const comparison& result, const candidate& tried) {
+/// The rate that was really sent, which chance makes differ from the one that was planned.
+spread safe_load(const candidate& tried) {
     return tried.over_repeats([&](const sweep& trials) {
-        const auto broken = std::ranges::find_if(
-            trials, [](const trial& each) { return !holds(each.heavy) || !holds(each.light); });
         // A short trial may end before the queue has grown long enough to show that a load is too high.
-        const auto held =
-            std::min(broken - trials.begin(),
-                     std::ranges::upper_bound(result.loads, tried.capacity) - result.loads.begin());
-        return held == 0 ? 0 : result.loads[static_cast<std::size_t>(held) - 1];
+        const auto broken = std::ranges::find_if(trials, [&](const trial& each) {
+            return !holds(each.heavy) || !holds(each.light) || each.heavy.offered_rate > tried.capacity;
+        });
+        return broken == trials.begin() ? 0 : std::prev(broken)->heavy.offered_rate;
     });
 }
 
@@ -73,16 +75,18 @@ struct criterion {
 /// In order of precedence.
 std::vector<criterion> criteria_for(const comparison& result) {
     std::vector<criterion> all{{"peak goodput", peak_goodput, "/s", true, 1.05, 0},
-                               {fmt::format("heavy p99 at {}/s", rounded(result.loads[busy_load])), busy_p99,
-                                " ms", false, 1.15, 0.5}};
+                               {fmt::format("heavy p99 at {}/s", rounded(sent_load(result, busy_load))),
+                                busy_p99, " ms", false, 1.15, 0.5}};
     if (has_light_routes(result)) {
         all.insert(all.begin(), {"light p99 in overload", overloaded_light_p99, " ms", false, 3, 20});
     }
     return all;
 }
 
-std::string names_of(const comparison& result, const std::vector<std::size_t>& some,
-                     const criterion* by = nullptr) {
+/// Indexes into a comparison's candidates.
+using field = std::vector<std::size_t>;
+
+std::string names_of(const comparison& result, const field& some, const criterion* by = nullptr) {
     std::vector<std::string> names;
     for (const std::size_t index : some) {
         const candidate& each = result.candidates[index];
@@ -91,48 +95,119 @@ std::string names_of(const comparison& result, const std::vector<std::size_t>& s
     return fmt::to_string(fmt::join(names, "; "));
 }
 
-recommendation recommend(const comparison& result) {
-    const std::vector<candidate>& all = result.candidates;
-    std::vector<std::size_t> remaining(all.size());
-    std::iota(remaining.begin(), remaining.end(), 0);
-    std::vector<std::pair<criterion, std::vector<std::size_t>>> losers;
-    for (const criterion& by : criteria_for(result)) {
-        std::vector<std::size_t> beaten;
-        std::ranges::copy_if(remaining, std::back_inserter(beaten), [&](std::size_t each) {
-            return std::ranges::any_of(remaining,
-                                       [&](std::size_t other) { return by.beats(all[other], all[each]); });
-        });
-        std::erase_if(remaining, [&](std::size_t each) { return std::ranges::count(beaten, each) > 0; });
-        losers.emplace_back(by, std::move(beaten));
+/// A load test cannot show what a service loses with its priorities.
+void rule_out_ignored_priorities(const comparison& result, field& remaining,
+                                 std::vector<std::string>& reasons) {
+    const auto ignores = [&](std::size_t each) { return result.candidates[each].ignores_priorities; };
+    field ignoring;
+    std::ranges::copy_if(remaining, std::back_inserter(ignoring), ignores);
+    if (result.honours_priorities_now && !ignoring.empty() && ignoring.size() < remaining.size()) {
+        std::erase_if(remaining, ignores);
+        reasons.push_back(fmt::format("The program's routes have priorities, which these would ignore: {}.",
+                                      names_of(result, ignoring)));
     }
+}
 
-    const auto preference = [&](std::size_t each) {
-        return std::pair{-safe_load(result, all[each]).median, all[each].threads};
+/// Each loser is named with the best of the candidates that beat it.
+void rule_out(const comparison& result, const criterion& by, field& remaining,
+              std::vector<std::string>& reasons) {
+    const std::vector<candidate>& all = result.candidates;
+    field best_first = remaining;
+    std::ranges::sort(best_first, {}, [&](std::size_t each) {
+        return std::pair{all[each].over_repeats(by.figure).median * (by.more_is_better ? -1 : 1), each};
+    });
+    std::map<std::size_t, field> beaten_by;
+    std::erase_if(remaining, [&](std::size_t each) {
+        const auto winner = std::ranges::find_if(
+            best_first, [&](std::size_t other) { return by.beats(all[other], all[each]); });
+        if (winner != best_first.end()) {
+            beaten_by[*winner].push_back(each);
+        }
+        return winner != best_first.end();
+    });
+    for (const auto& [winner, losers] : beaten_by) {
+        reasons.push_back(fmt::format("By {}, {} beats {}.", by.name, names_of(result, {winner}, &by),
+                                      names_of(result, losers, &by)));
+    }
+}
+
+/// Keeps the candidates that no figure could part, as far as a rule prefers some. Gives why one is left.
+std::string break_tie(const comparison& result, field& tied) {
+    struct rule {
+        std::string_view praise;
+        std::function<double(const candidate&)> cost;
     };
-    recommendation advice{.choice = std::ranges::min(remaining, {}, preference)};
-    const candidate& chosen = all[advice.choice];
-    const double safe = safe_load(result, chosen).median;
-    advice.reasons.push_back(safe > 0 ? fmt::format("It takes {} heavy requests a second with 99% of them "
-                                                    "within their target. Its capacity is about {}.",
-                                                    rounded(safe), rounded(chosen.capacity))
-                                      : "Even under the lightest load, fewer than 99% of the requests met "
-                                        "their target: it may be too strict for this work.");
-    for (const auto& [by, beaten] : losers) {
-        if (!beaten.empty()) {
-            advice.reasons.push_back(fmt::format("Its {} is {}. Ruled out by that figure: {}.", by.name,
-                                                 by.text(chosen), names_of(result, beaten, &by)));
+    const std::array<rule, 4> rules{
+        {{"keeps the present backend",
+          [&](const candidate& each) { return each.backend == result.present_backend ? 0 : 1; }},
+         {"changes the fewest settings",
+          [](const candidate& each) { return static_cast<double>(each.changed_settings); }},
+         {"has the highest safe load", [](const candidate& each) { return -safe_load(each).median; }},
+         {"has the fewest threads",
+          [](const candidate& each) { return static_cast<double>(each.threads); }}}};
+    std::vector<std::string_view> praises;
+    for (const rule& by : rules) {
+        const auto cost = [&](std::size_t each) { return by.cost(result.candidates[each]); };
+        const double least = cost(std::ranges::min(tied, {}, cost));
+        if (std::erase_if(tied, [&](std::size_t each) { return cost(each) > least; }) > 0) {
+            praises.push_back(by.praise);
         }
     }
-    std::erase(remaining, advice.choice);
+    if (tied.size() > 1) {
+        praises.emplace_back("was listed first");
+    }
+    return fmt::to_string(fmt::join(praises, ", and then "));
+}
+
+std::string toml_for(const comparison& result, const candidate& chosen) {
+    const std::string executor = "executors." + result.executor;
+    std::map<std::string, std::string> sections{
+        {executor, fmt::format("backend = {:?}\nthreads = {}\n", chosen.backend, chosen.threads)}};
+    for (const std::string& setting : chosen.settings) {
+        const std::size_t equals = setting.find('=');
+        const std::size_t name = setting.rfind('.', equals) + 1;
+        const std::string value = setting.substr(equals + 1);
+        const bool is_bare =
+            value == "true" || value == "false" || detail::from_text<double>(std::string{value});
+        sections[setting.substr(0, std::max<std::size_t>(name, 1) - 1)] += fmt::format(
+            "{} = {}\n", setting.substr(name, equals - name), is_bare ? value : fmt::format("{:?}", value));
+    }
+    std::string toml;
+    for (const auto& [name, lines] : sections) {
+        toml += name.empty() ? lines : fmt::format("{}[{}]\n{}", toml.empty() ? "" : "\n", name, lines);
+    }
+    return toml;
+}
+
+recommendation recommend(const comparison& result) {
+    recommendation advice;
+    field remaining(result.candidates.size());
+    std::iota(remaining.begin(), remaining.end(), 0);
+    rule_out_ignored_priorities(result, remaining, advice.reasons);
+    for (const criterion& by : criteria_for(result)) {
+        rule_out(result, by, remaining, advice.reasons);
+    }
+
     advice.ties = remaining;
+    const std::string why = break_tie(result, remaining);
+    advice.choice = remaining.front();
+    std::erase(advice.ties, advice.choice);
     if (!advice.ties.empty()) {
         advice.reasons.push_back(
-            fmt::format("The differences from these are within the noise, or too small to choose by: {}. "
-                        "Of them all, this has the highest safe load, and then the fewest threads.",
-                        names_of(result, advice.ties)));
+            fmt::format("It ties with {}: the differences are within the noise, or too small to choose by. "
+                        "It is chosen because it {}.",
+                        names_of(result, advice.ties), why));
     }
-    advice.toml = fmt::format("[executors.{}]\nbackend = {:?}\nthreads = {}\n", result.executor,
-                              chosen.backend, chosen.threads);
+
+    const candidate& chosen = result.candidates[advice.choice];
+    const double safe = safe_load(chosen).median;
+    advice.reasons.insert(advice.reasons.begin(),
+                          safe > 0 ? fmt::format("It takes {} heavy requests a second with 99% of them "
+                                                 "within their target. Its capacity is about {}.",
+                                                 rounded(safe), rounded(chosen.capacity))
+                                   : "Even under the lightest load, fewer than 99% of the requests met their "
+                                     "target: it may be too strict for this work.");
+    advice.toml = toml_for(result, chosen);
     return advice;
 }
 
@@ -176,6 +251,12 @@ void give_verdict(comparison& result) {
     }
 }
 
+double sent_load(const comparison& result, std::size_t step) {
+    return result.candidates.front()
+        .over_repeats([step](const sweep& trials) { return trials[step].heavy.offered_rate; })
+        .median;
+}
+
 table score_table(const comparison& result) {
     const std::vector<criterion> criteria = criteria_for(result);
     table rows{{"candidate", "capacity", "safe load"}};
@@ -183,8 +264,8 @@ table score_table(const comparison& result) {
         rows.front().push_back(by.more_is_better ? by.name : by.name + ", ms");
     }
     for (const candidate& each : result.candidates) {
-        table_row& row = rows.emplace_back(
-            table_row{each.name(), rounded(each.capacity), with_range(safe_load(result, each))});
+        table_row& row =
+            rows.emplace_back(table_row{each.name(), rounded(each.capacity), with_range(safe_load(each))});
         for (const criterion& by : criteria) {
             row.push_back(with_range(each.over_repeats(by.figure)));
         }

@@ -15,7 +15,8 @@ class destination {
 public:
     /// Uses the first of the host's addresses that accepts a connection. Throws `std::runtime_error` if none
     /// does.
-    destination(const url& server, bool insecure);
+    destination(const url& server, bool insecure, bool speaks_http2 = false,
+                const std::string& own_address = {});
 
     /// A socket that has begun to connect, and never blocks. Throws `std::system_error`.
     [[nodiscard]] detail::descriptor connect() const;
@@ -25,6 +26,7 @@ public:
 private:
     sockaddr_storage address_{};
     socklen_t address_size_ = 0;
+    sockaddr_storage own_address_{};  // Without a family, the system chooses.
     std::optional<tls_client> tls_;
 };
 

@@ -7,7 +7,7 @@
 #include <sluice/async/timer.hpp>
 
 #include "load/arrivals.hpp"
-#include "load/client_connection.hpp"
+#include "load/user_agent.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -21,11 +21,12 @@ async::duration exactly(seconds span) {
 class generator {
 public:
     generator(const scenario& plan, const progress_watcher& watcher, async::manual_clock* clock)
-        : plan_{&plan}, watcher_{&watcher}, server_{plan.server, plan.insecure}, context_{{.clock = clock}} {
+        : plan_{&plan}, watcher_{&watcher}, context_{{.clock = clock}} {
         result_.routes.resize(plan.routes.size());
         std::mt19937_64 seeds{plan.seed};
         for (const route_load& each : plan.routes) {
-            sources_.push_back({each.request_bytes(plan.server),
+            sources_.push_back({&each,
+                                &client_for(each),
                                 exactly(each.target),
                                 {each.rate, plan.poisson, seeds()},
                                 &result_.routes[sources_.size()]});
@@ -40,21 +41,31 @@ public:
         tick_.expire_after({});
         context_.run();
         result_.duration = std::max(end_, measured_from_) - measured_from_;
-        result_.connections = callers_.size();
+        for (const auto& [name, each] : clients_) {
+            result_.connections += each.agent->connections();
+        }
         return std::move(result_);
     }
 
 private:
+    struct caller;
+
+    struct client {
+        std::unique_ptr<user_agent> agent;
+        std::vector<caller*> idle{};
+    };
+
     struct source {
-        std::string request;
+        const route_load* route;
+        client* sender;
         async::duration target;
         arrivals schedule;
         tally* counts;
+        std::size_t sent = 0;
     };
 
-    struct caller final : client_connection, boost::intrusive::list_base_hook<> {
-        explicit caller(generator& owner)
-            : client_connection{owner.server_, *owner.sockets_}, owner{&owner} {}
+    struct caller final : request_watcher, boost::intrusive::list_base_hook<> {
+        caller(generator& owner, user_agent& agent) : owner{&owner}, line{agent.open_line(*this)} {}
 
         void on_answer(int status) override { owner->on_answer(*this, status); }
         void on_failure(const std::string& why) override {
@@ -65,9 +76,21 @@ private:
         }
 
         generator* owner;
+        std::unique_ptr<request_line> line;
         const source* from = nullptr;
         time_point due;
     };
+
+    client& client_for(const route_load& route) {
+        client& found = clients_[route.client];
+        if (!found.agent) {
+            auto place =
+                std::make_unique<destination>(plan_->server, plan_->insecure, plan_->http2, route.address);
+            found.agent = (plan_->http2 ? make_http2_agent : make_http1_agent)(plan_->server,
+                                                                               std::move(place), *sockets_);
+        }
+        return found;
+    }
 
     void ask_for_turn() {
         if (!std::exchange(turn_is_due_, true)) {
@@ -118,16 +141,17 @@ private:
         }
     }
 
-    void call(const source& from, time_point due) {
-        if (idle_.empty()) {
-            idle_.push_back(&callers_.emplace_back(*this));
+    void call(source& from, time_point due) {
+        std::vector<caller*>& idle = from.sender->idle;
+        if (idle.empty()) {
+            idle.push_back(&callers_.emplace_back(*this, *from.sender->agent));
         }
-        caller& chosen = *idle_.back();
-        idle_.pop_back();
+        caller& chosen = *idle.back();
+        idle.pop_back();
         busy_.push_back(chosen);
         chosen.from = &from;
         chosen.due = due;
-        chosen.send(from.request);
+        chosen.line->send(*from.route, from.sent++);
     }
 
     void on_answer(caller& called, int status) {
@@ -138,13 +162,18 @@ private:
         counts.delivered += succeeded && now >= measured_from_ && now < end_ ? 1 : 0;
         if (called.due >= measured_from_) {
             (succeeded ? counts.successes : counts.other_answers).add(took);
+            if (succeeded) {
+                const double progress = seconds{called.due - measured_from_} / plan_->duration;
+                counts.slices[std::min(static_cast<std::size_t>(progress * slice_count), slice_count - 1)]
+                    .add(took);
+            }
             counts.within_target += succeeded && took <= called.from->target ? 1 : 0;
         }
         conclude(called, std::to_string(status));
     }
 
     void give_up(caller& called, const std::string& outcome) {
-        called.close();
+        called.line->give_up();
         conclude(called, outcome);
     }
 
@@ -154,7 +183,7 @@ private:
             ask_for_turn();
         }
         busy_.erase(busy_.iterator_to(called));
-        idle_.push_back(&called);
+        called.from->sender->idle.push_back(&called);
     }
 
     void count(const source& from, time_point due, const std::string& outcome) const {
@@ -180,13 +209,12 @@ private:
     const scenario* plan_;
     const progress_watcher* watcher_;
     async::duration timeout_ = exactly(plan_->timeout);
-    destination server_;
     async::io_context context_;
     std::unique_ptr<detail::poller> sockets_ = detail::make_poller(context_);
     measurement result_;
+    std::map<std::string, client> clients_;
     std::vector<source> sources_;
     std::deque<caller> callers_;
-    std::vector<caller*> idle_;
     boost::intrusive::list<caller> busy_;  // Oldest first.
     time_point start_;
     time_point measured_from_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <map>
 #include <string>
@@ -12,11 +13,15 @@
 
 namespace sluice::bench {
 
+inline constexpr std::size_t slice_count = 5;
+
 /// What became of the requests that were due after the warm-up. A success is a status from 200 to 399.
 struct tally {
     /// By status, or "timeout", "connection_error", "unsent" or "interrupted".
     std::map<std::string, std::uint64_t> outcomes;
     latencies successes;
+    /// The successes again, by when they were due.
+    std::array<latencies, slice_count> slices;
     latencies other_answers;
     std::uint64_t within_target = 0;
     /// The successes that came during the measured time, whenever they were due.

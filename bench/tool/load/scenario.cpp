@@ -3,6 +3,7 @@
 #include <charconv>
 #include <filesystem>
 #include <fstream>
+#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -49,21 +50,65 @@ std::optional<double> read_amount(const options& section, std::string_view key,
     return section.contains(key) ? amount : fallback;
 }
 
-void read_body(const options& section, route_load& route) {
-    route.body = section.get("body", route.body);
-    const std::string file = section.path("body_file", "");
-    if (file.empty()) {
-        return;
-    }
+std::string read_file(const options& section, std::string_view key, const std::filesystem::path& file) {
     const std::ifstream stream{file, std::ios::binary};
-    if (section.contains("body")) {
-        section.reject("body_file", "give either this or body");
-    } else if (!stream || std::filesystem::is_directory(file)) {
-        section.reject("body_file", fmt::format("cannot read {}", file));
+    if (!stream || std::filesystem::is_directory(file)) {
+        section.reject(key, fmt::format("cannot read {}", file.string()));
     }
     std::ostringstream bytes;
     bytes << stream.rdbuf();
-    route.body = std::move(bytes).str();
+    return std::move(bytes).str();
+}
+
+/// In the order of their names, and without hidden files such as .DS_Store.
+std::vector<std::string> read_folder(const options& section, std::string_view key,
+                                     const std::string& folder) {
+    std::set<std::filesystem::path> files;
+    std::error_code error;
+    for (const auto& each : std::filesystem::directory_iterator{folder, error}) {
+        if (each.is_regular_file() && !each.path().filename().string().starts_with('.')) {
+            files.insert(each.path());
+        }
+    }
+    if (files.empty()) {
+        section.reject(key, fmt::format("{}: {}", folder, error ? error.message() : "it has no files"));
+    }
+    std::vector<std::string> contents;
+    contents.reserve(files.size());
+    for (const std::filesystem::path& each : files) {
+        contents.push_back(read_file(section, key, each));
+    }
+    return contents;
+}
+
+void read_body(const options& section, route_load& route) {
+    route.body = section.get("body", route.body);
+    const std::string file = section.path("body_file", "");
+    const std::string folder = section.path("body_folder", "");
+    if (!file.empty() && section.contains("body")) {
+        section.reject("body_file", "give either this or body");
+    }
+    if (!folder.empty() && (section.contains("body") || !file.empty())) {
+        section.reject("body_folder", "give only one of this, body and body_file");
+    }
+    if (!file.empty()) {
+        route.body = read_file(section, "body_file", file);
+    }
+    if (!folder.empty()) {
+        route.bodies =
+            std::make_shared<const std::vector<std::string>>(read_folder(section, "body_folder", folder));
+    } else if (!file.empty() || section.contains("body")) {
+        route.bodies.reset();
+    }
+}
+
+void read_paths(const options& section, route_load& route) {
+    route.path = request_target(section.get("path", route.path));
+    route.paths = section.get("paths", section.contains("path") ? std::vector<std::string>{} : route.paths);
+    std::ranges::transform(route.paths, route.paths.begin(), request_target);
+    if (section.contains("path") && section.contains("paths")) {
+        section.reject("paths", "give either this or path");
+    }
 }
 
 void read_headers(const options& section, route_load& route) {
@@ -89,7 +134,7 @@ void read_headers(const options& section, route_load& route) {
 
 /// The top level has the same keys as a route, and gives every route its defaults.
 route_load read_route(const options& section, route_load route) {
-    route.path = request_target(section.get("path", route.path));
+    read_paths(section, route);
     route.method = section.get("method", route.method);
     std::ranges::transform(route.method, route.method.begin(),
                            [](unsigned char letter) { return std::toupper(letter); });
@@ -114,16 +159,43 @@ route_load completed(route_load route, std::string name, const options& section)
         section.reject("rate", "is missing: say how many requests to send each second");
     }
     if (route.method.empty()) {
-        route.method = route.body.empty() ? "GET" : "POST";
+        route.method = route.body.empty() && !route.bodies ? "GET" : "POST";
     }
     route.name = std::move(name);
     return route;
 }
 
+std::vector<route_load> routes_of_clients(const options& clients, const std::vector<route_load>& routes) {
+    std::vector<route_load> all;
+    for (const std::string& name : clients.sections()) {
+        const options section = clients.section(name);
+        const std::vector<std::string> chosen = section.get("routes", std::vector<std::string>{});
+        for (const std::string& each : chosen) {
+            if (std::ranges::count(routes, each, &route_load::name) == 0) {
+                section.reject("routes", fmt::format("there is no route {:?}", each));
+            }
+        }
+        const std::string address = section.get("address", "");
+        const double scale = *read_amount(section, "scale", 1, 0.001, 10'000);
+        for (route_load route : routes) {
+            read_headers(section, route);
+            if (chosen.empty() || std::ranges::count(chosen, route.name) > 0) {
+                route.name = fmt::format("{} from {}", route.name, name);
+                route.client = name;
+                route.address = address;
+                route.rate *= scale;
+                all.push_back(std::move(route));
+            }
+        }
+    }
+    return all;
+}
+
 }  // namespace
 
-std::string route_load::request_bytes(const url& server) const {
-    std::string bytes = fmt::format("{} {} HTTP/1.1\r\n", method, path);
+std::string route_load::request_bytes(const url& server, std::size_t number) const {
+    const std::string_view content = body_of(number);
+    std::string bytes = fmt::format("{} {} HTTP/1.1\r\n", method, path_of(number));
     bool has_host = false;
     for (std::string_view line : headers) {
         bytes.append(line).append("\r\n");
@@ -132,10 +204,10 @@ std::string route_load::request_bytes(const url& server) const {
     if (!has_host) {
         bytes += fmt::format("Host: {}\r\n", server.authority);
     }
-    if (!body.empty() || detail::list_contains("POST,PUT,PATCH", method)) {
-        bytes += fmt::format("Content-Length: {}\r\n", body.size());
+    if (!content.empty() || detail::list_contains("POST,PUT,PATCH", method)) {
+        bytes += fmt::format("Content-Length: {}\r\n", content.size());
     }
-    return bytes + "\r\n" + body;
+    return bytes.append("\r\n").append(content);
 }
 
 scenario scenario::read(const options& given, bool needs_url) {
@@ -148,6 +220,7 @@ scenario scenario::read(const options& given, bool needs_url) {
                      "expected an address such as \"http://127.0.0.1:8080/path\", without a user name");
     }
     plan.insecure = given.get("insecure", plan.insecure);
+    plan.http2 = given.get("http2", plan.http2);
     plan.duration = *read_span(given, "duration", plan.duration);
     plan.warmup = *read_span(given, "warmup", plan.warmup, true);
     plan.timeout = *read_span(given, "timeout", plan.timeout);
@@ -162,6 +235,9 @@ scenario scenario::read(const options& given, bool needs_url) {
     }
     if (plan.routes.empty()) {
         plan.routes.push_back(completed(defaults, defaults.path, given));
+    }
+    if (const options clients = given.section("clients"); !clients.sections().empty()) {
+        plan.routes = routes_of_clients(clients, plan.routes);
     }
     given.check();
     return plan;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -37,7 +38,21 @@ struct route_load {
     bool light = false;
     thresholds limits{};
 
-    [[nodiscard]] std::string request_bytes(const url& server) const;
+    /// If there are any, requests take them in turn, in place of `path` and `body`.
+    std::vector<std::string> paths{};
+    std::shared_ptr<const std::vector<std::string>> bodies{};
+    /// Who sends it, and from where. Both are empty unless the scenario has clients.
+    std::string client{};
+    std::string address{};
+
+    [[nodiscard]] bool varies() const noexcept { return !paths.empty() || bodies; }
+    [[nodiscard]] std::string_view path_of(std::size_t number) const noexcept {
+        return paths.empty() ? path : paths[number % paths.size()];
+    }
+    [[nodiscard]] std::string_view body_of(std::size_t number) const noexcept {
+        return bodies ? (*bodies)[number % bodies->size()] : body;
+    }
+    [[nodiscard]] std::string request_bytes(const url& server, std::size_t number = 0) const;
 };
 
 struct scenario {
@@ -49,7 +64,9 @@ struct scenario {
     bool poisson = false;
     std::uint64_t seed = 1;
     std::size_t max_connections = 10'000;
+    /// With clients, each has its own copy of the routes that it asks for.
     std::vector<route_load> routes{};
+    bool http2 = false;
 
     /// Throws `config_error`, which names each key that is wrong.
     [[nodiscard]] static scenario read(const options& given, bool needs_url);

@@ -18,6 +18,17 @@ std::optional<percentiles> percentiles_of(const latencies& all) {
                        all.quantile_ms(0.999), all.quantile_ms(1)};
 }
 
+latency_range range_of(const tally& counts, double share) {
+    std::vector<double> values;
+    for (const latencies& slice : counts.slices) {
+        if (slice.count() > 0) {
+            values.push_back(slice.quantile_ms(share));
+        }
+    }
+    return values.empty() ? latency_range{}
+                          : latency_range{std::ranges::min(values), std::ranges::max(values)};
+}
+
 void check_thresholds(const route_load& route, const figures& got, std::vector<std::string>& broken) {
     std::uint64_t unanswered = 0;
     for (const auto& [outcome, count] : got.outcomes) {
@@ -94,11 +105,20 @@ run_summary summarise(const scenario& plan, const measurement& measured) {
     summary.connections = measured.connections;
     summary.send_lag_p99_ms = measured.lag.quantile_ms(0.99);
     summary.fell_behind = summary.send_lag_p99_ms > max_lag_ms;
+    std::map<std::string, std::vector<tally>> by_client;
     for (std::size_t index = 0; index < plan.routes.size(); ++index) {
         const route_load& route = plan.routes[index];
         const figures& own = summary.routes[route.name] =
             figures_of({&measured.routes[index], 1}, measured.duration);
         check_thresholds(route, own, summary.broken_thresholds);
+        summary.noise_ms[route.name] = {range_of(measured.routes[index], 0.5),
+                                        range_of(measured.routes[index], 0.99)};
+        if (!route.client.empty()) {
+            by_client[route.client].push_back(measured.routes[index]);
+        }
+    }
+    for (const auto& [client, routes] : by_client) {
+        summary.clients[client] = figures_of(routes, measured.duration);
     }
     if (summary.fell_behind) {
         summary.warnings.push_back(fmt::format(
@@ -138,6 +158,11 @@ std::string to_text(const scenario& plan, const run_summary& summary) {
                         ? fmt::format("; the median refusal took {}\n", in_ms(own.refusal_latency_ms->p50))
                         : "\n";
     }
+    if (plan.routes.size() > summary.clients.size()) {
+        for (const auto& [client, own] : summary.clients) {
+            rows.push_back(row_of("all from " + client, own));
+        }
+    }
     if (plan.routes.size() > 1) {
         rows.push_back(row_of("all", summary));
     }
@@ -151,6 +176,9 @@ std::string to_text(const scenario& plan, const run_summary& summary) {
     }
     for (const std::string& threshold : summary.broken_thresholds) {
         text += "Failed: " + threshold + "\n";
+    }
+    for (const std::string& regression : summary.regressions) {
+        text += "Worse than the baseline: " + regression + "\n";
     }
     return text;
 }

@@ -41,6 +41,19 @@ BOOST_DESCRIBE_STRUCT(figures, (),
                       (requests, failed, offered_rate, achieved_rate, goodput, latency_ms, refusal_latency_ms,
                        outcomes))
 
+/// The least and the most of a percentile, over the five slices of a run.
+struct latency_range {
+    double least = 0;
+    double most = 0;
+};
+BOOST_DESCRIBE_STRUCT(latency_range, (), (least, most))
+
+struct latency_noise {
+    latency_range p50{};
+    latency_range p99{};
+};
+BOOST_DESCRIBE_STRUCT(latency_noise, (), (p50, p99))
+
 struct run_summary : figures {
     int format_version = results_format_version;
     double duration_s = 0;
@@ -51,10 +64,14 @@ struct run_summary : figures {
     bool fell_behind = false;
     std::vector<std::string> warnings;
     std::vector<std::string> broken_thresholds;
+    std::map<std::string, figures> clients{};
+    /// By route.
+    std::map<std::string, latency_noise> noise_ms{};
+    std::vector<std::string> regressions{};
 };
 BOOST_DESCRIBE_STRUCT(run_summary, (figures),
                       (format_version, duration_s, interrupted, routes, connections, send_lag_p99_ms,
-                       fell_behind, warnings, broken_thresholds))
+                       fell_behind, warnings, broken_thresholds, clients, noise_ms, regressions))
 
 /// Of several routes together.
 [[nodiscard]] figures figures_of(std::span<const tally> routes, seconds duration);

@@ -79,13 +79,17 @@ struct tls_client::impl {
     std::string name;  // For SNI. Empty for an IP address, which is never sent.
 };
 
-tls_client::tls_client(const url& server, bool insecure) : impl_{std::make_unique<impl>()} {
+tls_client::tls_client(const url& server, bool insecure, bool speaks_http2)
+    : impl_{std::make_unique<impl>()} {
     X509_VERIFY_PARAM* const expected = SSL_CTX_get0_param(impl_->context.get());
     if (X509_VERIFY_PARAM_set1_ip_asc(expected, server.host.c_str()) != 1) {
         impl_->name = server.host;
         if (X509_VERIFY_PARAM_set1_host(expected, server.host.c_str(), server.host.size()) != 1) {
             throw std::runtime_error{"no certificate can be checked against the host " + server.host};
         }
+    }
+    if (constexpr std::array<unsigned char, 3> http2{2, 'h', '2'}; speaks_http2) {
+        SSL_CTX_set_alpn_protos(impl_->context.get(), http2.data(), http2.size());
     }
     if (!insecure) {
         SSL_CTX_set_default_verify_paths(impl_->context.get());
@@ -102,7 +106,7 @@ namespace sluice::bench {
 
 struct tls_client::impl {};
 
-tls_client::tls_client(const url& server, bool) {
+tls_client::tls_client(const url& server, bool, bool) {
     throw config_error{server.origin() + ": sluice was built without TLS (SLUICE_WITH_OPENSSL)"};
 }
 

@@ -25,7 +25,7 @@ public:
 class tls_client {
 public:
     /// Unless it is `insecure`, a server's certificate must be valid for its host, and trusted by the system.
-    tls_client(const url& server, bool insecure);
+    tls_client(const url& server, bool insecure, bool speaks_http2);
     ~tls_client();
 
     [[nodiscard]] std::unique_ptr<tls_session> begin() const;

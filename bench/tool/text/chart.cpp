@@ -11,10 +11,12 @@
 namespace sluice::bench {
 namespace {
 
-constexpr double left = 64;
-constexpr double right = 600;
+// As narrow as a phone, so that text is not scaled down there.
+constexpr double width = 380;
+constexpr double left = 62;
+constexpr double right = width - 20;
 constexpr double top = 14;
-constexpr double bottom = 290;
+constexpr double bottom = 230;
 constexpr std::array palette{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
                              "#56b4e9", "#5d3a9b", "#8c510a", "#222222"};
 
@@ -82,9 +84,10 @@ std::string to_svg(const chart& drawn) {
         body += label(left - 8, y_of(tick) + 4, "end", rounded(tick));
     }
     body += label((left + right) / 2, bottom + 40, "middle", drawn.x_label);
-    body += label(-(top + bottom) / 2, 16, "middle", drawn.y_label, " transform='rotate(-90)'");
+    body += label(-(top + bottom) / 2, 16, "middle",
+                  drawn.y_label + (drawn.logarithmic ? " (logarithmic)" : ""), " transform='rotate(-90)'");
 
-    double legend_y = top + 8;
+    double legend_y = bottom + 64;
     for (const chart_line& line : drawn.lines) {
         std::string points;
         for (const auto& [x, y] : line.points) {
@@ -94,18 +97,17 @@ std::string to_svg(const chart& drawn) {
             "<g fill='none' stroke='{}' stroke-width='{}' stroke-dasharray='{}'><polyline points='{}'/>",
             palette[line.colour % palette.size()], line.bold ? 3.5 : 1.5, line.dashed ? "5 4" : "none",
             points);
-        body += line.name.empty() ? "</g>\n" : fmt::format("<path d='M{} {}h24'/></g>", right + 18, legend_y);
+        body += line.name.empty() ? "</g>\n" : fmt::format("<path d='M{} {}h24'/></g>", 8, legend_y);
         if (!line.name.empty()) {
-            body +=
-                label(right + 48, legend_y + 4, "start", line.name, line.bold ? " font-weight='bold'" : "");
+            body += label(40, legend_y + 4, "start", line.name, line.bold ? " font-weight='bold'" : "");
             legend_y += 20;
         }
     }
     return fmt::format(
-        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 820 {}' font-family='sans-serif' "
+        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {} {}' font-family='sans-serif' "
         "font-size='13'>\n"
         "<rect width='100%' height='100%' fill='white'/>\n{}</svg>\n",
-        std::max(bottom + 50, legend_y), body);
+        width, legend_y, body);
 }
 
 }  // namespace sluice::bench

@@ -24,16 +24,16 @@ std::string to_text(const table& rows) {
     return text;
 }
 
-std::string to_html(const table& rows) {
-    std::string html = "<table>\n";
+std::string to_html(const table& rows, std::size_t chosen) {
+    std::string html = "<div class='scrolls' tabindex='0'><table>\n";
     for (const table_row& row : rows) {
-        html += "<tr>";
+        html += chosen > 0 && &row == &rows[chosen] ? "<tr class='chosen' aria-current='true'>" : "<tr>";
         for (const std::string& cell : row) {
             html += fmt::format("<{0}>{1}</{0}>", &row == &rows.front() ? "th" : "td", html_escaped(cell));
         }
         html += "</tr>\n";
     }
-    return html + "</table>\n";
+    return html + "</table></div>\n";
 }
 
 std::string html_escaped(std::string_view text) {
