@@ -29,6 +29,15 @@ sluice_optional_part(sluice_server liburing HEADER liburing.h LIBRARIES uring
     PACKAGE liburing-dev DECLARES io_uring_submit_and_get_events SINCE 2.3
     SOURCES src/transport/transport_choice.cpp ONLY src/transport/ring.cpp src/transport/uring_transport.cpp)
 
+# The dashboard's page becomes one string in the library.
+foreach(kind IN ITEMS html css js)
+    file(READ src/dashboard/page/page.${kind} page_${kind})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/dashboard/page/page.${kind})
+endforeach()
+file(CONFIGURE OUTPUT generated/dashboard_page.inc @ONLY
+    CONTENT "R\"page(@page_html@<style>\n@page_css@</style>\n<script type=\"module\">\n@page_js@</script>\n)page\"\n")
+target_include_directories(sluice_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # What every request runs through is compiled as one unit, so that calls between its files can be inlined.
 if(NOT CMAKE_UNITY_BUILD)
     file(GLOB hot_path CONFIGURE_DEPENDS src/http1/*.cpp src/routing/*.cpp src/dispatch/*.cpp

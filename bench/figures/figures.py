@@ -16,6 +16,7 @@ from pathlib import Path
 from batching import batching
 from bulk import bulk
 from cost import FLOOR, WRK, cost, threads
+from dashboard import dashboard
 from growth import growth
 from jobs import jobs
 from overload import overload
@@ -128,8 +129,8 @@ def compare(_: list[str]) -> None:
 
 def main() -> None:
     parts: list[Callable[[list[str]], None]] = [
-        cost, threads, http2, isolation, bulk, overload, batching, jobs, upstream, routes, growth, pools, generator, redis,
-        compare,
+        cost, threads, http2, isolation, bulk, overload, batching, jobs, upstream, dashboard, routes, growth, pools,
+        generator, redis, compare,
     ]  # fmt: skip
     by_name = {each.__name__: each for each in parts}
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)

@@ -71,11 +71,18 @@ int main(int argc, char** argv) {
     sluice::topic<sluice::event> news;
     sluice::app app{sluice::settings::from_command_line(argc, argv)};
     disk_time = app.settings().get("disk_ms", disk_time);
-    const std::string purpose = app.settings().choose("purpose", "routes", {"routes", "clients", "bulk"});
+    const std::string purpose =
+        app.settings().choose("purpose", "routes", {"routes", "clients", "watched", "bulk"});
     if (purpose == "routes") {
         add_many_routes(app);
     } else if (purpose == "clients") {
         add_route_for_many_clients(app);
+    } else if (purpose == "watched") {
+        app.get("/plain", [] { return "hello"; });
+        app.get("/heavy", {.executor = "default"}, [] { return "hello"; });
+        if (app.settings().get("dashboard", true)) {
+            app.serve_dashboard();
+        }
     } else {
         add_bulk_routes(app, news);
     }

@@ -26,5 +26,6 @@ int main(int argc, char** argv) {
     reference::add_websocket_routes(app);
     app.serve_health();
     app.serve_metrics();
+    app.serve_dashboard();
     return app.run();
 }

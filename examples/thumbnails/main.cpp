@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
     thumbnails::add_routes(app);
     app.serve_health();
     app.serve_metrics();
+    app.serve_dashboard();
     app.on_start([&app] {
         std::cout << "Open " << app.url() << " and log in as demo, with the password demo. Or try:\n"
                   << "  curl -c /tmp/cookies " << app.url() << "/login -d user=demo -d password=demo\n"
@@ -16,6 +17,7 @@ int main(int argc, char** argv) {
                   << "/api/thumbnails -F picture=@photo.jpg -o small.png\n"
                   << "  curl -b /tmp/cookies " << app.url() << "/api/progress\n"
                   << "  curl " << app.url() << "/ping\n"
+                  << "The dashboard is at " << app.url() << "/_sluice/\n"
                   << std::flush;
     });
     return app.run();

@@ -26,6 +26,10 @@ detail::executor_load detail::load_of(const executor& target) noexcept {
     return {queue.work_done(), queue.backlog().value_or(async::duration{})};
 }
 
+detail::executor_activity detail::activity_of(const executor& target, std::size_t max_jobs) {
+    return state_of(target).queue->activity(max_jobs);
+}
+
 detail::executor_state& detail::state_of(const executor& target) noexcept {
     return *target.state_;
 }

@@ -119,8 +119,14 @@ executor_set::entry& executor_set::entry_for(const std::string& name) {
             new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, *deadlocks_, pacer_)});
         const std::scoped_lock lock{states_mutex_};
         states_[name] = state_of(*found.instance).states;
+        instances_.push_back(found.instance.get());
     }
     return found;
+}
+
+std::vector<executor*> executor_set::all() const {
+    const std::scoped_lock lock{states_mutex_};
+    return instances_;
 }
 
 std::shared_ptr<const worker_states> executor_set::states_of(const std::string& name) const {

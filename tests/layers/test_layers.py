@@ -11,7 +11,8 @@ ROOT = Path(__file__).resolve().parents[2]
 LIBRARIES = ["async", "threadpool", "base", "executor", "server"]
 SERVER_FOLDERS = [
     "basics", "http", "routing", "transport", "tls", "dispatch", "http1", "http2", "websocket", "remote",
-    "typed", "content", "middleware", "upstream", "tracing", "background", "openapi", "settings", "runtime",
+    "typed", "content", "middleware", "upstream", "tracing", "dashboard", "background", "openapi", "settings",
+    "runtime",
 ]  # fmt: skip
 
 

@@ -51,6 +51,9 @@ void job_queue::finish(const queue_lock&, job_record& job) noexcept {
     }
 
     --its_lane.running;
+    if (job.running_hook.is_linked()) {
+        on_workers_.erase(on_workers_.iterator_to(job));
+    }
     running_ -= job.size;
     if (job.backend->local) {
         running_locally_ -= job.size.jobs;
@@ -80,6 +83,18 @@ void job_queue::learn_from(job_record& job, job_state last) noexcept {
     } else if (job.options.client_is_waiting && last == job_state::withdrawn && job.hung_up) {
         its_flow.on_hang_up(*job.hung_up - job.arrival(), job.finished);
     }
+}
+
+executor_activity job_queue::activity(std::size_t max_jobs) {
+    executor_activity now;
+    now.running.reserve(max_jobs);
+    const queue_lock held = lock();
+    now.backend = backend_ ? backend_->name : "";
+    for (auto each = on_workers_.begin(); each != on_workers_.end() && now.running.size() < max_jobs;
+         ++each) {
+        now.running.push_back({each->options.kind, each->started});
+    }
+    return now;
 }
 
 std::optional<async::duration> job_queue::backlog() const noexcept {
@@ -219,6 +234,9 @@ bool job_queue::try_start(job_record& job, std::optional<job_outcome> veto, ende
     ++job.its_lane->running;
     job.size.jobs = job.holds_worker ? 1 : 0;
     running_ += job.size;
+    if (job.holds_worker) {
+        on_workers_.push_back(job);
+    }
     if (job.backend->local) {
         running_locally_ += job.size.jobs;
         running_on_old_backends_ += job.its_lane->key.generation == generation_ ? 0 : job.size.jobs;

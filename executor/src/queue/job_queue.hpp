@@ -76,6 +76,8 @@ public:
     /// jobs move there too if it has a local queue, and the caller must then submit their tickets.
     [[nodiscard]] ticket_batch configure(const queue_policy& policy, std::shared_ptr<installed_backend> next);
 
+    [[nodiscard]] executor_activity activity(std::size_t max_jobs);
+
     // These take no lock.
     [[nodiscard]] std::size_t waiting_jobs() const noexcept { return gauges_.waiting_jobs; }
     [[nodiscard]] std::size_t waiting_bytes() const noexcept { return gauges_.waiting_bytes; }
@@ -212,6 +214,10 @@ private:
     std::array<load, priority_count> waiting_{};
     load waiting_total_;
     load running_;
+    boost::intrusive::list<job_record,
+                           boost::intrusive::member_hook<job_record, boost::intrusive::list_member_hook<>,
+                                                         &job_record::running_hook>>
+        on_workers_;
     std::array<std::size_t, priority_count> tickets_{};  // Only those of the present generation.
     std::size_t running_locally_ = 0;
     std::size_t running_on_old_backends_ = 0;

@@ -90,6 +90,7 @@ public:
     bool reports_standing_queue = false;
     ticket_batch follow_up;  // For the origin to submit when the job completes.
     async::time_point started;
+    boost::intrusive::list_member_hook<> running_hook;
     /// Of a batch's members, only the first does. It has the next two.
     bool holds_worker = true;
     std::vector<job_record*> batch;

@@ -26,6 +26,7 @@
 #include <sluice/server/form.hpp>
 #include <sluice/server/json.hpp>
 #include <sluice/server/parameters.hpp>
+#include <sluice/server/snapshot.hpp>
 #include <sluice/server/stream.hpp>
 #include <sluice/server/test_client.hpp>
 #include <sluice/server/timing.hpp>

@@ -6,6 +6,8 @@ namespace sluice::detail {
 
 void warn_of_blocking(const route& culprit, async::duration held, const dispatcher& thread) {
     const async::time_point now = thread.context().recent_now();
+    culprit.blocked_at = now;
+    culprit.blocked_for = held;
     if (async::time_point next = culprit.next_blocking_warning;
         now >= next &&
         culprit.next_blocking_warning.compare_exchange_strong(next, now + std::chrono::minutes{1})) {

@@ -101,6 +101,11 @@ void exchange::send(async::time_point now, response&& answer) {
     sent_status_ = answer.code();
     if (!request.stored_job) {  // Its submission was the request.
         owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
+        if (response_watcher* const watcher = owner_->served().watcher;
+            watcher && (is_retained_ || now - arrival >= response_watcher::slow ||
+                        answer.code() == status::service_unavailable)) {
+            watcher->on_response(*this, answer, now);
+        }
     }
     encoder_ ? sender.start(std::move(answer)) : finish({stream_outcome::cancelled});
 }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <fmt/format.h>
+
 #include <sluice/middleware/auth.hpp>
 
 #include "http/caller_timeout.hpp"
@@ -37,6 +39,14 @@ async::duration timeout_from(std::chrono::milliseconds given) noexcept {
 }
 
 }  // namespace
+
+std::string describe_client(std::uint64_t id, const request_data& request) {
+    const auto* const user = request.find<principal>();
+    if (id != default_client_id(request)) {
+        return fmt::format("key {:04x}", id >> 48U);
+    }
+    return user ? user->name : request.client_address();
+}
 
 std::uint64_t default_client_id(const request_data& request) {
     const auto* const user = request.find<principal>();

@@ -17,4 +17,7 @@ namespace sluice::detail {
 [[nodiscard]] job_options job_options_in_advance(const route& matched, const request_data& request,
                                                  std::uint64_t body_length);
 
+/// For people. A key that a route has chosen may be a credential, so only part of its hash is given.
+[[nodiscard]] std::string describe_client(std::uint64_t id, const request_data& request);
+
 }  // namespace sluice::detail

@@ -25,6 +25,18 @@ protected:
     ~request_tracer() = default;
 };
 
+/// Sees the responses to requests that were slow or refused, or have waited for anything, on their I/O
+/// threads.
+class response_watcher {
+public:
+    static constexpr std::chrono::milliseconds slow{100};
+
+    virtual void on_response(const exchange& answered, response& answer, async::time_point now) noexcept = 0;
+
+protected:
+    ~response_watcher() = default;
+};
+
 /// What an app serves. Only its counters and flags change once the app has started, and every thread reads
 /// it.
 struct service {
@@ -38,6 +50,8 @@ struct service {
     mutable disk_threads disk{};
     /// Null unless spans are exported.
     request_tracer* tracer = nullptr;
+    /// Null without a dashboard.
+    response_watcher* watcher = nullptr;
     /// The share of new traces that are marked as sampled.
     double sample_ratio = 1;
     /// Set from the request to stop, so also during `server.drain_delay_ms`.

@@ -61,6 +61,23 @@ std::string_view name_of_refusal(refusal_reason reason) noexcept {
     return names[static_cast<std::size_t>(reason)];
 }
 
+std::string_view explain_refusal(refusal_reason reason) noexcept {
+    static constexpr auto texts = std::to_array<std::string_view>(
+        {"", "The executor's queue was full (max_queue).",
+         "Waiting jobs held too much memory (max_queue_bytes).",
+         "It could not have finished by its deadline.",
+         "Its client would have hung up before it had finished.",
+         "Its deadline came too near while it waited.", "It lost its place in the queue to another job.",
+         "No worker process could be reached.", "Its route had too many requests in flight (max_in_flight).",
+         "Unread bodies held too much memory (limits.total_unread_bytes).",
+         "Unsent responses held too much memory (limits.total_unsent_bytes).",
+         "There was no descriptor left for a file.", "There were too many connections (limits.connections).",
+         "The store of background jobs was full or unusable.", "An upstream had no room for its call.",
+         "Its steps were deadlocked, or its handler threw `overloaded`."});
+    static_assert(texts.size() == static_cast<std::size_t>(refusal_reason::overloaded) + 1);
+    return texts[static_cast<std::size_t>(reason)];
+}
+
 response refusal_answer(refusal_reason reason, const std::string& detail) {
     // A delay would keep the memory or the descriptor that is lacking.
     const bool may_wait = reason != refusal_reason::unread_bodies && reason != refusal_reason::open_files &&

@@ -35,6 +35,9 @@ enum class refusal_reason : std::uint8_t {
 /// The value of the `Refusal-Reason` header, and of the metric's label.
 [[nodiscard]] std::string_view name_of_refusal(refusal_reason reason) noexcept;
 
+/// For an operator, with the setting that applies.
+[[nodiscard]] std::string_view explain_refusal(refusal_reason reason) noexcept;
+
 /// A 503 that names the reason, with `Retry-After`.
 [[gnu::cold, gnu::noinline]] [[nodiscard]] response refusal_answer(refusal_reason reason,
                                                                    const std::string& detail);

@@ -51,6 +51,9 @@ struct route {
     /// Whether one of its streams has made a chunk that is a large response by itself.
     mutable std::atomic<bool> makes_large_chunks{false};
     mutable std::atomic<async::time_point> next_blocking_warning{};
+    /// When it last held an I/O thread for too long, and for how long.
+    mutable std::atomic<async::time_point> blocked_at{};
+    mutable std::atomic<async::duration> blocked_for{};
 
     /// Whether a request with that method may run twice.
     [[nodiscard]] bool is_idempotent(std::string_view method) const noexcept;

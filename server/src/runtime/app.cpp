@@ -6,6 +6,7 @@
 
 #include "basics/bulk_queue.hpp"
 #include "basics/sigpipe_guard.hpp"
+#include "dashboard/privacy.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/process_metrics.hpp"
 #include "upstream/stand_ins.hpp"
@@ -97,6 +98,30 @@ void app::serve_metrics(const route_options& options) {
         writer.text += co_await detail::process_metrics(writer.text, *detail::request_data::of(req).bulk);
         co_return response{std::move(writer.text), "text/plain; version=0.0.4; charset=utf-8"};
     });
+}
+
+void app::serve_dashboard() {
+    serve_dashboard([](request& req) { detail::require_local_client(req); });
+}
+
+void app::serve_dashboard(middleware authentication) {
+    life_->require_unstarted("the dashboard");
+    if (services_->board) {
+        throw config_error{"serve_dashboard: the app has a dashboard already"};
+    }
+    services_->board = std::make_unique<detail::dashboard>(
+        services_->served, services_->executors, services_->options.clock,
+        [config = &services_->config] { return config->effective_toml(); });
+    routes guarded = group("", std::move(authentication));
+    services_->board->add_routes(guarded);
+    before_start([board = services_->board.get()] { board->start(); });
+}
+
+snapshot app::snapshot() const {
+    if (!services_->board) {
+        throw std::logic_error{"a snapshot needs serve_dashboard, which collects its data"};
+    }
+    return services_->board->take_snapshot();
 }
 
 void app::add_periodic(std::chrono::milliseconds interval, const std::string& executor,

@@ -8,6 +8,7 @@
 #include <sluice/server/app.hpp>
 
 #include "background/background_jobs.hpp"
+#include "dashboard/dashboard.hpp"
 #include "dispatch/service.hpp"
 #include "runtime/configuration.hpp"
 #include "runtime/periodic_job.hpp"
@@ -40,6 +41,8 @@ struct app_services {
     configuration config;
     /// Null unless spans are exported.
     std::unique_ptr<exporting_tracer> tracer;
+    /// Null unless it is served.
+    std::unique_ptr<dashboard> board;
 
     std::deque<async::unique_function<void()>> preparations;
     std::vector<async::unique_function<void()>> start_hooks;

@@ -121,6 +121,11 @@ const server_config& configuration::check() {
     return checked_.emplace(std::move(config));
 }
 
+std::string configuration::effective_toml() const {
+    const std::scoped_lock lock{shown_mutex_};
+    return reloaded_toml_.empty() ? initial_.to_toml() : reloaded_toml_;
+}
+
 void configuration::start_executors() {
     const std::scoped_lock lock{mutex_};
     if (!applied_) {
@@ -182,6 +187,10 @@ void configuration::reload(const settings* changed) {
         }
     }
     apply_log_level(config);
+    {
+        const std::scoped_lock showing{shown_mutex_};
+        reloaded_toml_ = fresh.to_toml();
+    }
     applied_ = std::move(fresh);
     std::erase_if(fixed, [&live](const std::string& key) {
         return std::ranges::any_of(live, [&key](const std::string& start) { return key.starts_with(start); });

@@ -35,6 +35,9 @@ public:
     [[nodiscard]] const std::set<std::string>& remote_executors() const noexcept { return remote_; }
     /// For a worker process, once it is checked.
     [[nodiscard]] auto take_sources() noexcept { return std::exchange(first_plan_.remote, {}); }
+    /// The settings that are in effect, as TOML. Safe from any thread, and it does not wait for a reload.
+    [[nodiscard]] std::string effective_toml() const;
+
     void start_executors();
     void stop_executors() noexcept;
 
@@ -60,6 +63,9 @@ private:
 
     std::mutex steps_mutex_;
     std::map<std::string, bool> used_for_steps_;  // By executor: whether a periodic job is among them.
+
+    mutable std::mutex shown_mutex_;
+    std::string reloaded_toml_;  // Empty until a reload.
 
     std::mutex mutex_;
     std::optional<settings> applied_;  // While the executors run.

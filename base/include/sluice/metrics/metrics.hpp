@@ -14,6 +14,7 @@ namespace sluice {
 
 namespace detail {
 class local_histogram;
+class metric_readings;
 class metric_store;
 class metrics_writer;
 }  // namespace detail
@@ -52,6 +53,7 @@ public:
 
 private:
     friend detail::local_histogram;
+    friend detail::metric_readings;
     friend detail::metrics_writer;
 
     std::atomic<std::uint64_t>& count_for(double value) noexcept {
@@ -98,6 +100,7 @@ public:
 
 private:
     friend detail::local_histogram;
+    friend detail::metric_readings;
     friend detail::metrics_writer;
 
     static const std::vector<double>& time_bounds();

@@ -26,6 +26,7 @@ namespace async {
 class manual_clock;
 }
 
+struct snapshot;
 class upstream;
 
 namespace detail {
@@ -106,6 +107,14 @@ public:
     void serve_health(const route_options& options = {});
     /// Adds `GET /metrics`, in the Prometheus text format.
     void serve_metrics(const route_options& options = {});
+    /// Adds a page at `/_sluice/` that shows why the service is slow, and its data at `/_sluice/state`. They
+    /// answer only requests that come straight from this machine.
+    void serve_dashboard();
+    /// The same, but they answer whoever `authentication` lets through.
+    void serve_dashboard(middleware authentication);
+    /// The dashboard's data. Throws `std::logic_error` without `serve_dashboard`. Safe from any thread, but
+    /// it reads files and waits for locks, so a route that calls it should be heavy.
+    [[nodiscard]] sluice::snapshot snapshot() const;
     /// Adds `GET /openapi.json`, which describes every route that is not hidden, including those added later.
     void serve_openapi(const openapi_options& about = {}, route_options options = {});
 

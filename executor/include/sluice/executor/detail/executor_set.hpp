@@ -50,6 +50,8 @@ public:
     /// Leaves mistakes for the settings' `check()`. A worker process runs remote executors' jobs on a pool.
     [[nodiscard]] plan read(const options& section, bool for_worker = false) const;
     [[nodiscard]] bool has_worker_state() const;
+    /// Every executor that has ever been named. It does not wait for `apply`.
+    [[nodiscard]] std::vector<executor*> all() const;
     /// Starts the backends whose settings have changed, waits for their workers' state, and sends new and
     /// waiting jobs to them. An executor that the plan lacks is stopped. If a backend cannot start, this
     /// throws and nothing changes.
@@ -90,6 +92,7 @@ private:
 
     mutable std::mutex states_mutex_;  // It may be taken with `mutex_` held.
     std::map<std::string, std::shared_ptr<const worker_states>> states_;
+    std::vector<executor*> instances_;
 
     mutable std::mutex mutex_;
     std::map<std::string, entry> entries_;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <sluice/async/io_context.hpp>
 #include <sluice/executor/detail/remote.hpp>
@@ -126,6 +127,21 @@ struct executor_load {
 
 /// Safe from any thread, without a lock.
 [[nodiscard]] executor_load load_of(const executor& target) noexcept;
+
+struct running_job {
+    job_kind kind;
+    async::time_point started;
+};
+
+struct executor_activity {
+    /// Empty if a reload has removed the executor.
+    std::string backend;
+    /// One for each busy worker, the oldest first.
+    std::vector<running_job> running;
+};
+
+/// It waits for the queue's mutex, so it is not for an I/O thread.
+[[nodiscard]] executor_activity activity_of(const executor& target, std::size_t max_jobs);
 
 /// Work that a loop, its origin, hands to an executor. Only `run`, `finish` and `deserialize` are called on
 /// other threads. A submitted job must live until `on_complete`, and can then be submitted again.

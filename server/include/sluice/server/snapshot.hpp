@@ -1,0 +1,145 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <boost/describe/class.hpp>
+
+namespace sluice {
+
+/// What the dashboard shows: see `app::snapshot`. Rates are for each second, and means and percentiles are
+/// over the last `window_s`. It can be sent as JSON.
+struct snapshot {
+    /// Something that makes the service slow, in plain words.
+    struct finding {
+        std::string problem;
+        std::string cure;
+    };
+
+    /// An executor over one span of time.
+    struct executor_rates {
+        /// Jobs that were asked for, that were done in time, and that were refused.
+        double load = 0;
+        double goodput = 0;
+        double refused = 0;
+        /// How many such jobs the workers could do. Zero until one has run.
+        double capacity = 0;
+        double wait_ms = 0;
+        double run_ms = 0;
+        /// At the end of the span.
+        std::size_t waiting = 0;
+    };
+
+    struct running_job {
+        std::string what;
+        double ms = 0;
+    };
+
+    struct client_share {
+        std::string client;
+        /// Of the workers' recent time, from 0 to 1.
+        double share = 0;
+        /// The part of its recent requests that was refused.
+        double refused = 0;
+    };
+
+    struct executor_view {
+        std::string name;
+        std::string backend;
+        std::size_t workers = 0;
+        executor_rates rates{};
+        /// Two seconds each, for five minutes, the oldest first.
+        std::vector<executor_rates> history{};
+        /// Rates, by the outcomes of `sluice_executor_jobs_total`.
+        std::map<std::string, double> refusals{};
+        std::optional<double> batch_size{};
+        /// One for each busy worker, up to 64.
+        std::vector<running_job> running{};
+        std::vector<client_share> clients{};
+    };
+
+    /// A route, or an upstream.
+    struct traffic {
+        std::string name;
+        double rate = 0;
+        /// Statuses from 500 on, refusals among them, and calls that failed.
+        double errors = 0;
+        double p50_ms = 0;
+        double p99_ms = 0;
+    };
+
+    struct jobs_view {
+        double queued = 0;
+        double running = 0;
+        double stored = 0;
+        /// Rates, by the state in which jobs have ended.
+        std::map<std::string, double> finished{};
+    };
+
+    struct resource {
+        std::string name;
+        /// "bytes", "cpus", or empty for a count.
+        std::string unit;
+        double used = 0;
+        std::optional<double> limit{};
+    };
+
+    struct time_part {
+        std::string name;
+        double ms = 0;
+    };
+
+    struct notable_request {
+        double seconds_ago = 0;
+        /// With the route's pattern, as a path or a query may be secret.
+        std::string route;
+        std::string client;
+        /// Its request id and its trace id.
+        std::string ids;
+        int status = 0;
+        double ms = 0;
+        std::vector<time_part> parts{};
+        /// Why it was refused. Otherwise empty.
+        std::string refusal{};
+    };
+
+    double uptime_s = 0;
+    double window_s = 0;
+    std::vector<finding> findings{};
+    std::vector<executor_view> executors{};
+    /// The hundred busiest.
+    std::vector<traffic> routes{};
+    std::vector<traffic> upstreams{};
+    std::optional<jobs_view> jobs{};
+    double io_lag_p99_ms = 0;
+    /// The share of the time for which the kernel has stopped the process for its CPU limit.
+    double throttled = 0;
+    std::vector<resource> resources{};
+    /// Samples of the latest, the newest first.
+    std::vector<notable_request> slow_requests{};
+    std::vector<notable_request> refused_requests{};
+    /// As TOML, without secrets.
+    std::string settings{};
+};
+
+BOOST_DESCRIBE_STRUCT(snapshot::finding, (), (problem, cure))
+BOOST_DESCRIBE_STRUCT(snapshot::executor_rates, (),
+                      (load, goodput, refused, capacity, wait_ms, run_ms, waiting))
+BOOST_DESCRIBE_STRUCT(snapshot::running_job, (), (what, ms))
+BOOST_DESCRIBE_STRUCT(snapshot::client_share, (), (client, share, refused))
+BOOST_DESCRIBE_STRUCT(snapshot::executor_view, (),
+                      (name, backend, workers, rates, history, refusals, batch_size, running, clients))
+BOOST_DESCRIBE_STRUCT(snapshot::traffic, (), (name, rate, errors, p50_ms, p99_ms))
+BOOST_DESCRIBE_STRUCT(snapshot::jobs_view, (), (queued, running, stored, finished))
+BOOST_DESCRIBE_STRUCT(snapshot::resource, (), (name, unit, used, limit))
+BOOST_DESCRIBE_STRUCT(snapshot::time_part, (), (name, ms))
+BOOST_DESCRIBE_STRUCT(snapshot::notable_request, (),
+                      (seconds_ago, route, client, ids, status, ms, parts, refusal))
+BOOST_DESCRIBE_STRUCT(snapshot, (),
+                      (uptime_s, window_s, findings, executors, routes, upstreams, jobs, io_lag_p99_ms,
+                       throttled, resources, slow_requests, refused_requests, settings))
+
+}  // namespace sluice

@@ -1,0 +1,2 @@
+sluice_add_test_program(dashboard server)
+target_link_libraries(test-dashboard PRIVATE sluice_test_server)

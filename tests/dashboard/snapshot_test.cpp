@@ -1,0 +1,129 @@
+#include <sluice/sluice.hpp>
+
+#include "dashboard/findings.hpp"
+#include "server_support/test_server.hpp"
+
+namespace sluice::testing {
+namespace {
+
+struct watched_server : test_server {
+    explicit watched_server(overrides changes = {}) : test_server{changes, clock_kind::manual} {
+        serve_dashboard();
+    }
+
+    /// Returns once the dashboard has taken its next sample.
+    void pass(async::duration time = 2s) {
+        const std::size_t before = snapshot().executors.at(0).history.size();
+        advance(time);
+        wait_until([&] { return snapshot().executors.at(0).history.size() > before; });
+    }
+};
+
+bool finds(const snapshot& view, std::string_view words) {
+    return std::ranges::any_of(view.findings, [words](const snapshot::finding& each) {
+        return (each.problem + each.cure).find(words) != std::string::npos;
+    });
+}
+
+TEST_CASE("a snapshot has an executor's load against its capacity, its clients' shares and the routes") {
+    watched_server server{{one_worker}};
+    server.get("/work/{ms}",
+               {.executor = "default", .client = [](const request& req) { return req.param("ms"); }},
+               [&](path<"ms", int> ms) { server.clock.advance(std::chrono::milliseconds{*ms}); });
+    server.get("/fail", [] { return response{status::bad_gateway}; });
+    for (const char* target : {"/work/300", "/work/100", "/fail", "/say/a", "/say/b", "/say/c"}) {
+        server.fetch(target);
+    }
+    server.clock.advance(600ms);
+
+    const snapshot view = server.snapshot();
+    const snapshot::executor_view& pool = view.executors.at(0);
+    CHECK(pool.backend == "priority");
+    CHECK(pool.rates.load == doctest::Approx(2));
+    CHECK(pool.rates.goodput == doctest::Approx(2));
+    CHECK(pool.rates.capacity == doctest::Approx(5));
+    CHECK(pool.rates.run_ms == doctest::Approx(200));
+    CHECK(pool.clients.at(0).share == doctest::Approx(0.75));
+    CHECK(view.routes.at(0).name == "GET /say/{text}");
+    CHECK(view.routes.at(0).rate == doctest::Approx(3));
+    CHECK(view.routes.at(2).errors == doctest::Approx(1));
+    CHECK(view.slow_requests.back().parts.back().name == "run");
+    CHECK(view.slow_requests.back().parts.back().ms == doctest::Approx(300));
+    CHECK_FALSE(view.jobs);
+}
+
+TEST_CASE("a standing queue, refusals and a stuck worker are found, and the findings end with them") {
+    watched_server server{{one_worker, {"executors.default.max_queue", 1}}};
+    gate& work = server.make_gate();
+    server.get("/stuck", {.executor = "default"}, work.task());
+    http_client running = server.begin("/stuck");
+    work.wait_for_arrivals(1);
+    http_client waiting = server.begin("/stuck");
+    for (int round = 0; round < 2; ++round) {
+        CHECK(server.fetch("/stuck").status == 503);
+        server.pass();
+    }
+    const snapshot overloaded = server.snapshot();
+    CHECK(finds(overloaded, "is overloaded"));
+    CHECK(finds(overloaded, "executors.default.deadline_ms"));
+    CHECK(overloaded.executors.at(0).refusals.contains("refused_queue"));
+    CHECK(overloaded.executors.at(0).running.at(0).what == "GET /stuck");
+    CHECK(overloaded.refused_requests.at(0).refusal == "The executor's queue was full (max_queue).");
+    CHECK(overloaded.refused_requests.at(0).client == "127.0.0.1");
+
+    server.pass(30s);
+    CHECK(finds(server.snapshot(), "has been running GET /stuck"));
+    work.open();
+    CHECK(running.read().status + waiting.read().status == 408);
+    server.pass();
+    server.pass();
+    CHECK_FALSE(finds(server.snapshot(), "executor 'default'"));
+}
+
+TEST_CASE("a light route that blocks is named, whether for long or for often") {
+    watched_server server;
+    server.get("/long", [&] { server.clock.advance(80ms); });
+    server.get("/often", [&] { server.clock.advance(10ms); });
+    for (const char* target : {"/long", "/often", "/often", "/hello"}) {
+        server.fetch(target);
+    }
+    const snapshot view = server.snapshot();
+    CHECK(finds(view, "GET /long has held its I/O thread for 80 ms"));
+    CHECK(finds(view, "GET /often takes 10 ms"));
+    CHECK_FALSE(finds(view, "/hello"));
+}
+
+TEST_CASE(
+    "throttling, a full memory and a failing upstream are found, and a healthy service has no finding") {
+    snapshot view{.upstreams = {{"prices", 10, 0.5}},
+                  .resources = {{"CPU", "cpus", 2, 2}, {"Memory", "bytes", 5, 10}}};
+    detail::add_findings(view);
+    CHECK(view.findings.empty());
+
+    view.throttled = 0.3;
+    view.resources[1].used = 9.5;
+    view.upstreams[0].errors = 5;
+    detail::add_findings(view);
+    CHECK(finds(view, "CPU limit stops the whole process, light routes too, for 30%"));
+    CHECK(finds(view, "Memory: 95%"));
+    CHECK(finds(view, "50% of the calls to the upstream 'prices'"));
+}
+
+TEST_CASE("what the dashboard keeps is bounded") {
+    watched_server server;
+    server.get("/slow/{name}",
+               {.executor = "default", .client = [](const request& req) { return req.param("name"); }},
+               [&] { server.clock.advance(2s); });
+    http_client client = server.connect();
+    for (int count = 0; count < 400; ++count) {
+        client.get("/slow/" + std::to_string(count));
+        client.get("/_sluice/state");
+    }
+    const snapshot view = server.snapshot();
+    CHECK(view.slow_requests.size() == 20);
+    CHECK(view.executors.at(0).clients.size() <= 16);
+    CHECK(view.executors.at(0).history.size() <= 150);
+}
+
+}  // namespace
+}  // namespace sluice::testing
