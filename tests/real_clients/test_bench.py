@@ -79,7 +79,7 @@ class Run(unittest.TestCase):
     def test_http2_shares_a_connection_and_resets_what_times_out(self) -> None:
         folder = self.enterContext(tempfile.TemporaryDirectory())
         Path(folder, "body").write_bytes(bytes(500_000))
-        for flags in ([], tls_flags(folder)):
+        for flags in (list[str](), tls_flags(folder)):
             with serving("sluice-reference", *flags) as url:
                 echoed = json.loads(bench("run", url + "/echo", *BRIEFLY, "--http2", "-k", "--body-file", f"{folder}/body").stdout)
                 self.assertEqual((echoed["outcomes"], echoed["connections"]), ({"200": 20}, 1))

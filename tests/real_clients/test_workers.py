@@ -2,13 +2,20 @@
 
 import os
 import socket
+import struct
 import subprocess
 import tempfile
 import unittest
 from pathlib import Path
 
 from programs import ROOT, has_parts, output_of, serving
-from test_thumbnails import gradient_bmp
+
+
+def gradient_bmp(width: int, height: int) -> bytes:
+    pixels = bytes(
+        level for y in range(height) for x in range(width) for level in (x * 255 // width, y * 255 // height, 200)
+    )
+    return struct.pack("<2sI4xIIiiHH24x", b"BM", 54 + len(pixels), 54, 40, width, height, 1, 24) + pixels
 
 
 @unittest.skipUnless(has_parts("HIREDIS"), "built without Redis")
