@@ -170,11 +170,10 @@ TEST_CASE("a connection that is given up while it is being made is no longer cou
     const http_client fills_backlog{remote.port};
     calling_server server{remote.url()};
     http_client leaving = server.begin("/call/a");
-    CHECK(server.upstream_metric("connections") == 1);
+    wait_until([&] { return server.upstream_metric("connections") == 1; });
     leaving.half_close();
     CHECK(leaving.read().status == 499);
-    server.settle();
-    CHECK(server.upstream_metric("connections") == 0);
+    wait_until([&] { return server.upstream_metric("connections") == 0; });
 }
 
 TEST_CASE("a name look-up that hangs holds up neither other requests nor the call's own end") {

@@ -135,7 +135,7 @@ TEST_CASE("an upstream that has gone silent is only probed, so that it holds no 
     std::array stuck{server.begin("/plain"), server.begin("/plain")};
     std::array callers{remote.accept(), remote.accept()};
     server.advance(3s);
-    wait_until([&] { return server.attempts("timed_out") == 2; });
+    wait_until([&] { return server.attempts("timed_out") == 2 && server.executor().running() == 0; });
     CHECK(stuck[0].read().status == 504);
     CHECK(stuck[1].read().status == 504);
     CHECK(server.fetch("/plain").status == 503);
@@ -225,8 +225,10 @@ TEST_CASE("a stop lets a call finish, and cancels it when the grace is over") {
     http_client first = remote.accept();
     http_client cancelled = server.begin("/call/b");
     const http_client second = remote.accept();
+    http_client idle = server.connect();
+    idle.get("/hello");
     server.stop();
-    server.logged.wait_for("stopping");
+    CHECK(idle.closed_by_server());  // So the grace has begun.
     answer_next(first);
     CHECK(answered.read().status == 200);
     server.clock.advance(1s);
