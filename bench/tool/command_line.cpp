@@ -1,5 +1,6 @@
 #include "command_line.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <iostream>
 #include <set>
@@ -117,6 +118,9 @@ void add_compare_flags(CLI::App& compare, comparison_request& asked) {
 
 int print_scenario(const std::string& log, const std::string& bodies) {
     std::ifstream file{log};
+    if (log != "-" && !file) {
+        throw config_error{"cannot read " + log};
+    }
     std::cout << scenario_from_log(log == "-" ? std::cin : file, bodies);
     return 0;
 }

@@ -57,6 +57,16 @@ TEST_CASE("a service's own log gives its routes, their mix, and which are heavy"
     }
 }
 
+TEST_CASE("the rare routes of a long log keep their proportions") {
+    const std::vector<route_load> routes =
+        scenario_for(
+            "time=2026-01-01T00:00:00.000Z method=GET target=/once status=200\n"
+            "time=2026-01-01T12:00:00.000Z method=GET target=/twice status=200\n"
+            "time=2026-01-02T00:00:00.000Z method=GET target=/twice status=200\n")
+            .routes;
+    CHECK(routes.at(1).rate / routes.at(0).rate == doctest::Approx(2).epsilon(0.001));
+}
+
 TEST_CASE("a route's rate is its count over the log's time, and its paths are a bounded sample") {
     std::string log;
     for (int index = 0; index <= 1000; ++index) {

@@ -1,5 +1,7 @@
 #include "compare/verdict.hpp"
 
+#include <algorithm>
+
 #include <doctest/doctest.h>
 
 #include "compare/report.hpp"
@@ -86,6 +88,15 @@ TEST_CASE("a tie is called one, and keeps the present backend and settings") {
     CHECK(result.advice.toml ==
           "[executors.default]\nbackend = \"priority\"\nthreads = 1\ndeadline_ms = 50\n\n[model]\nkind = "
           "\"a.b\"\n");
+}
+
+TEST_CASE("a comparison without the present backend says so") {
+    comparison result = judged({with_repeats("host", 1, {{100, 20}})});
+    result.present_backend = "custom";
+    give_verdict(result);
+    CHECK(std::ranges::any_of(result.warnings, [](const std::string& each) {
+        return each.starts_with("The program's present backend, custom, was not tried");
+    }));
 }
 
 TEST_CASE("a service does not lose its priorities, however quick the backend") {

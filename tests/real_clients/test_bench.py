@@ -113,7 +113,7 @@ class Run(unittest.TestCase):
 
         (folder / "good.json").write_text(run(200).stdout)
         (folder / "bad.json").write_text(run(500).stdout)
-        self.assertEqual(run(200, "--baseline", str(folder / "bad.json")).returncode, 0)
+        self.assertEqual(run(200, "--baseline", str(folder / "bad.json")).returncode, 2)
         worse = run(500, "--baseline", str(folder / "good.json"))
         self.assertEqual((worse.returncode, len(json.loads(worse.stdout)["regressions"])), (1, 1))
 

@@ -1,5 +1,6 @@
 #include "compare/experiment.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 

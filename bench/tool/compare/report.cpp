@@ -1,5 +1,6 @@
 #include "compare/report.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -103,11 +104,11 @@ std::string method_of(const comparison& result, const scenario& plan) {
     const std::size_t repeats = result.candidates.front().sweeps.size();
     table routes{{"route", "request", "rate", "target"}};
     for (const route_load& each : plan.routes) {
-        routes.push_back(
-            {each.name,
-             each.method + " " + std::string{each.path_of(0)} + (each.paths.size() > 1 ? " and others" : ""),
-             rounded(each.rate) + (each.light ? "/s, light" : "/s, scaled"),
-             in_ms(each.target.count() * 1000)});
+        // A report is passed around, and a query may hold a key.
+        const std::string path{each.path_of(0).substr(0, each.path_of(0).find('?'))};
+        routes.push_back({each.name, each.method + " " + path + (each.paths.size() > 1 ? " and others" : ""),
+                          rounded(each.rate) + (each.light ? "/s, light" : "/s, scaled"),
+                          in_ms(each.target.count() * 1000)});
     }
     return fmt::format(
         "<h2>Machine and settings</h2>\n<p>{}. The generator ran on the same machine.</p>\n"

@@ -1,5 +1,6 @@
 #include "compare/verdict.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <limits>
@@ -237,6 +238,12 @@ void give_verdict(comparison& result) {
             fmt::format("The generator fell behind in {} of {} trials, which adds to their latencies. Give "
                         "it a CPU of its own.",
                         late, result.candidates.size() * chosen.sweeps.size() * result.loads.size()));
+    }
+    if (!result.present_backend.empty() &&
+        std::ranges::count(result.candidates, result.present_backend, &candidate::backend) == 0) {
+        result.warnings.push_back(fmt::format(
+            "The program's present backend, {}, was not tried. To compare with it, name it in --backends.",
+            result.present_backend));
     }
     if (chosen.sweeps.size() < 3) {
         result.warnings.emplace_back(

@@ -1,5 +1,6 @@
 #include "load/baseline.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <sstream>
@@ -76,6 +77,9 @@ bool has_same_load(const figures& before, const figures& now) {
 
 run_summary read_baseline(const std::string& file, const scenario& plan) {
     const std::ifstream stream{file, std::ios::binary};
+    if (!stream) {
+        throw config_error{fmt::format("--baseline: cannot read {}", file)};
+    }
     std::ostringstream text;
     text << stream.rdbuf();
     run_summary baseline;
@@ -93,10 +97,17 @@ run_summary read_baseline(const std::string& file, const scenario& plan) {
                              [&](const route_load& each) { return baseline.routes.contains(each.name); })) {
         throw config_error{fmt::format("--baseline: {} has none of the routes of this run", file)};
     }
+    if (baseline.failed == baseline.requests) {
+        throw config_error{
+            fmt::format("--baseline: no request succeeded in {}, so no run could be worse", file)};
+    }
     return baseline;
 }
 
 void compare_with_baseline(run_summary& present, const run_summary& baseline) {
+    if (baseline.interrupted) {
+        present.warnings.emplace_back("The baseline's run was interrupted.");
+    }
     for (const auto& [route, now] : present.routes) {
         const auto before = baseline.routes.find(route);
         if (before == baseline.routes.end()) {

@@ -1,5 +1,6 @@
 #include "load/generator.hpp"
 
+#include <algorithm>
 #include <deque>
 
 #include <boost/intrusive/list.hpp>

@@ -2,6 +2,7 @@
 
 #ifdef SLUICE_WITH_NGHTTP2
 
+#include <algorithm>
 #include <charconv>
 #include <deque>
 #include <map>

@@ -1,5 +1,6 @@
 #include "load/scenario.hpp"
 
+#include <algorithm>
 #include <charconv>
 #include <filesystem>
 #include <fstream>
@@ -143,7 +144,7 @@ route_load read_route(const options& section, route_load route) {
     }
     read_headers(section, route);
     read_body(section, route);
-    route.rate = *read_amount(section, "rate", route.rate, 0.001, 10'000'000);
+    route.rate = *read_amount(section, "rate", route.rate, route_load::min_rate, 10'000'000);
     route.target = *read_span(section, "target", route.target);
     route.light = section.get("light", route.light);
     thresholds& limits = route.limits;

@@ -25,6 +25,8 @@ struct thresholds {
 };
 
 struct route_load {
+    static constexpr double min_rate = 1e-6;
+
     std::string name{};
     std::string method = "GET";
     std::string path = "/";

@@ -1,5 +1,7 @@
 #include "load/summary.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include "text/table.hpp"

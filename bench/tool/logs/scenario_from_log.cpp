@@ -13,6 +13,7 @@
 #include <sluice/settings/options.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
+#include "load/scenario.hpp"
 #include "logs/access_line.hpp"
 
 namespace sluice::bench {
@@ -105,8 +106,8 @@ std::string lines_for_body(const std::string& bodies, const std::string& name) {
     if (!bodies.empty() && std::filesystem::is_directory(folder)) {
         return fmt::format("body_folder = {}\n", to_json(folder.string()));
     }
-    return fmt::format(
-        "# A log has no bodies. Put a file for each into a folder:\n# body_folder = \"bodies/{}\"\n", name);
+    return fmt::format("# A log has no bodies. Put a file for each into a folder:\n# body_folder = {}\n",
+                       to_json(bodies.empty() ? "bodies/" + name : folder.string()));
 }
 
 std::string lines_for_paths(const request_group& group) {
@@ -175,8 +176,8 @@ std::string scenario_from_log(std::istream& log, const std::string& bodies) {
     for (const auto& [shape, group] : digest.groups) {
         const std::string name = name_for(shape, names);
         toml += fmt::format(
-            "\n[routes.{}]\nmethod = \"{}\"\nrate = {:.3f}\n{}{}{}", name, shape.front(),
-            std::max(static_cast<double>(group.count) / span, 0.001),
+            "\n[routes.{}]\nmethod = \"{}\"\nrate = {:.5g}\n{}{}{}", name, shape.front(),
+            std::max(static_cast<double>(group.count) / span, route_load::min_rate),
             knows_heavy && !group.is_heavy ? "light = true\n" : "",
             detail::list_contains("POST,PUT,PATCH", shape.front()) ? lines_for_body(bodies, name) : "",
             lines_for_paths(group));
