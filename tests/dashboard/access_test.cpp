@@ -35,6 +35,15 @@ TEST_CASE("without authentication, the dashboard answers only direct requests fr
     CHECK(server.exchange("POST /_sluice/state HTTP/1.1\r\nHost: localhost\r\n\r\n").status == 405);
 }
 
+TEST_CASE("a loopback address that a PROXY protocol header claims does not open the dashboard") {
+    test_server server{{{"server.proxy_protocol", true}}};
+    server.serve_dashboard();
+    CHECK(server
+              .exchange(
+                  "PROXY TCP4 127.0.0.1 127.0.0.1 1 2\r\nGET /_sluice/ HTTP/1.1\r\nHost: localhost\r\n\r\n")
+              .status == 403);
+}
+
 TEST_CASE("with authentication, that alone decides") {
     test_server server;
     server.serve_dashboard(bearer_auth({.tokens = {{"ada", "token"}}}));
@@ -52,13 +61,19 @@ TEST_CASE("a snapshot has no secret setting, path, query or credential, and foll
                               {"shop.database", "postgres://ada:s3cret@db/shop"},
                               {"shop.login", "s3cret"},
                               {"shop.tokens.ada", "s3cret"},
-                              {"shop.name", "corner"}});
+                              {"shop.name", "corner"},
+                              {"shop.sent_as", "Bearer s3cret"},
+                              {"shop.passcode", 918'273},
+                              {"stock.shelves", max_queue + 1},
+                              {"limits.header_timeout_ms", max_queue + 9000}});
     };
     test_server server{std::in_place, given(0), clock_kind::manual};
     std::ignore = server.follow("shop", [](const options& shop) {
         return shop.get("api_key", "") + shop.get("database", "") + shop.secret("login") +
-               shop.get("tokens.ada", "") + shop.get("name", "");
+               shop.get("tokens.ada", "") + shop.get("name", "") + shop.get("sent_as", "") +
+               std::to_string(shop.get("passcode", 0));
     });
+    CHECK(server.settings().get("stock.shelves", 0) == 1);
     server.serve_dashboard();
     server.get("/reset/{token}",
                {.executor = "default", .client = [](const request& req) { return req.param("token"); }},
@@ -71,7 +86,11 @@ TEST_CASE("a snapshot has no secret setting, path, query or credential, and foll
     CHECK(view.slow_requests.at(0).route == "GET /reset/{token}");
     CHECK(to_json(view).find("s3cret") == std::string::npos);
     CHECK(view.settings.find("corner") != std::string::npos);
+    CHECK(view.settings.find("918273") == std::string::npos);
     CHECK(view.settings.find("max_queue = 77") != std::string::npos);
+    for (const char* unchanged_until_a_restart : {"shelves = 1\n", "header_timeout_ms = 9000\n"}) {
+        CHECK(view.settings.find(unchanged_until_a_restart) != std::string::npos);
+    }
 }
 
 }  // namespace

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <sluice/sluice.hpp>
 
 #include "dashboard/findings.hpp"
@@ -52,6 +54,16 @@ TEST_CASE("a snapshot has an executor's load against its capacity, its clients' 
     CHECK_FALSE(view.jobs);
 }
 
+TEST_CASE("a slow request is shown with the ids that find it in logs and traces") {
+    watched_server server;
+    server.group("", request_id(), traceparent()).get("/slow", [&] { server.clock.advance(300ms); });
+    const auto answer = server.fetch("/slow");
+
+    const snapshot::notable_request noted = server.snapshot().slow_requests.at(0);
+    CHECK(answer.header("X-Request-Id") == noted.request_id);
+    CHECK(answer.header("traceparent").substr(3, 32) == noted.trace_id);
+}
+
 TEST_CASE("a standing queue, refusals and a stuck worker are found, and the findings end with them") {
     watched_server server{{one_worker, {"executors.default.max_queue", 1}}};
     gate& work = server.make_gate();
@@ -80,6 +92,41 @@ TEST_CASE("a standing queue, refusals and a stuck worker are found, and the find
     CHECK_FALSE(finds(server.snapshot(), "executor 'default'"));
 }
 
+TEST_CASE("a route that fails or refuses is found, although every executor has room") {
+    watched_server server;
+    gate& work = server.make_gate();
+    server.get("/one", {.executor = "default", .max_in_flight = 1}, work.task());
+    server.get("/late", [] { return response{status::gateway_timeout}; });
+    http_client running = server.begin("/one");
+    work.wait_for_arrivals(1);
+    CHECK(server.fetch("/one").status == 503);
+    server.fetch("/late");
+    server.fetch("/hello");
+    work.open();
+    running.read();
+
+    const snapshot view = server.snapshot();
+    CHECK(finds(view, "50% of the requests to GET /one"));
+    CHECK(finds(view, "max_in_flight"));
+    CHECK(finds(view, "100% of the requests to GET /late"));
+    CHECK_FALSE(finds(view, "/hello"));
+}
+
+TEST_CASE("an upload that is refused before its body counts for the client that its route names") {
+    watched_server server{{one_worker, {"executors.default.max_queue", 1}}};
+    gate& work = server.make_gate();
+    const route_options shared{.executor = "default", .client = [](const request&) { return "tenant"; }};
+    server.get("/work", shared, work.task());
+    server.post("/work", shared, work.task());
+    http_client running = server.begin("/work");
+    work.wait_for_arrivals(1);
+    const http_client waiting = server.begin("/work");
+    wait_until([&] { return server.executor("default").waiting() == 1; });
+    CHECK(server.exchange("POST /work HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n").status == 503);
+    CHECK(server.snapshot().refused_requests.at(0).client.starts_with("key "));
+    work.open();
+}
+
 TEST_CASE("a light route that blocks is named, whether for long or for often") {
     watched_server server;
     server.get("/long", [&] { server.clock.advance(80ms); });
@@ -96,16 +143,20 @@ TEST_CASE("a light route that blocks is named, whether for long or for often") {
 TEST_CASE(
     "throttling, a full memory and a failing upstream are found, and a healthy service has no finding") {
     snapshot view{.upstreams = {{"prices", 10, 0.5}},
-                  .resources = {{"CPU", "cpus", 2, 2}, {"Memory", "bytes", 5, 10}}};
+                  .resources = {{"CPU", "cpus", 2, 2},
+                                {"Memory", "bytes", 5, 10},
+                                {"Connections", "", 5, 10, "limits.connections"}}};
     detail::add_findings(view);
     CHECK(view.findings.empty());
 
     view.throttled = 0.3;
     view.resources[1].used = 9.5;
+    view.resources[2].used = 10;
     view.upstreams[0].errors = 5;
     detail::add_findings(view);
     CHECK(finds(view, "CPU limit stops the whole process, light routes too, for 30%"));
     CHECK(finds(view, "Memory: 95%"));
+    CHECK(finds(view, "raise limits.connections"));
     CHECK(finds(view, "50% of the calls to the upstream 'prices'"));
 }
 

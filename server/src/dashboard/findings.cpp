@@ -1,5 +1,7 @@
 #include "dashboard/findings.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 namespace sluice::detail {
@@ -20,7 +22,8 @@ std::string cure_for_load(const snapshot& view, const snapshot::executor_view& e
     if (each.backend == "redis") {
         return "Start more worker processes.";
     }
-    return !view.resources.empty() && is_nearly_used_up(view.resources.front())
+    const auto cpu = std::ranges::find(view.resources, "cpus", &snapshot::resource::unit);
+    return cpu != view.resources.end() && is_nearly_used_up(*cpu)
                ? "The CPUs are all busy, so more threads will not help: add CPUs or machines, or make the "
                  "work cheaper."
                : fmt::format("If the work mostly waits, or CPUs are idle, raise executors.{}.threads.",
@@ -84,6 +87,24 @@ void find_failing_upstream(const snapshot::traffic& each, findings& found) {
     }
 }
 
+void find_failing_routes(const snapshot& view, findings& found) {
+    constexpr std::size_t max_named = 3;
+    for (std::size_t named = 0; const snapshot::traffic& each : view.routes) {
+        if (each.errors <= 0.1 * each.rate || ++named > max_named) {
+            continue;
+        }
+        const auto refused =
+            std::ranges::find(view.refused_requests, each.name, &snapshot::notable_request::route);
+        found.push_back(
+            {fmt::format("Over the last minute, {}% of the requests to {} have failed or been refused.",
+                         in_words(100 * each.errors / each.rate), each.name),
+             refused != view.refused_requests.end() && refused->seconds_ago <= view.window_s
+                 ? "The latest refusal had this cause: " + refused->refusal
+                 : "The log names the cause of a 500. A 504 means that the route takes longer than its "
+                   "deadline."});
+    }
+}
+
 void find_shortages(const snapshot& view, findings& found) {
     if (view.throttled > 0.01) {
         found.push_back(
@@ -98,7 +119,9 @@ void find_shortages(const snapshot& view, findings& found) {
             found.push_back(
                 {fmt::format("{}: {}% of the limit is in use.", each.name,
                              in_words(100 * each.used / *each.limit)),
-                 "Raise the limit, or lower max_queue and max_queue_bytes so that less work is held."});
+                 each.setting.empty()
+                     ? "Raise the limit, or lower max_queue and max_queue_bytes so that less work is held."
+                     : fmt::format("If the machine has room, raise {}.", each.setting)});
         }
     }
 }
@@ -146,12 +169,16 @@ void add_findings(snapshot& view) {
                          "`inline` executor, or other programs that take the CPUs."});
     }
     find_shortages(view, found);
+    const std::size_t before_causes_of_failure = found.size();
     for (const snapshot::executor_view& each : view.executors) {
         find_overload(view, each, found);
         find_stuck_job(each, found);
     }
     for (const snapshot::traffic& each : view.upstreams) {
         find_failing_upstream(each, found);
+    }
+    if (found.size() == before_causes_of_failure) {
+        find_failing_routes(view, found);
     }
 }
 

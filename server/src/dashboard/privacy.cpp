@@ -1,5 +1,7 @@
 #include "dashboard/privacy.hpp"
 
+#include <algorithm>
+
 #include <sluice/server/problem.hpp>
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
@@ -32,12 +34,25 @@ bool is_forwarding_field(const field& given) {
            name.starts_with("x-envoy-") || name == "via";
 }
 
-bool suggests_secret(std::string_view name) {
-    constexpr std::array words{"pass", "pwd",  "secret", "token",  "key",          "credential",
-                               "salt", "hash", "dsn",    "cookie", "authorization"};
-    const std::string text = lowered(name);
-    return std::ranges::any_of(words,
-                               [&text](const char* word) { return text.find(word) != std::string::npos; });
+bool mentions(std::string_view text, std::initializer_list<std::string_view> words) {
+    return std::ranges::any_of(words, [plain = lowered(text)](std::string_view word) {
+        return plain.find(word) != std::string::npos;
+    });
+}
+
+/// `name` is the section's and the key's together.
+bool is_likely_secret(std::string_view name, std::string_view value) {
+    if (value.empty() || value == R"("")") {
+        return false;
+    }
+    if (mentions(name, {"pass", "pwd", "secret"})) {
+        return value != "true" && value != "false";
+    }
+    // An @ or an = is how URLs and connection strings carry credentials.
+    return mentions(value, {"\"", "'"}) &&
+           (mentions(name, {"token", "key", "credential", "salt", "hash", "dsn", "cookie", "auth", "header",
+                            "webhook", "private"}) ||
+            mentions(value, {"@", "=", "bearer "}));
 }
 
 }  // namespace
@@ -48,8 +63,9 @@ void require_local_client(const request& req) {
     const std::optional<std::string_view> origin = req.header("Origin");
     // By default nginx adds no forwarding field and names the server's own address, but it speaks HTTP/1.0.
     const response_encoder* const protocol = exchange::of(data.context).encoder();
-    const bool is_forwarded =
-        std::ranges::any_of(req.headers(), is_forwarding_field) || !protocol || protocol->speaks_http_1_0();
+    const bool is_forwarded = data.peer->is_proxied ||
+                              std::ranges::any_of(req.headers(), is_forwarding_field) || !protocol ||
+                              protocol->speaks_http_1_0();
     if (!is_loopback(data.peer->address) || !is_local_host(host) || is_forwarded ||
         (origin && !origin->ends_with("//" + std::string{host}))) {
         throw problem{status::forbidden,
@@ -60,19 +76,17 @@ void require_local_client(const request& req) {
 
 std::string without_likely_secrets(std::string_view toml) {
     std::string shown;
-    bool is_in_secret_section = false;
+    std::string section;
     while (!toml.empty()) {
         const std::string_view line = cut(toml, '\n');
         const std::size_t equals = line.find(" = ");
-        const std::string_view key = line.substr(0, equals);
+        const std::string key{line.substr(0, equals)};
         const std::string_view value = equals == std::string_view::npos ? "" : line.substr(equals + 3);
-        is_in_secret_section = line.starts_with('[') ? suggests_secret(line) : is_in_secret_section;
-        // An @ or an = is how URLs and connection strings carry credentials.
-        const bool is_hidden = !line.starts_with('#') &&
-                               value.find_first_of("\"'") != std::string_view::npos && value != R"("")" &&
-                               (is_in_secret_section || suggests_secret(key) ||
-                                value.find_first_of("@=") != std::string_view::npos);
-        shown += is_hidden ? "# " + std::string{key} + " = (secret)" : std::string{line};
+        if (line.starts_with('[')) {
+            section = line;
+        }
+        const bool is_hidden = !line.starts_with('#') && is_likely_secret(section + key, value);
+        shown += is_hidden ? "# " + key + " = (secret)" : std::string{line};
         shown += '\n';
     }
     return shown;

@@ -1,6 +1,10 @@
 #include "dashboard/request_sampler.hpp"
 
+#include <algorithm>
+
 #include <sluice/executor/executor.hpp>
+#include <sluice/middleware/request_id.hpp>
+#include <sluice/middleware/traceparent.hpp>
 #include <sluice/server/timing.hpp>
 
 #include "dispatch/exchange.hpp"
@@ -24,10 +28,13 @@ snapshot::notable_request describe_request(const exchange& answered, response& a
                                            async::time_point now) {
     constexpr std::size_t max_parts = 12;
     const request_data& req = answered.request;
+    const auto* const id = req.find<correlation_id>();
+    const auto* const trace = req.find<trace_context>();
     snapshot::notable_request noted{
         .route = name_of_route(answered.matched()),
         .client = client_of(answered),
-        .ids = req.context.trace_tag.substr(0, max_text_bytes),
+        .request_id = id ? id->text.substr(0, max_text_bytes) : "",
+        .trace_id = trace ? trace->trace_id : "",
         .status = static_cast<int>(answer.code()),
         .ms = milliseconds_in(now - req.context.times.time_of(moment::began).value_or(now))};
     for (const timing& each : timings(req)) {

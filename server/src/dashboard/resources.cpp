@@ -61,18 +61,27 @@ double cpu_limit() {
 }  // namespace
 
 std::vector<snapshot::resource> resources_of(const service& served, const sample_span& recent) {
-    const auto bytes = [](const char* name, const byte_totals::total& used, std::uint64_t limit) {
-        return snapshot::resource{name, "bytes", static_cast<double>(used.load()),
-                                  static_cast<double>(limit)};
+    const auto bytes = [](const char* name, const byte_totals::total& used, std::uint64_t limit,
+                          const char* setting) {
+        return snapshot::resource{name, "bytes", static_cast<double>(used.load()), static_cast<double>(limit),
+                                  setting};
     };
+    const byte_totals& held = served.bodies;
+    const limits& bounds = served.bounds;
     const std::size_t connections = served.connections.max();
-    return {{"CPU", "cpus", recent.cpus_used(), cpu_limit()},
-            {"Memory", "bytes", resident_bytes(), memory_limit()},
-            {"Connections", "", recent.latest().total("sluice_connections_open").value,
-             connections == SIZE_MAX ? std::nullopt : std::optional{static_cast<double>(connections)}},
-            bytes("Bodies in memory", served.bodies.in_memory, served.bounds.total_body_memory_bytes),
-            bytes("Bodies on disk", served.bodies.in_files, served.bounds.total_body_file_bytes),
-            bytes("Unsent responses", served.bodies.unsent, served.bounds.total_unsent_bytes)};
+    return {
+        {"CPU", "cpus", recent.cpus_used(), cpu_limit()},
+        {"Memory", "bytes", resident_bytes(), memory_limit()},
+        {"Connections", "", recent.latest().total("sluice_connections_open").value,
+         connections == SIZE_MAX ? std::nullopt : std::optional{static_cast<double>(connections)},
+         "limits.connections"},
+        bytes("Bodies in memory", held.in_memory, bounds.total_body_memory_bytes,
+              "limits.total_body_memory_bytes"),
+        bytes("Bodies on disk", held.in_files, bounds.total_body_file_bytes, "limits.total_body_file_bytes"),
+        bytes("Unread bodies", held.unread, bounds.total_unread_bytes, "limits.total_unread_bytes"),
+        bytes("Unsent responses", held.unsent, bounds.total_unsent_bytes, "limits.total_unsent_bytes"),
+        bytes("Partial WebSocket messages", held.messages, bounds.total_message_bytes,
+              "limits.total_message_bytes")};
 }
 
 }  // namespace sluice::detail

@@ -1,5 +1,6 @@
 #include "dashboard/sample.hpp"
 
+#include <algorithm>
 #include <ctime>
 
 namespace sluice::detail {
@@ -7,7 +8,8 @@ namespace sluice::detail {
 namespace {
 
 std::string describe_job(job_kind kind, const router& routes) {
-    if (kind.route == 0) {
+    // Another app may borrow the executor, and its routes have numbers of their own.
+    if (kind.route == 0 || kind.route > routes.all().size()) {
         return "a batch, or a job outside any request";
     }
     return (kind.step == 0 ? "" : "a step of ") + routes.all()[kind.route - 1].name();

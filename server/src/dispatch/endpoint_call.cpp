@@ -46,6 +46,10 @@ bool endpoint_call::check_queue() {
             const job_options options =
                 job_options_in_advance(matched, exchange_->request, exchange_->body.known_length());
             refusal = refusal_in_advance(*matched.executor, options, exchange_->loop());
+            if (refusal) {
+                exchange_->retain();
+                exchange_->request.context.jobs.client = options.client;
+            }
         }
     } catch (...) {  // NOLINT(bugprone-empty-catch): the route's functions are called again with the body
     }

@@ -1,10 +1,12 @@
 #include "runtime/configuration.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include <fmt/format.h>
 
 #include "runtime/stderr_log.hpp"
+#include "settings/toml.hpp"
 
 namespace sluice::detail {
 
@@ -19,6 +21,26 @@ std::shared_ptr<const tls_context> load_renewal(const listener_config& present, 
     tls_settings renewed = *same->tls;
     renewed.offers_http2 = present.http2;
     return load_tls(renewed);
+}
+
+/// The settings that a reload has put into effect. The others stay as they were at the start.
+struct live_keys {
+    std::vector<std::string> prefixes{"executors.", "upstreams.", "log.level"};
+    std::set<std::string> followed{};
+
+    [[nodiscard]] bool contains(const std::string& key) const {
+        return followed.contains(key) || std::ranges::any_of(prefixes, [&key](const std::string& each) {
+                   return key.starts_with(each);
+               });
+    }
+};
+
+std::string toml_in_effect(const settings& initial, const settings& fresh, const live_keys& live) {
+    const auto is_live = [&live](const effective_option& each) { return live.contains(each.key); };
+    std::vector<effective_option> in_effect = store_of(initial).effective();
+    std::erase_if(in_effect, is_live);
+    std::ranges::copy_if(store_of(fresh).effective(), std::back_inserter(in_effect), is_live);
+    return without_passwords(write_toml(in_effect));
 }
 
 }  // namespace
@@ -157,10 +179,15 @@ void configuration::reload(const settings* changed) {
     upstream_set::plan upstreams = upstreams_->read(fresh.section("upstreams"));
     std::vector<async::unique_function<void()>> updates;
     updates.reserve(followers_.size());
+    const std::size_t read_by_sluice = store_of(fresh).effective().size();
     for (const auto& [section, read] : followers_) {
         updates.push_back(read(fresh.section(section)));
     }
-    const std::vector<effective_option> read_again = store_of(fresh).effective();
+    live_keys live;
+    const std::vector<effective_option> all_read = store_of(fresh).effective();
+    for (const effective_option& each : std::span{all_read}.subspan(read_by_sluice)) {
+        live.followed.insert(each.key);
+    }
     std::vector<std::string> fixed = store_of(fresh).changes_from(store_of(initial_));
     fresh.check();
     std::vector<std::shared_ptr<const tls_context>> renewals;
@@ -171,30 +198,22 @@ void configuration::reload(const settings* changed) {
 
     executors_->apply(plan);
     upstreams_->apply(std::move(upstreams));
-    std::vector<std::string> live{"executors.", "upstreams.", "log.level"};
-    for (std::size_t index = 0; index < updates.size(); ++index) {
-        updates[index]();
-        for (const effective_option& each : read_again) {
-            if (each.key.starts_with(followers_[index].first + '.')) {
-                std::erase(fixed, each.key);
-            }
-        }
+    for (async::unique_function<void()>& update : updates) {
+        update();
     }
     for (std::size_t index = 0; index < renewals.size(); ++index) {
         if (renewals[index]) {
             listeners_[index].set_certificates(std::move(renewals[index]));
-            live.push_back(listeners_[index].config().tls->usual.section + '.');
+            live.prefixes.push_back(listeners_[index].config().tls->usual.section + '.');
         }
     }
     apply_log_level(config);
     {
         const std::scoped_lock showing{shown_mutex_};
-        reloaded_toml_ = fresh.to_toml();
+        reloaded_toml_ = toml_in_effect(initial_, fresh, live);
     }
     applied_ = std::move(fresh);
-    std::erase_if(fixed, [&live](const std::string& key) {
-        return std::ranges::any_of(live, [&key](const std::string& start) { return key.starts_with(start); });
-    });
+    std::erase_if(fixed, [&live](const std::string& key) { return live.contains(key); });
     for (const listener_config& each : config.listeners) {
         if (std::ranges::count(checked_->listeners, each.name, &listener_config::name) == 0) {
             fixed.push_back(each.address.section);

@@ -85,6 +85,8 @@ struct snapshot {
         std::string unit;
         double used = 0;
         std::optional<double> limit{};
+        /// The setting that gives the limit. Empty if the machine or the container does.
+        std::string setting{};
     };
 
     struct time_part {
@@ -97,8 +99,9 @@ struct snapshot {
         /// With the route's pattern, as a path or a query may be secret.
         std::string route;
         std::string client;
-        /// Its request id and its trace id.
-        std::string ids;
+        /// Empty without the middleware that makes them.
+        std::string request_id;
+        std::string trace_id;
         int status = 0;
         double ms = 0;
         std::vector<time_part> parts{};
@@ -134,10 +137,10 @@ BOOST_DESCRIBE_STRUCT(snapshot::executor_view, (),
                       (name, backend, workers, rates, history, refusals, batch_size, running, clients))
 BOOST_DESCRIBE_STRUCT(snapshot::traffic, (), (name, rate, errors, p50_ms, p99_ms))
 BOOST_DESCRIBE_STRUCT(snapshot::jobs_view, (), (queued, running, stored, finished))
-BOOST_DESCRIBE_STRUCT(snapshot::resource, (), (name, unit, used, limit))
+BOOST_DESCRIBE_STRUCT(snapshot::resource, (), (name, unit, used, limit, setting))
 BOOST_DESCRIBE_STRUCT(snapshot::time_part, (), (name, ms))
 BOOST_DESCRIBE_STRUCT(snapshot::notable_request, (),
-                      (seconds_ago, route, client, ids, status, ms, parts, refusal))
+                      (seconds_ago, route, client, request_id, trace_id, status, ms, parts, refusal))
 BOOST_DESCRIBE_STRUCT(snapshot, (),
                       (uptime_s, window_s, findings, executors, routes, upstreams, jobs, io_lag_p99_ms,
                        throttled, resources, slow_requests, refused_requests, settings))

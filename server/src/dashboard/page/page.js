@@ -117,13 +117,18 @@ function jobsPart(jobs) {
 }
 
 function requestList(requests, ifEmpty) {
-  const entry = ({ route, status, ms, parts, refusal, seconds_ago, client, ids }) =>
+  const entry = ({ route, status, ms, parts, refusal, seconds_ago, client, request_id, trace_id }) =>
     make(
       "div",
       make("p", make("b", route), ` gave ${status} after ${time(ms)}`),
       refusal && make("p.bad", refusal),
       make("p", parts.map((each) => `${each.name} ${time(each.ms)}`).join(" · ")),
-      make("small", [`${time(Math.max(1000 * seconds_ago, 1000))} ago`, client, ids].filter(Boolean).join(" · ")),
+      make(
+        "small",
+        [`${time(Math.max(1000 * seconds_ago, 1000))} ago`, client, request_id && `request ${request_id}`, trace_id && `trace ${trace_id}`]
+          .filter(Boolean)
+          .join(" · "),
+      ),
     );
   return requests.length ? requests.map(entry) : faint(ifEmpty);
 }
