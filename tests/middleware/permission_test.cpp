@@ -169,7 +169,7 @@ TEST_CASE("authentication describes its scheme and its refusal") {
 }
 
 TEST_CASE("authentication names the cure for options that could not work") {
-    expect_mistake(bearer_auth, {}, "give .tokens or .verify");
+    expect_mistake(bearer_auth, {}, "give .tokens, .live_tokens or .verify");
     expect_mistake(bearer_auth, {.tokens = {{"ann", ""}}}, "the token of 'ann'");
     expect_mistake(bearer_auth, {.tokens = {{"ann", "from a file\n"}}}, "line break");
     expect_mistake(bearer_auth, {.tokens = {{"ann", std::string(1025, 'x')}}}, "1 to 1024");

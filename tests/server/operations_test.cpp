@@ -53,8 +53,9 @@ TEST_CASE("a section follows a reload, unless that fails") {
     app rotating{settings::from_file(file.path())};
     int preparations = 0;
     rotating.before_start([&] { ++preparations; });
-    const auto tokens = rotating.follow(
-        "auth", [](const options& section) { return text_pairs{{"team", section.secret("token")}}; });
+    const auto tokens = rotating.follow("auth", [](const options& section) {
+        return text_pairs{{"team", section.secret("token")}, {"guest", "open"}};
+    });
     rotating.use(bearer_auth({.live_tokens = tokens}));
     rotating.get("/", [] {});
     CHECK(preparations == 0);
@@ -71,6 +72,9 @@ TEST_CASE("a section follows a reload, unless that fails") {
     rotating.reload();
     CHECK(!accepts("one"));
     CHECK(accepts("two"));
+    file.write("auth.token = 'open'");
+    rotating.reload();
+    CHECK(!accepts("open"));
     CHECK(preparations == 1);
 }
 

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <map>
+
 #include <fmt/format.h>
 
 #include <sluice/middleware/auth.hpp>
@@ -109,8 +112,13 @@ public:
         if (std::shared_ptr<const text_pairs> present = tokens_.get(); present != source_) {
             source_ = std::move(present);
             auto rebuilt = std::make_shared<keyring>();
+            std::map<std::string_view, int> owners;
             for (const auto& [name, token] : *source_) {
-                if (!token.empty() && token.size() <= keyring::max_secret_bytes) {
+                ++owners[token];
+            }
+            // It is too late to refuse the reload, so a token that could pass for another's lets nobody in.
+            for (const auto& [name, token] : *source_) {
+                if (!token.empty() && token.size() <= keyring::max_secret_bytes && owners[token] == 1) {
                     rebuilt->add(name, token);
                 }
             }
@@ -154,7 +162,7 @@ std::optional<std::string> decode_user_and_password(std::string_view credentials
 
 sluice::middleware sluice::bearer_auth(bearer_auth_options options) {
     if (options.tokens.empty() && !options.verify && !options.live_tokens) {
-        throw config_error{"bearer_auth: nobody could get in; give .tokens or .verify"};
+        throw config_error{"bearer_auth: nobody could get in; give .tokens, .live_tokens or .verify"};
     }
     const std::string challenge = "Bearer " + detail::realm_parameter(options.realm, "bearer_auth");
     detail::auth_scheme scheme{"bearer", challenge, challenge + R"(, error="invalid_token")",
