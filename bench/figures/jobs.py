@@ -16,7 +16,7 @@ SUBMISSION = "/background/echo?ms=60000"  # The first holds the worker, and the 
 
 
 def with_store(file: Path) -> str:
-    return own("sluice-reference", f"jobs.store={file}", "jobs.max_queued=2000000")
+    return own("sluice-reference", f"jobs.store={file}", "jobs.max_queue=2000000")
 
 
 def light_p99(server: Server) -> float:

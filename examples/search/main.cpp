@@ -1,5 +1,6 @@
 // Finds the garments that look most like a picture. docs/models.md walks through it.
 
+#include <algorithm>
 #include <mutex>
 
 #include <sluice/sluice.hpp>

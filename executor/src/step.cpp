@@ -5,6 +5,7 @@
 #include <sluice/async/timeout.hpp>
 #include <sluice/executor/detail/blocking.hpp>
 #include <sluice/executor/detail/step_refused.hpp>
+#include <sluice/executor/detail/step_stop_link.hpp>
 #include <sluice/executor/executor.hpp>
 
 #include "executor_state.hpp"
@@ -52,8 +53,8 @@ private:
         if (nested_wait_->is_deadlocked(async::io_context::current().now())) {
             const std::string why = fmt::format(
                 "handlers on the executors '{}' and '{}' hold the workers that each other's steps need, "
-                "which "
-                "is a deadlock. Make one of the routes light, or give the steps an executor of their own",
+                "which is a deadlock. Make one of the routes light, or give the steps an executor of their "
+                "own",
                 scope_->held_worker->name(), target_->name());
             if (withdraw()) {
                 interrupt(overloaded{why});
@@ -64,8 +65,7 @@ private:
     }
 
     void cancel() noexcept override {
-        const bool client_left = scope_ && scope_->request().cancel.reason() == stop_reason::client_gone;
-        if (!withdraw(client_left ? withdrawal::client_left : withdrawal::unwanted)) {
+        if (!withdraw(why_withdrawn(scope_ ? &scope_->request() : nullptr))) {
             return;
         }
         if (request_owner* const owner = owner_of_request();
@@ -160,11 +160,7 @@ private:
 /// Submits the step from the present thread. It is cancelled with its awaiter, and with the request's steps.
 task<> submit_step(executor& target, step_work work, request_scope* scope) {
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
-    std::stop_source either;
-    const auto stop_either = [&either] { either.request_stop(); };
-    const std::stop_callback on_stop{std::exchange(inherited.stop, either.get_token()), stop_either};
-    const std::stop_callback on_abandon{
-        scope ? scope->request().cancel.token(stop_scope::steps) : std::stop_token{}, stop_either};
+    const step_stop_link link{inherited, scope ? &scope->request() : nullptr};
     step running{target, std::move(work), scope};
     co_await running;
 }

@@ -176,10 +176,10 @@ class EitherStore(unittest.TestCase):
         self.assertEqual(runner.job(job)["state"], "cancelled")
 
     def test_clients_take_turns_and_a_flood_locks_nobody_out(self) -> None:
-        server = self.start({"jobs.max_queued": 10})
+        server = self.start({"jobs.max_queue": 10})
         self.hold(server, "once")
         flood = [server.submit("/once", f"ada {count}") for count in range(9)]
-        self.assertIn("jobs.max_queued", server.ask("POST", "/once", "one more")[1])
+        self.assertIn("jobs.max_queue", server.ask("POST", "/once", "one more")[1])
         server.submit("/once", "bob", who="bob")
         self.release()
         server.job(flood[-1])

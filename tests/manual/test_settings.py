@@ -28,7 +28,7 @@ class Settings(unittest.TestCase):
         page = (HERE.parents[1] / "docs/settings.md").read_text()
         rows = re.findall(r"^\| `(\w+\.[\w.]+)` \| (.*?) \|", page, re.MULTILINE)
         listed = {key.replace("upstreams.NAME", "upstreams.reference").replace("NAME", "default"): value for key, value in rows}
-        for key in ("headers_file", "proxy_file", "http_version", "tls.ca", "tls.certificate", "tls.key"):
+        for key in ("headers_file", "proxy_file", "http_version", "tls.ca_file", "tls.certificate", "tls.key"):
             listed[f"tracing.{key}"] = listed[f"upstreams.reference.{key}"]
 
         no_backend = [os.environ["SLUICE_REFERENCE"], "--set=executors.default.backend=?"]

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <sluice/sluice.hpp>
 
 #include "server_support/test_server.hpp"

@@ -1,5 +1,6 @@
 #include "http1/request_parser.hpp"
 
+#include <algorithm>
 #include <array>
 #include <random>
 #include <string>

@@ -264,7 +264,7 @@ TEST_CASE("a mistake in an upstream's settings names its key") {
         {"url", "http://prices/?a=b", "cannot have a query"},
         {"headers", "X-Key=1", "Name: value"},
         {"proxy", "ftp://proxy", "socks5h://"},
-        {"tls.ca", not_pem.path(), "has no CERTIFICATE"},
+        {"tls.ca_file", not_pem.path(), "has no CERTIFICATE"},
         {"tls.certificate", not_pem.folder() + "/missing", "cannot read"}};
     for (const auto& [key, value, expected] : mistakes) {
         const std::string whole_key = "upstreams.other." + key;

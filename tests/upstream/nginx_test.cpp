@@ -46,7 +46,7 @@ public:
         return start + ':' + std::to_string(port);
     }
     [[nodiscard]] options::assignment trusted() const {
-        return {"upstreams.other.tls.ca", files / "root.pem"};
+        return {"upstreams.other.tls.ca_file", files / "root.pem"};
     }
 
     void send(int signal) const { process_->send(signal); }
@@ -144,7 +144,7 @@ TEST_CASE("a wrong certificate fails a call at once") {
         CHECK(server.logged.count("SSL") == 1);
     };
     check_untrusted(remote.url(), one_worker);
-    check_untrusted(remote.url(), {"upstreams.other.tls.ca", remote.files / "stranger.pem"});
+    check_untrusted(remote.url(), {"upstreams.other.tls.ca_file", remote.files / "stranger.pem"});
     check_untrusted(remote.url("https://127.0.0.1"), remote.trusted());
 }
 

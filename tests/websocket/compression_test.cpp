@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "websocket/deflate.hpp"
 #include "websocket_client.hpp"
 

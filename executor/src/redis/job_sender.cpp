@@ -1,5 +1,6 @@
 #include "redis/job_sender.hpp"
 
+#include <algorithm>
 #include <charconv>
 
 #include <fmt/format.h>

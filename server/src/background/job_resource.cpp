@@ -199,7 +199,7 @@ response job_resource::refusal_for(verdict given) const {
             return problem{status::unprocessable_content,
                            "the Idempotency-Key was used for a different request"};
         case verdict::queue_full:
-            return refusal_answer(refusal_reason::queue_full, "too many jobs are waiting (jobs.max_queued)");
+            return refusal_answer(refusal_reason::queue_full, "too many jobs are waiting (jobs.max_queue)");
         case verdict::too_many:
             return refusal_answer(
                 refusal_reason::job_store,

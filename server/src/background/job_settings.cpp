@@ -20,7 +20,7 @@ job_settings::job_settings(const options& section) {
     } else if (!list_contains("memory,:memory:", store)) {
         file = section.path("store", default_file);
     }
-    max_queued = section.get("max_queued", std::int64_t{100'000}, 1, most);
+    max_queue = section.get("max_queue", std::int64_t{100'000}, 1, most);
     max_stored = section.get("max_stored", std::int64_t{2'000'000}, 1, most);
     max_bytes = section.get("max_bytes", std::int64_t{1} << 30U, 1024, most);
     max_job_bytes = section.get("max_job_bytes", std::size_t{32} << 20U, 1024, std::size_t{500} << 20U);

@@ -19,7 +19,7 @@ struct job_settings {
     std::string file;
     std::optional<redis::server_settings> redis;
 
-    std::int64_t max_queued;
+    std::int64_t max_queue;
     std::int64_t max_stored;
     std::int64_t max_bytes;
     std::size_t max_job_bytes;
@@ -30,8 +30,8 @@ struct job_settings {
     double share;
 
     /// The last tenth of the queue is for clients that have no job waiting, so that a flood locks nobody out.
-    [[nodiscard]] std::int64_t max_queued_for_repeat_client() const noexcept {
-        return max_queued - max_queued / 10;
+    [[nodiscard]] std::int64_t max_queue_for_repeat_client() const noexcept {
+        return max_queue - max_queue / 10;
     }
     /// Responses can be larger than their requests. With this much stored, no job starts.
     [[nodiscard]] std::int64_t max_bytes_to_start() const noexcept { return 2 * max_bytes; }

@@ -90,7 +90,7 @@ local operations = {}
 
 -- A job comes one turn after its client's last, or else one turn after the head of the queue.
 function operations.add(id, viewer, key, fingerprint, route, level, client, weight, timeout, repeatable, bytes,
-                        max_queued, max_queued_for_repeat_client, max_stored, max_bytes)
+                        max_queue, max_queue_for_repeat_client, max_stored, max_bytes)
     local earlier = key ~= '' and call('GET', base .. 'key:' .. key)
     if earlier then
         if get(earlier, 'fingerprint') ~= fingerprint then return {2} end
@@ -98,7 +98,7 @@ function operations.add(id, viewer, key, fingerprint, route, level, client, weig
     end
     local head = call('ZRANGE', lane('queue', level, route), 0, 0, 'WITHSCORES')[2]
     local clients_last = head and call('HGET', lane('turns', level, route), client)
-    if total('queued') >= tonumber(clients_last and max_queued_for_repeat_client or max_queued) then return {3} end
+    if total('queued') >= tonumber(clients_last and max_queue_for_repeat_client or max_queue) then return {3} end
     if total('stored') >= tonumber(max_stored) then return {4} end
     if total('bytes') + #bytes > tonumber(max_bytes) then return {5} end
 

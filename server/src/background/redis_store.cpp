@@ -63,7 +63,7 @@ public:
             calls.push_back(words_of(job->id, job->viewer, job->key, job->fingerprint, work.route,
                                      static_cast<int>(work.level), work.client, work.weight,
                                      work.timeout.count(), work.repeatable ? 1 : 0, work.request,
-                                     settings().max_queued, settings().max_queued_for_repeat_client(),
+                                     settings().max_queue, settings().max_queue_for_repeat_client(),
                                      settings().max_stored, settings().max_bytes));
         }
         std::vector<receipt> receipts;

@@ -185,8 +185,7 @@ private:
             work.route, work.level, work.client);
 
         const store_totals held = totals();
-        if (held.queued >=
-            (clients_last ? settings().max_queued_for_repeat_client() : settings().max_queued)) {
+        if (held.queued >= (clients_last ? settings().max_queue_for_repeat_client() : settings().max_queue)) {
             return {verdict::queue_full};
         }
         if (held.stored >= settings().max_stored) {

@@ -1,5 +1,7 @@
 #include "background/store_thread.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include <sluice/async/detail/wakeup.hpp>

@@ -1,5 +1,7 @@
 #include "dispatch/middleware_chain.hpp"
 
+#include <algorithm>
+
 #include <sluice/async/detail/loop_thread.hpp>
 
 #include "dispatch/exchange.hpp"

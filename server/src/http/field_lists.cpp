@@ -1,8 +1,22 @@
 #include "http/field_lists.hpp"
 
+#include <stdexcept>
+
+#include <fmt/format.h>
+
 #include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
+
+void require_valid_field(std::string_view name, std::string_view value) {
+    if (!is_token(name)) {
+        throw std::invalid_argument{fmt::format("'{}' cannot be the name of a header field", name)};
+    }
+    if (!is_field_value(value)) {
+        throw std::invalid_argument{
+            fmt::format("the value for {} has a line break or a control character", name)};
+    }
+}
 
 std::string combined_value(std::span<const field> fields, std::string_view name) {
     std::string list;

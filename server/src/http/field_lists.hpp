@@ -9,6 +9,9 @@
 
 namespace sluice::detail {
 
+/// Throws `std::invalid_argument` unless both can be written into a header.
+void require_valid_field(std::string_view name, std::string_view value);
+
 /// The values of all the fields of that name as one list, which is what they mean (RFC 9110, section 5.3).
 [[nodiscard]] std::string combined_value(std::span<const field> fields, std::string_view name);
 

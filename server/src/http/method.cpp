@@ -5,6 +5,8 @@
 
 #include <llhttp.h>
 
+#include <sluice/text/detail/syntax.hpp>
+
 namespace sluice::detail {
 namespace {
 
@@ -21,6 +23,10 @@ constexpr auto method_names = [] {
 std::string_view known_method(std::string_view method) noexcept {
     const auto* const found = std::ranges::find(method_names, method);
     return found == method_names.end() || method == "CONNECT" ? std::string_view{} : *found;
+}
+
+bool is_idempotent_method(std::string_view method) noexcept {
+    return list_contains("GET,HEAD,OPTIONS,TRACE,PUT,DELETE", method);
 }
 
 std::string_view method_numbered(std::uint8_t number) noexcept {

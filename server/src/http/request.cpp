@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <boost/core/demangle.hpp>
 #include <fmt/format.h>
 

@@ -5,6 +5,7 @@
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
 
+#include "http/field_lists.hpp"
 #include "http/response_access.hpp"
 
 namespace sluice {
@@ -131,13 +132,7 @@ response& response::remove_header(std::string_view name) & {
 }
 
 response& response::add_header(std::string_view name, std::string_view value) & {
-    if (!detail::is_token(name)) {
-        throw std::invalid_argument{fmt::format("'{}' cannot be the name of a header field", name)};
-    }
-    if (!detail::is_field_value(value)) {
-        throw std::invalid_argument{
-            fmt::format("the value for {} has a line break or a control character", name)};
-    }
+    detail::require_valid_field(name, value);
     if (detail::equals_ignoring_case(name, "Connection")) {
         closes_ = detail::list_contains(value, "close");
     } else if (!is_set_by_server(name)) {

@@ -1,5 +1,7 @@
 #include "http/route_pattern.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include <sluice/settings/options.hpp>

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <sluice/server/timing.hpp>
 
 #include "http/phases.hpp"

@@ -1,5 +1,6 @@
 #include "http2/stream.hpp"
 
+#include <algorithm>
 #include <array>
 #include <cassert>
 #include <charconv>

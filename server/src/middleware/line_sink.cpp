@@ -1,5 +1,6 @@
 #include "middleware/line_sink.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <filesystem>
 #include <system_error>

@@ -1,5 +1,6 @@
 #include "openapi/schema.hpp"
 
+#include <algorithm>
 #include <limits>
 #include <set>
 

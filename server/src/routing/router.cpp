@@ -77,7 +77,7 @@ std::string route::name() const {
 }
 
 bool route::is_idempotent(std::string_view method) const noexcept {
-    return options.idempotent.value_or(list_contains("GET,HEAD,OPTIONS,TRACE,PUT,DELETE", method));
+    return options.idempotent.value_or(is_idempotent_method(method));
 }
 
 struct router::node {

@@ -1,5 +1,7 @@
 #include "runtime/http_frontend.hpp"
 
+#include <algorithm>
+
 #include "basics/network_wait.hpp"
 
 namespace sluice::detail {

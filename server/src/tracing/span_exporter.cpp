@@ -1,5 +1,7 @@
 #include "tracing/span_exporter.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include <sluice/async/timeout.hpp>

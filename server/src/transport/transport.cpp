@@ -1,5 +1,6 @@
 #include "transport/transport.hpp"
 
+#include <algorithm>
 #include <cassert>
 
 #include <sluice/io/detail/socket_io.hpp>

@@ -56,7 +56,7 @@ void check_bounds(const type_rules& record, const member_rules& member) {
 
 }  // namespace
 
-const type_rules& finish_rules(type_rules&& draft) {
+const type_rules* finish_rules(type_rules&& draft) {
     std::set<std::string_view> names;
     const auto claim = [&](const std::string& name) {
         if (!names.insert(name).second) {
@@ -82,7 +82,7 @@ const type_rules& finish_rules(type_rules&& draft) {
             check_bounds(draft, each);
         }
     }
-    return *new type_rules{std::move(draft)};
+    return new type_rules{std::move(draft)};
 }
 
 member_rules& member_named(type_rules& record, std::string_view identifier) {

@@ -1,5 +1,7 @@
 #include "upstream/attempt.hpp"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 #include <sluice/async/timeout.hpp>
@@ -47,7 +49,7 @@ std::string_view why_refused(job_outcome outcome) noexcept {
 }  // namespace
 
 upstream_error call_plan::failure(upstream_failure why, std::string_view text) const {
-    return {why, fmt::format("{} at the upstream '{}' failed: {}", name_of_call(asked), target->name, text)};
+    return {why, fmt::format("{} failed: {}", describe_call(asked, target->name), text)};
 }
 
 attempt::attempt(const call_plan& plan, int number)
@@ -74,7 +76,7 @@ task<response> attempt::run() {
         throw plan_->failure(error.why(), error.what());
     } catch (...) {
         if (slot_) {
-            slot_->abandon(why_stopped());
+            slot_->abandon(why_withdrawn(plan_->context.request));
         }
         record({});
         throw;
@@ -98,7 +100,7 @@ task<> attempt::acquire_slot() {
                         .max_queue = plan_->context.jobs.max_queue};
     try {
         task<slot_pool::slot> waiting =
-            plan_->target->slots.acquire(options, [this] { return why_stopped(); });
+            plan_->target->slots.acquire(options, [this] { return why_withdrawn(plan_->context.request); });
         slot_.emplace(co_await std::move(waiting));
     } catch (const step_refused& refused) {
         throw upstream_error{upstream_failure::refused, std::string{why_refused(refused.refusal.outcome)}};
@@ -169,9 +171,9 @@ void attempt::add_fields() {
         add("Accept", accepted);
     }
     if (context.trace) {
-        add("traceparent",
-            fmt::format("00-{}-{}-{}", context.trace->trace_id,
-                        span_id_.empty() ? context.trace->span_id : span_id_, context.trace->flags));
+        trace_context own = *context.trace;
+        own.span_id = span_id_.empty() ? own.span_id : span_id_;
+        add("traceparent", own.traceparent());
     }
     const auto milliseconds = (plan_->deadline - plan_->now()) / std::chrono::milliseconds{1};
     add("x-envoy-expected-rq-timeout-ms", std::to_string(std::max<std::int64_t>(milliseconds, 1)));
@@ -199,12 +201,6 @@ task<std::optional<std::string>> attempt::read_piece() {
     } catch (const upstream_error& error) {
         throw plan_->failure(error.why(), error.what());
     }
-}
-
-withdrawal attempt::why_stopped() const noexcept {
-    const request_context* const request = plan_->context.request;
-    return request && request->cancel.reason() == stop_reason::client_gone ? withdrawal::client_left
-                                                                           : withdrawal::unwanted;
 }
 
 void attempt::record(const attempt_outcome& outcome) {

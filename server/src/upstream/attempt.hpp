@@ -48,7 +48,6 @@ private:
     task<response> send();
     void add_fields();
     void on_timeout();
-    [[nodiscard]] withdrawal why_stopped() const noexcept;
     void record(const attempt_outcome& outcome);
     void describe_span(activity& done, const attempt_outcome& outcome) const;
 

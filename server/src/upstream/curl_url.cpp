@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include <curl/curl.h>
 #include <fmt/format.h>
 

@@ -27,6 +27,8 @@ struct outgoing_access {
 
 /// As in "GET /v1/{}". It has none of the values, which may be secret.
 [[nodiscard]] std::string name_of_call(const outgoing_request& asked);
+/// The same with the upstream's name, for messages.
+[[nodiscard]] std::string describe_call(const outgoing_request& asked, std::string_view upstream);
 [[nodiscard]] bool may_repeat(const outgoing_request& asked) noexcept;
 
 }  // namespace sluice::detail

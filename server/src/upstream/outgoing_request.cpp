@@ -7,6 +7,8 @@
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
 
+#include "http/field_lists.hpp"
+#include "http/method.hpp"
 #include "upstream/outgoing_access.hpp"
 
 namespace sluice {
@@ -65,9 +67,12 @@ std::string name_of_call(const outgoing_request& asked) {
     return fmt::format("{} {}", asked.method(), cut(pattern, '?'));
 }
 
+std::string describe_call(const outgoing_request& asked, std::string_view upstream) {
+    return fmt::format("{} at the upstream '{}'", name_of_call(asked), upstream);
+}
+
 bool may_repeat(const outgoing_request& asked) noexcept {
-    return !outgoing_access::source(asked) &&
-           asked.idempotent.value_or(list_contains("GET,HEAD,OPTIONS,PUT,DELETE", asked.method()));
+    return !outgoing_access::source(asked) && asked.idempotent.value_or(is_idempotent_method(asked.method()));
 }
 
 }  // namespace detail
@@ -86,13 +91,7 @@ void outgoing_request::add_query_text(std::string_view name, std::string_view va
 }
 
 void outgoing_request::set_header(std::string_view name, std::string_view value) {
-    if (!detail::is_token(name)) {
-        throw std::invalid_argument{fmt::format("{:?} cannot be the name of a header field", name)};
-    }
-    if (!detail::is_field_value(value)) {
-        throw std::invalid_argument{
-            fmt::format("the value for {} has a line break or a control character", name)};
-    }
+    detail::require_valid_field(name, value);
     if (detail::is_hop_by_hop(name)) {
         return;
     }

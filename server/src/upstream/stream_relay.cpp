@@ -1,5 +1,6 @@
 #include "upstream/stream_relay.hpp"
 
+#include <sluice/executor/detail/step_stop_link.hpp>
 #include <sluice/server/upstream_stream.hpp>
 
 namespace sluice {
@@ -19,10 +20,7 @@ std::shared_ptr<stream_relay> stream_relay::start(std::unique_ptr<call> source, 
 
 task<> stream_relay::pump(std::shared_ptr<stream_relay> self, std::unique_ptr<call> source) {
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
-    const auto close = [&self] { self->close(); };
-    const std::stop_callback on_stop{std::exchange(inherited.stop, self->unwanted_.get_token()), close};
-    const std::stop_callback on_abandon{
-        self->scope_ ? self->scope_->request().cancel.token(stop_scope::steps) : std::stop_token{}, close};
+    const step_stop_link link{inherited, self->scope_ ? &self->scope_->request() : nullptr, self->unwanted_};
     try {
         while (std::optional<std::string> piece = co_await source->read_piece()) {
             while (self->has_piece_) {

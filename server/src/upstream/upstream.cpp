@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <sluice/async/detail/loop_thread.hpp>
+#include <sluice/executor/detail/step_stop_link.hpp>
 #include <sluice/server/problem.hpp>
 #include <sluice/server/upstream.hpp>
 
@@ -28,13 +29,7 @@ task<call_result> run_call(std::unique_ptr<call> made, request_context* request,
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     std::optional<request_scope> scope;  // The caller's may say that it is on a worker.
     inherited.context = request ? &scope.emplace(*request, rule) : nullptr;
-
-    std::stop_source either;
-    const std::stop_callback on_stop{std::exchange(inherited.stop, either.get_token()),
-                                     [&either] { either.request_stop(); }};
-    const std::stop_callback on_abandon{
-        request ? request->cancel.token(stop_scope::steps) : std::stop_token{},
-        [&either] { either.request_stop(); }};
+    const step_stop_link link{inherited, request};
     try {
         call_result result;
         result.answer = co_await made->run();
@@ -75,10 +70,6 @@ task<call_result> await_call(upstream_state& target, outgoing_request& asked, bo
     co_return outcome.take();
 }
 
-std::string describe_call(const upstream_state& target, const outgoing_request& asked) {
-    return fmt::format("{} at the upstream '{}'", name_of_call(asked), target.name);
-}
-
 void require_success(response& answer, const std::string& call) {
     if (!is_success(answer.code())) {
         const std::string text = fmt::format("{} gave the status {}", call, static_cast<int>(answer.code()));
@@ -91,7 +82,7 @@ void require_success(response& answer, const std::string& call) {
 }  // namespace detail
 
 task<upstream_stream> upstream::open(outgoing_request& asked) {
-    const std::string call = detail::describe_call(*state_, asked);
+    const std::string call = detail::describe_call(asked, state_->name);
     detail::call_result result = co_await detail::await_call(*state_, asked, true);
     detail::require_success(result.answer, call);
     co_return upstream_stream{std::move(result.answer), std::move(result.rest)};
@@ -103,14 +94,14 @@ task<response> upstream::fetch(outgoing_request& asked) {
 }
 
 task<std::string> upstream::fetch_body(outgoing_request& asked) {
-    const std::string call = detail::describe_call(*state_, asked);
+    const std::string call = detail::describe_call(asked, state_->name);
     response answer = co_await fetch(asked);
     detail::require_success(answer, call);
     co_return std::move(detail::response_access::body(answer));
 }
 
 task<> upstream::fetch_json(outgoing_request& asked, detail::slot target) {
-    const std::string call = detail::describe_call(*state_, asked);
+    const std::string call = detail::describe_call(asked, state_->name);
     detail::outgoing_access::accepted_type(asked) = media::json.text();
     response answer = co_await fetch(asked);
     detail::require_success(answer, call);

@@ -1,5 +1,6 @@
 #include "upstream/upstream_settings.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
 
@@ -56,8 +57,8 @@ connection_settings read_connection(const options& section, std::string_view key
         .url = read_base_url(section, key, url),
         .version = static_cast<http_version>(std::ranges::find(versions, version) - versions.begin()),
         .proxy = section.secret("proxy", std::string{}),
-        .ca_path = tls.path("ca", ""),
-        .ca = read_pem_file(tls, "ca", "", "CERTIFICATE"),
+        .ca_path = tls.path("ca_file", ""),
+        .ca = read_pem_file(tls, "ca_file", "", "CERTIFICATE"),
         .certificate = read_pem_file(tls, "certificate", "", "CERTIFICATE"),
         .key = read_pem_file(tls, "key", tls.path("certificate", ""), "PRIVATE KEY")};
     if (read.certificate.empty() && !read.key.empty()) {

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "targets/lone_request.hpp"
 
 namespace sluice::fuzz {

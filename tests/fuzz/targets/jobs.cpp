@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "dispatch/job_format.hpp"
 #include "http/target.hpp"
 #include "targets/lone_request.hpp"

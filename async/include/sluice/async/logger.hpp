@@ -29,6 +29,7 @@ public:
     }
     log_field(std::string_view name, double number);
 
+    /// These three are for sluice's own use.
     [[nodiscard]] std::string_view name() const noexcept { return name_; }
     [[nodiscard]] std::string_view value() const noexcept { return value_; }
     /// Otherwise the value is a number or a bool, as JSON writes it.

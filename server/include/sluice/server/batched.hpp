@@ -16,7 +16,8 @@ namespace sluice {
 struct batch_options {
     /// The most items in one call.
     std::size_t max_size = 32;
-    /// How long an item waits for company although a worker is free. It waits less if its deadline is near.
+    /// How long an item waits for more items to join its batch, although a worker is free. It waits less if
+    /// its deadline is near.
     std::chrono::microseconds linger{};
     /// Requests with different keys never share a batch.
     per_request<std::string> key{};

@@ -23,9 +23,8 @@ struct outgoing_access;
 class outgoing_request {
 public:
     /// Each `{}` in the pattern takes a value, which is escaped so that it stays one segment of the path or
-    /// one value of the query. `{...}` keeps the value's slashes. A value that would name another path, such
-    /// as
-    /// "..", throws a `problem` with status 400.
+    /// one value of the query. `{...}` keeps the value's slashes. A value that would name another path,
+    /// such as "..", throws a `problem` with status 400.
     template <class... Values>
     outgoing_request(std::string_view method, detail::target_pattern<sizeof...(Values)> pattern,
                      const Values&... values)
@@ -64,9 +63,9 @@ public:
 
     /// Replaces the upstream's `timeout_ms`. The request's deadline still holds.
     std::optional<std::chrono::milliseconds> timeout{};
-    /// Whether it is safe to repeat. By default GET, HEAD, OPTIONS, PUT and DELETE are.
+    /// Whether it is safe to repeat. By default GET, HEAD, OPTIONS, TRACE, PUT and DELETE are.
     std::optional<bool> idempotent{};
-    /// Follows up to five. Another host gets none of the credentials, and none of the call's own fields.
+    /// Follows up to five. Another host gets no credentials: see docs/upstreams.md.
     bool follow_redirects = false;
 
 private:

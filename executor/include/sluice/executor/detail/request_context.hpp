@@ -58,6 +58,12 @@ struct request_context {
     mutable timeline times{};
 };
 
+/// Why a step or a call has been stopped. `request` is null outside a request.
+[[nodiscard]] inline withdrawal why_withdrawn(const request_context* request) noexcept {
+    return request && request->cancel.reason() == stop_reason::client_gone ? withdrawal::client_left
+                                                                           : withdrawal::unwanted;
+}
+
 /// Which deadline the steps of a task get.
 enum class step_deadline : std::uint8_t {
     request,           ///< The request's, which counts from its arrival. For the handler.

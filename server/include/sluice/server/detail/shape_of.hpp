@@ -68,12 +68,12 @@ type_rules draft_enum_rules(List<Enumerators...>) {
 template <class T>
 const type_rules& rules_of() {
     if constexpr (std::is_enum_v<T>) {
-        static const type_rules& made =
+        static const type_rules* const made =
             finish_rules(draft_enum_rules<T>(boost::describe::describe_enumerators<T>{}));
-        return made;
+        return *made;
     } else {
-        static const type_rules& made = finish_rules(draft_record_rules<T>(members_of<T>{}));
-        return made;
+        static const type_rules* const made = finish_rules(draft_record_rules<T>(members_of<T>{}));
+        return *made;
     }
 }
 

@@ -81,7 +81,7 @@ struct type_rules {
 
 /// Settles the names, and which members are required. The result is never destroyed, so it outlives an app
 /// in static storage. Throws `config_error`.
-[[nodiscard]] const type_rules& finish_rules(type_rules&& draft);
+[[nodiscard]] const type_rules* finish_rules(type_rules&& draft);
 
 /// Each throws `config_error` if the type was not described with that member or value.
 [[nodiscard]] member_rules& member_named(type_rules& record, std::string_view identifier);
