@@ -141,7 +141,7 @@ TEST_CASE("a wrong certificate fails a call at once") {
         calling_server server{url, {setting}};
         CHECK(server.fetch("/call/about").body == R"({"title":"Bad Gateway","status":502})");
         CHECK(server.attempts("untrusted") == 1);
-        CHECK(server.logged.count("SSL") == 1);
+        CHECK(server.logged.count("at the upstream 'other' failed: ") == 1);
     };
     check_untrusted(remote.url(), one_worker);
     check_untrusted(remote.url(), {"upstreams.other.tls.ca_file", remote.files / "stranger.pem"});
