@@ -285,6 +285,7 @@ class Redis(EitherStore):
         late = self.start()
         job = self.hold(late, "again")
         late.process.send_signal(signal.SIGSTOP)
+        os.waitpid(late.process.pid, os.WUNTRACED)  # Its threads run on for a moment after the signal.
         self.release()
         other = self.start()
         ended = other.job(job)

@@ -45,6 +45,7 @@ def same_port(url: str) -> tuple[str, str]:
 @contextmanager
 def paused(process: subprocess.Popen[str]) -> Iterator[None]:
     process.send_signal(signal.SIGSTOP)
+    os.waitpid(process.pid, os.WUNTRACED)
     try:
         yield
     finally:
