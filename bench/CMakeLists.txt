@@ -9,9 +9,6 @@ target_link_libraries(sluice-reference PRIVATE sluice::server Boost::json ${SODI
 if(SLUICE_WITH_SQLITE3)
     target_compile_definitions(sluice-reference PRIVATE SLUICE_REFERENCE_JOBS)
 endif()
-if(SLUICE_WITH_LIBCURL)
-    target_compile_definitions(sluice-reference PRIVATE SLUICE_REFERENCE_UPSTREAM)
-endif()
 
 # The example of a third-party backend is measured beside the built-in ones.
 find_package(TBB CONFIG QUIET)

@@ -10,7 +10,8 @@ set(CPACK_STRIP_FILES ON)
 # The libraries were compiled against one version of Boost, and work with no other.
 set(boost ${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR})
 get_property(for_parts GLOBAL PROPERTY SLUICE_DEBIAN_PACKAGES)
-set(depends libboost${boost}-dev libboost-json${boost}-dev libfmt-dev libspdlog-dev libtomlplusplus-dev ${for_parts})
+set(depends libboost${boost}-dev libboost-json${boost}-dev libboost-url${boost}-dev
+    libfmt-dev libspdlog-dev libtomlplusplus-dev ${for_parts})
 list(REMOVE_DUPLICATES depends)
 list(JOIN depends ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "cmake, g++")

@@ -4,7 +4,7 @@ find_package(CLI11 CONFIG REQUIRED)
 sluice_add_library(server)
 target_link_libraries(sluice_server
     PUBLIC sluice::executor
-    PRIVATE Boost::json fmt::fmt tomlplusplus::tomlplusplus $<BUILD_INTERFACE:CLI11::CLI11>)
+    PRIVATE Boost::json Boost::url fmt::fmt tomlplusplus::tomlplusplus $<BUILD_INTERFACE:CLI11::CLI11>)
 sluice_use_llhttp(sluice_server)
 sluice_optional_part(sluice_server zlib HEADER zlib.h LIBRARIES z
     PACKAGE zlib1g-dev SOURCES src/handlers/middleware/gzip_encoder.cpp src/http/body_decoder.cpp src/protocols/websocket/deflate.cpp)
@@ -23,15 +23,12 @@ sluice_optional_part(sluice_server sqlite3 HEADER sqlite3.h LIBRARIES sqlite3
     ONLY src/background/sqlite.cpp src/background/sqlite_file.cpp src/background/sqlite_store.cpp)
 sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl crypto
     PACKAGE libssl-dev DECLARES SSL_get0_peer_certificate SINCE 3.0
-    SOURCES src/transport/tls/tls.cpp ONLY src/transport/tls/openssl_context.cpp src/transport/tls/openssl_session.cpp)
+    SOURCES src/transport/tls/tls.cpp src/transport/tls/tls_client.cpp
+    ONLY src/transport/tls/openssl_context.cpp src/transport/tls/openssl_session.cpp src/transport/tls/openssl_wire.cpp)
 sluice_optional_part(sluice_server nghttp2 HEADER nghttp2/nghttp2.h LIBRARIES nghttp2
     PACKAGE libnghttp2-dev DECLARES nghttp2_option_set_max_continuations SINCE 1.61
-    SOURCES src/protocols/http2/http2.cpp
+    SOURCES src/protocols/http2/http2.cpp src/upstream/client/http2_client.cpp
     ONLY src/protocols/http2/engine_memory.cpp src/protocols/http2/session.cpp src/protocols/http2/shared.cpp src/protocols/http2/stream.cpp)
-sluice_optional_part(sluice_server libcurl HEADER curl/curl.h LIBRARIES curl
-    PACKAGE libcurl4-openssl-dev DECLARES CURLOPT_QUICK_EXIT SINCE 7.87
-    SOURCES src/upstream/network.cpp
-    ONLY src/upstream/curl_pool.cpp src/upstream/curl_transfer.cpp src/upstream/curl_url.cpp)
 sluice_optional_part(sluice_server liburing HEADER liburing.h LIBRARIES uring
     PACKAGE liburing-dev DECLARES io_uring_submit_and_get_events SINCE 2.3
     SOURCES src/transport/transport_choice.cpp ONLY src/transport/ring.cpp src/transport/uring_transport.cpp)

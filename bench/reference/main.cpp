@@ -16,9 +16,7 @@ int main(int argc, char** argv) {
 #ifdef SLUICE_REFERENCE_TBB
     app.backends().add<tbb_backend>("tbb");
 #endif
-#ifdef SLUICE_REFERENCE_UPSTREAM
     reference::add_upstream_routes(app);
-#endif
     reference::add_light_routes(app);
     reference::add_heavy_routes(app);
     reference::add_content_routes(app);

@@ -1,3 +1,4 @@
+#include <sluice/executor/detail/blocking.hpp>
 #include <sluice/executor/executor.hpp>
 
 #include "executor_state.hpp"
@@ -19,6 +20,10 @@ std::size_t executor::running() const noexcept {
 
 std::size_t detail::worker_count(const executor& target) noexcept {
     return state_of(target).queue->workers();
+}
+
+bool detail::has_other_route_waiting(const executor& workers, std::uintptr_t route) {
+    return state_of(workers).queue->has_other_route_waiting(route);
 }
 
 detail::executor_load detail::load_of(const executor& target) noexcept {

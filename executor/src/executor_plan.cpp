@@ -134,10 +134,7 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
         to.remote[name] = role == process_role::remote_worker ? made.remote->make_source() : nullptr;
         role == process_role::server ? made.local.reset() : made.remote.reset();
     }
-    if (const std::string runs_jobs =
-            chosen == "redis" ? settings.choose("worker_backend", "priority", {"priority", "process"})
-                              : chosen;
-        runs_jobs == "process") {
+    if (made.traits.uses_processes) {
         to.isolated.insert(name);
         auto processes =
             make_processes_({name, threads, settings, [name, nice] { prepare_worker(name, 0, nice); },
@@ -145,7 +142,7 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
         made.isolates_jobs = made.local && role != process_role::child;
         made.processes = made.isolates_jobs ? std::move(processes) : nullptr;
     }
-    if (role == process_role::child && chosen != "poll") {
+    if (role == process_role::child && !made.traits.is_run_by_application) {
         made.local = backends_.make("inline", setup);
         made.traits = made.local->traits();
     }

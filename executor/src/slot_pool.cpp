@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <deque>
 #include <mutex>
 
@@ -20,9 +21,13 @@ public:
     void submit(ticket work) override {
         const std::scoped_lock lock{mutex_};
         tickets_[priority_count - 1 - index_of(work.level())].push_back(std::move(work));
+        has_tickets_ = true;
         fill_slots();
     }
-    [[nodiscard]] std::size_t concurrency() const noexcept override { return slots_; }
+    [[nodiscard]] std::size_t concurrency() const noexcept override {
+        const std::size_t all = slots_;
+        return all - std::min<std::size_t>(unqueued, std::max<std::size_t>(all, 1) - 1);
+    }
     [[nodiscard]] bool has_priorities() const noexcept override { return true; }
 
     void resize(std::size_t slots) noexcept {
@@ -33,18 +38,34 @@ public:
         const std::scoped_lock lock{mutex_};
         fill_slots();
     }
+    void free_unqueued() noexcept {
+        --unqueued;
+        if (has_tickets_) {
+            on_free_slot();
+        }
+    }
+
+    [[nodiscard]] std::size_t taken() const noexcept { return queue_->running_jobs() + unqueued; }
+    [[nodiscard]] bool has_plenty() const noexcept {
+        return taken() <= slots_ / 2 && queue_->waiting_jobs() == 0;
+    }
+
+    /// The slots that are held without a job.
+    std::atomic<std::size_t> unqueued{0};
 
 private:
     void fill_slots() noexcept {
         for (std::deque<ticket>& level : tickets_) {
-            for (; !level.empty() && queue_->running_jobs() < slots_; level.pop_front()) {
+            for (; !level.empty() && taken() < slots_; level.pop_front()) {
                 level.front()();
             }
         }
+        has_tickets_ = !std::ranges::all_of(tickets_, &std::deque<ticket>::empty);
     }
 
     const job_queue* queue_;
     std::atomic<std::size_t> slots_{0};
+    std::atomic<bool> has_tickets_{false};
     async::detail::checked_mutex mutex_;
     std::array<std::deque<ticket>, priority_count> tickets_;  // The highest level first.
 };
@@ -116,8 +137,14 @@ void slot_pool::release::operator()(claim* held) const noexcept {
     held->release();
 }
 
+void slot_pool::release::operator()(turnstile* passed) const noexcept {
+    passed->free_unqueued();
+}
+
 void slot_pool::slot::abandon(withdrawal why) const noexcept {
-    held_->withdraw(why);
+    if (held_) {
+        held_->withdraw(why);
+    }
 }
 
 slot_pool::slot_pool(const std::string& name, const async::logger& log)
@@ -139,6 +166,16 @@ void slot_pool::resize(std::size_t slots) noexcept {
     parts_->gate().resize(slots);
 }
 
+std::optional<slot_pool::slot> slot_pool::take_if_plenty() noexcept {
+    slot taken = take_anyway();
+    return parts_->gate().has_plenty() ? std::optional{std::move(taken)} : std::nullopt;
+}
+
+slot_pool::slot slot_pool::take_anyway() noexcept {
+    ++parts_->gate().unqueued;
+    return slot{&parts_->gate()};
+}
+
 task<std::variant<slot_pool::slot, job_refusal>> slot_pool::try_acquire(
     job_options options, async::unique_function<withdrawal()> why_stopped) {
     auto wanted = std::make_unique<claim>(*parts_, options, std::move(why_stopped));
@@ -148,16 +185,6 @@ task<std::variant<slot_pool::slot, job_refusal>> slot_pool::try_acquire(
         co_return std::move(*granted.refused);
     }
     co_return slot{wanted.release()};
-}
-
-task<slot_pool::slot> slot_pool::acquire(job_options options,
-                                         async::unique_function<withdrawal()> why_stopped) {
-    auto waiting = try_acquire(options, std::move(why_stopped));
-    std::variant<slot, job_refusal> outcome = co_await std::move(waiting);
-    if (job_refusal* const why = std::get_if<job_refusal>(&outcome)) {
-        throw step_refused{std::move(*why)};
-    }
-    co_return std::get<slot>(std::move(outcome));
 }
 
 task<std::optional<slot_pool::slot>> slot_pool::acquire_for_request(bool continues, std::string_view busy) {
@@ -192,7 +219,7 @@ std::size_t slot_pool::waiting() const noexcept {
 }
 
 std::size_t slot_pool::in_use() const noexcept {
-    return parts_->admission.running();
+    return parts_->gate().taken();
 }
 
 }  // namespace sluice::detail

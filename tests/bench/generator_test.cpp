@@ -18,7 +18,7 @@ struct paced_run {
 
     void start(std::vector<route_load> routes) {
         server.start();
-        plan.server = *url::parse(server.url());
+        plan.server = *parse_typed_url(server.url());
         plan.routes = std::move(routes);
         result = std::async(std::launch::async, [this] {
             return generate(plan, [this](double) { return ++ticks > 0 && !interrupted; }, &clock);

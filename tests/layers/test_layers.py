@@ -12,7 +12,7 @@ LIBRARIES = ["async", "threadpool", "base", "executor", "server"]
 SERVER_FOLDERS = [
     "plumbing", "http", "http/routing", "transport", "transport/tls", "dispatch", "dispatch/remote", "dispatch/processes",
     "protocols/http1", "protocols/http2", "protocols/websocket",
-    "handlers/typed", "handlers/content", "handlers/middleware", "handlers/openapi", "upstream",
+    "handlers/typed", "handlers/content", "handlers/middleware", "handlers/openapi", "upstream/client", "upstream",
     "monitoring/tracing", "monitoring/dashboard", "background", "runtime/settings", "runtime",
 ]  # fmt: skip
 

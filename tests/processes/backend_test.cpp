@@ -173,7 +173,6 @@ TEST_CASE("a test client runs the handlers on threads") {
     CHECK(test_client{server}.get("/held").body() == std::to_string(::getpid()));
 }
 
-#if SLUICE_HAS_LIBCURL
 TEST_CASE("a worker's call to an upstream has the request's id") {
     test_server other;
     other.start();
@@ -183,7 +182,6 @@ TEST_CASE("a worker's call to an upstream has the request's id") {
     CHECK(answer.header("X-Request-Id") != "");
     CHECK(server.metric(R"(sluice_upstream_attempts_total{outcome="2xx",upstream="other"})") == 1);
 }
-#endif
 
 #if SLUICE_HAS_SQLITE
 TEST_CASE("a worker can submit a job, whose progress the server shows") {

@@ -169,12 +169,10 @@ void add_app_routes(app& served) {
                [&workers]() -> task<std::string> { co_return co_await workers.run(own_pid); });
     served.get("/light-step", [&workers]() -> task<std::string> { co_return co_await workers.run(own_pid); });
     served.get("/port", in_worker, [&served] { return std::to_string(served.port()); });
-#if SLUICE_HAS_LIBCURL
     served.get("/call", in_worker,
                [&other = served.upstream("other", "http://127.0.0.1:1")]() -> task<response> {
                    co_return co_await other.get("/fields");
                });
-#endif
 #if SLUICE_HAS_SQLITE
     served.post("/job", in_worker, background([](const request& req, progress done) {
                     done.report(0.25);

@@ -27,7 +27,6 @@ TEST_CASE_FIXTURE(cluster, "a request and its answer travel whole, with what mid
     CHECK(front->fetch("/large/x").mentions("the path value 'size'"));
 }
 
-#if SLUICE_HAS_LIBCURL
 TEST_CASE_FIXTURE(cluster, "a worker's span is a child of the front's") {
     test_server collector;
     collector.post("/v1/traces", [&](const request& req) { collector.log().info(std::string{req.body()}); });
@@ -44,7 +43,6 @@ TEST_CASE_FIXTURE(cluster, "a worker's span is a child of the front's") {
     collector.logged.wait_for(R"("name":"GET /where","kind":5,"parentSpanId":")" + span);
     collector.logged.wait_for(R"("spanId":")" + span + R"(","name":"GET /where","kind":2)");
 }
-#endif
 
 TEST_CASE_FIXTURE(cluster, "a worker batches what all fronts have sent, with its own state") {
     const child_process& worker = add_worker();

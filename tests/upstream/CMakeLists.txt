@@ -1,7 +1,3 @@
-if(NOT SLUICE_WITH_LIBCURL)
-    return()
-endif()
-
 sluice_add_test_program(upstream server)
 target_link_libraries(test-upstream PRIVATE sluice_test_server Boost::json)
 sluice_test_on_every_transport(upstream)

@@ -26,8 +26,8 @@ std::string percent_decode(std::string_view text, char plus) {
 std::string percent_encode(std::string_view text, bool (*kept)(char)) {
     std::string encoded;
     for (const char letter : text) {
-        encoded +=
-            kept(letter) ? std::string{letter} : fmt::format("%{:02X}", static_cast<unsigned char>(letter));
+        kept(letter) ? encoded += letter
+                     : encoded += fmt::format("%{:02X}", static_cast<unsigned char>(letter));
     }
     return encoded;
 }

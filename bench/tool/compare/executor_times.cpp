@@ -2,40 +2,16 @@
 
 #include <fmt/format.h>
 
-#include <sluice/async/timer.hpp>
-
-#include "load/client_connection.hpp"
-#include "load/scenario.hpp"
+#include "load/single_request.hpp"
 
 namespace sluice::bench {
 namespace {
 
-class download final : public client_connection {
-public:
-    download(const destination& server, detail::poller& sockets, async::io_context& context)
-        : client_connection{server, sockets}, context_{&context} {}
-
-    std::string body;
-
-private:
-    void on_body(std::string_view piece) override { body += piece; }
-    void on_answer(int) override { context_->stop(); }
-    void on_failure(const std::string&) override { context_->stop(); }
-
-    async::io_context* context_;
-};
-
 std::string fetch_metrics(const url& server) {
-    const destination reached{server, true};
-    async::io_context context;
-    const auto sockets = detail::make_poller(context);
-    download metrics{reached, *sockets, context};
-    const std::string request = route_load{.path = "/metrics"}.request_bytes(server);
-    async::timer patience{context, [&context] { context.stop(); }};
-    patience.expire_after(std::chrono::seconds{5});
-    metrics.send(request);
-    context.run();
-    return std::move(metrics.body);
+    detail::client_loop loop;
+    const auto client = loop.make_client({.server = server, .verifies_certificate = false});
+    const detail::client_request request{.method = "GET", .target = "/metrics"};
+    return request_once(loop.context(), *client, &request).body;
 }
 
 }  // namespace

@@ -69,7 +69,8 @@ url server_process::wait_for_url(const progress_watcher& watcher) {
         const std::string printed = output();
         const std::size_t start = printed.find(std::string{announcement} + "http");
         if (const std::size_t end = printed.find('\n', start); end != std::string::npos) {
-            found = url::parse(std::string_view{printed}.substr(0, end).substr(start + announcement.size()));
+            found =
+                parse_typed_url(std::string_view{printed}.substr(0, end).substr(start + announcement.size()));
         }
         return watcher(0) && found;
     });

@@ -4,11 +4,13 @@
 #include <deque>
 
 #include <boost/intrusive/list.hpp>
+#include <fmt/format.h>
 
 #include <sluice/async/timer.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "load/arrivals.hpp"
-#include "load/user_agent.hpp"
+#include "load/single_request.hpp"
 
 namespace sluice::bench {
 namespace {
@@ -19,10 +21,19 @@ async::duration exactly(seconds span) {
     return std::chrono::round<async::duration>(span);
 }
 
+std::vector<field> fields_of(const route_load& route) {
+    std::vector<field> fields;
+    for (std::string_view line : route.headers) {
+        const std::string_view name = detail::cut(line, ':');
+        fields.push_back({name, detail::trim(line)});
+    }
+    return fields;
+}
+
 class generator {
 public:
     generator(const scenario& plan, const progress_watcher& watcher, async::manual_clock* clock)
-        : plan_{&plan}, watcher_{&watcher}, context_{{.clock = clock}} {
+        : plan_{&plan}, watcher_{&watcher}, loop_{clock} {
         result_.routes.resize(plan.routes.size());
         std::mt19937_64 seeds{plan.seed};
         for (const route_load& each : plan.routes) {
@@ -30,7 +41,8 @@ public:
                                 &client_for(each),
                                 exactly(each.target),
                                 {each.rate, plan.poisson, seeds()},
-                                &result_.routes[sources_.size()]});
+                                &result_.routes[sources_.size()],
+                                fields_of(each)});
         }
     }
 
@@ -43,54 +55,54 @@ public:
         context_.run();
         result_.duration = std::max(end_, measured_from_) - measured_from_;
         for (const auto& [name, each] : clients_) {
-            result_.connections += each.agent->connections();
+            result_.connections += each->peak_connections();
         }
         return std::move(result_);
     }
 
 private:
-    struct caller;
-
-    struct client {
-        std::unique_ptr<user_agent> agent;
-        std::vector<caller*> idle{};
-    };
-
     struct source {
         const route_load* route;
-        client* sender;
+        detail::http_client* sender;
         async::duration target;
         arrivals schedule;
         tally* counts;
+        std::vector<field> fields;
+        std::string fixed_head{};
         std::size_t sent = 0;
     };
 
-    struct caller final : request_watcher, boost::intrusive::list_base_hook<> {
-        caller(generator& owner, user_agent& agent) : owner{&owner}, line{agent.open_line(*this)} {}
+    struct caller final : detail::client_exchange, boost::intrusive::list_base_hook<> {
+        explicit caller(generator& owner) noexcept : owner{&owner} {}
 
-        void on_answer(int status) override { owner->on_answer(*this, status); }
-        void on_failure(const std::string& why) override {
-            if (owner->result_.first_error.empty()) {
-                owner->result_.first_error = why;
-            }
-            owner->conclude(*this, "connection_error");
+        bool on_head(const detail::answer_head& head) override {
+            status = head.status;
+            return true;
         }
+        bool on_body(std::string_view) override { return true; }
+        void on_end() noexcept override { owner->on_answer(*this, status); }
+        void on_failure(const upstream_error& error) noexcept override { owner->on_failure(*this, error); }
 
         generator* owner;
-        std::unique_ptr<request_line> line;
         const source* from = nullptr;
+        detail::client_request request;
         time_point due;
+        int status = 0;
     };
 
-    client& client_for(const route_load& route) {
-        client& found = clients_[route.client];
-        if (!found.agent) {
-            auto place =
-                std::make_unique<destination>(plan_->server, plan_->insecure, plan_->http2, route.address);
-            found.agent = (plan_->http2 ? make_http2_agent : make_http1_agent)(plan_->server,
-                                                                               std::move(place), *sockets_);
+    detail::http_client& client_for(const route_load& route) {
+        std::unique_ptr<detail::http_client>& found = clients_[route.client];
+        if (found) {
+            return *found;
         }
-        return found;
+        found = loop_.make_client({plan_->server, !plan_->insecure, plan_->http2, route.address});
+        if (const std::optional<upstream_error> failure = request_once(context_, *found, nullptr).failure;
+            failure && failure->why() == upstream_failure::unreachable) {
+            throw std::runtime_error{fmt::format("{}{} cannot be reached: {}", plan_->server.origin,
+                                                 route.address.empty() ? "" : " from " + route.address,
+                                                 failure->what())};
+        }
+        return *found;
     }
 
     void ask_for_turn() {
@@ -107,7 +119,6 @@ private:
         }
         const time_point next = send_some(now);
         if (next == time_point::max() && busy_.empty() && now >= end_) {
-            sockets_->retire();
             context_.stop();
         } else if (next <= now) {
             ask_for_turn();
@@ -143,16 +154,31 @@ private:
     }
 
     void call(source& from, time_point due) {
-        std::vector<caller*>& idle = from.sender->idle;
-        if (idle.empty()) {
-            idle.push_back(&callers_.emplace_back(*this, *from.sender->agent));
+        if (idle_.empty()) {
+            idle_.push_back(&callers_.emplace_back(*this));
         }
-        caller& chosen = *idle.back();
-        idle.pop_back();
+        caller& chosen = *idle_.back();
+        idle_.pop_back();
         busy_.push_back(chosen);
+        const route_load& route = *from.route;
         chosen.from = &from;
         chosen.due = due;
-        chosen.line->send(*from.route, from.sent++);
+        chosen.request = {.method = route.method,
+                          .target = route.path_of(from.sent),
+                          .fields = from.fields,
+                          .body = route.body_of(from.sent),
+                          .http1_head = route.varies() ? nullptr : &from.fixed_head};
+        ++from.sent;
+        from.sender->start(chosen, chosen.request);
+    }
+
+    void on_failure(caller& called, const upstream_error& error) {
+        if (result_.first_error.empty()) {
+            const bool may_be_certificate = error.why() == upstream_failure::untrusted && !plan_->insecure;
+            result_.first_error = std::string{error.what()} +
+                                  (may_be_certificate ? " (--insecure accepts any certificate)" : "");
+        }
+        conclude(called, "connection_error");
     }
 
     void on_answer(caller& called, int status) {
@@ -174,7 +200,7 @@ private:
     }
 
     void give_up(caller& called, const std::string& outcome) {
-        called.line->give_up();
+        called.from->sender->give_up(called);
         conclude(called, outcome);
     }
 
@@ -184,7 +210,7 @@ private:
             ask_for_turn();
         }
         busy_.erase(busy_.iterator_to(called));
-        called.from->sender->idle.push_back(&called);
+        idle_.push_back(&called);
     }
 
     void count(const source& from, time_point due, const std::string& outcome) const {
@@ -210,12 +236,13 @@ private:
     const scenario* plan_;
     const progress_watcher* watcher_;
     async::duration timeout_ = exactly(plan_->timeout);
-    async::io_context context_;
-    std::unique_ptr<detail::poller> sockets_ = detail::make_poller(context_);
+    detail::client_loop loop_;
+    async::io_context& context_ = loop_.context();
     measurement result_;
-    std::map<std::string, client> clients_;
+    std::map<std::string, std::unique_ptr<detail::http_client>> clients_;
     std::vector<source> sources_;
     std::deque<caller> callers_;
+    std::vector<caller*> idle_;
     boost::intrusive::list<caller> busy_;  // Oldest first.
     time_point start_;
     time_point measured_from_;

@@ -194,27 +194,10 @@ std::vector<route_load> routes_of_clients(const options& clients, const std::vec
 
 }  // namespace
 
-std::string route_load::request_bytes(const url& server, std::size_t number) const {
-    const std::string_view content = body_of(number);
-    std::string bytes = fmt::format("{} {} HTTP/1.1\r\n", method, path_of(number));
-    bool has_host = false;
-    for (std::string_view line : headers) {
-        bytes.append(line).append("\r\n");
-        has_host = has_host || detail::equals_ignoring_case(detail::cut(line, ':'), "Host");
-    }
-    if (!has_host) {
-        bytes += fmt::format("Host: {}\r\n", server.authority);
-    }
-    if (!content.empty() || detail::list_contains("POST,PUT,PATCH", method)) {
-        bytes += fmt::format("Content-Length: {}\r\n", content.size());
-    }
-    return bytes.append("\r\n").append(content);
-}
-
 scenario scenario::read(const options& given, bool needs_url) {
     scenario plan;
     const std::string address = given.get("url", "");
-    if (const std::optional<url> parsed = url::parse(address)) {
+    if (const std::optional<url> parsed = parse_typed_url(address)) {
         plan.server = *parsed;
     } else if (needs_url) {
         given.reject("url",
@@ -229,7 +212,7 @@ scenario scenario::read(const options& given, bool needs_url) {
     plan.seed = given.get("seed", plan.seed);
     plan.max_connections = given.get("max_connections", plan.max_connections, 1, 1'000'000);
 
-    const route_load defaults = read_route(given, {.method = "", .path = plan.server.target});
+    const route_load defaults = read_route(given, {.method = "", .path = plan.server.target()});
     for (const std::string& name : given.section("routes").sections()) {
         const options section = given.section("routes").section(name);
         plan.routes.push_back(completed(read_route(section, defaults), name, section));

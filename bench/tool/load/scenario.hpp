@@ -54,7 +54,6 @@ struct route_load {
     [[nodiscard]] std::string_view body_of(std::size_t number) const noexcept {
         return bodies ? (*bodies)[number % bodies->size()] : body;
     }
-    [[nodiscard]] std::string request_bytes(const url& server, std::size_t number = 0) const;
 };
 
 struct scenario {

@@ -124,8 +124,7 @@ run_summary summarise(const scenario& plan, const measurement& measured) {
     for (const auto& [client, routes] : by_client) {
         summary.clients[client] = figures_of(routes, measured.duration);
     }
-    std::string_view query = plan.server.target;
-    const std::string_view prefix = detail::cut(query, '?');
+    const std::string_view prefix = plan.server.path;
     const auto leaves_prefix = [prefix](const route_load& route) {
         return !route.path_of(0).starts_with(prefix);
     };
@@ -182,8 +181,9 @@ std::string to_text(const scenario& plan, const run_summary& summary) {
     std::string text = fmt::format(
         "{} for {} s{}, on {} connections\n\n{}\nLatency counts from the due time, and is that of successes "
         "alone.\n{}",
-        plan.server.origin(), rounded(summary.duration_s), summary.interrupted ? " (interrupted)" : "",
-        summary.connections, to_text(rows), outcomes);
+        plan.server.socket_path.empty() ? plan.server.origin : plan.server.socket_path,
+        rounded(summary.duration_s), summary.interrupted ? " (interrupted)" : "", summary.connections,
+        to_text(rows), outcomes);
     for (const std::string& warning : summary.warnings) {
         text += warning + "\n";
     }

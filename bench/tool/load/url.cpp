@@ -1,33 +1,20 @@
 #include "load/url.hpp"
 
-#include <sluice/server/detail/from_text.hpp>
+#include <stdexcept>
+
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
 
 namespace sluice::bench {
 
-std::optional<url> url::parse(std::string_view text) {
-    url parsed;
+std::optional<url> parse_typed_url(std::string_view text) {
     text = detail::trim(text);
-    if (const std::size_t end = text.find("://"); end < text.find('/')) {
-        parsed.secure = detail::equals_ignoring_case(text.substr(0, end), "https");
-        if (!parsed.secure && !detail::equals_ignoring_case(text.substr(0, end), "http")) {
-            return std::nullopt;
-        }
-        text.remove_prefix(end + 3);
-    }
-    const std::string_view authority = text.substr(0, text.find_first_of("/?#"));
-    const detail::host_and_port_text parts{authority};
-    parsed.authority = authority;
-    parsed.host = parts.host;
-    parsed.port = parts.port.value_or(parsed.secure ? "443" : "80");
-    parsed.target = request_target(text.substr(authority.size()));
-    const bool has_open_bracket = authority.starts_with('[') && authority.find(']') == std::string_view::npos;
-    if (parsed.host.empty() || has_open_bracket || !detail::is_host(authority) ||
-        !detail::from_text<std::uint16_t>(std::string{parsed.port})) {
+    const bool has_scheme = text.find("://") < text.find('/') || text.starts_with("unix:/");
+    try {
+        return detail::parse_url((has_scheme ? "" : "http://") + std::string{text});
+    } catch (const std::invalid_argument&) {
         return std::nullopt;
     }
-    return parsed;
 }
 
 std::string request_target(std::string_view typed) {

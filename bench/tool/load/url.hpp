@@ -4,19 +4,14 @@
 #include <string>
 #include <string_view>
 
+#include <sluice/server/detail/http_url.hpp>
+
 namespace sluice::bench {
 
-struct url {
-    bool secure = false;
-    std::string authority{};
-    std::string host{};
-    std::string port{};
-    std::string target = "/";
+using url = detail::http_url;
 
-    /// Without a scheme, it is `http`. Nothing if it cannot be an HTTP URL, or has a user name.
-    [[nodiscard]] static std::optional<url> parse(std::string_view text);
-    [[nodiscard]] std::string origin() const { return (secure ? "https://" : "http://") + authority; }
-};
+/// Without a scheme, it is `http`. Nothing if it cannot be an HTTP URL, or has a user name.
+[[nodiscard]] std::optional<url> parse_typed_url(std::string_view text);
 
 /// A path and query as typed, made fit for a request line.
 [[nodiscard]] std::string request_target(std::string_view typed);

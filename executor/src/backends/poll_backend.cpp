@@ -10,7 +10,7 @@ public:
     void submit(ticket work) override { main_->post(std::move(work)); }
     [[nodiscard]] std::size_t concurrency() const noexcept override { return 1; }
     [[nodiscard]] backend_traits traits() const noexcept override {
-        return {.uses_level = false, .uses_affinity = false};
+        return {.uses_level = false, .uses_affinity = false, .is_run_by_application = true};
     }
 
 private:

@@ -10,8 +10,9 @@ namespace {
 
 class priority_backend final : public backend {
 public:
-    explicit priority_backend(const backend_setup& setup)
-        : options_{
+    explicit priority_backend(const backend_setup& setup, bool uses_processes = false)
+        : uses_processes_{uses_processes},
+          options_{
               .threads = setup.threads,
               .max_threads = std::max(
                   setup.threads, as_own(setup.settings).get("max_threads", std::size_t{0}, 0, max_threads)),
@@ -29,10 +30,11 @@ public:
     }
     [[nodiscard]] bool has_priorities() const noexcept override { return true; }
     [[nodiscard]] backend_traits traits() const noexcept override {
-        return {.uses_affinity = false, .starts_workers = true};
+        return {.uses_affinity = false, .starts_workers = true, .uses_processes = uses_processes_};
     }
 
 private:
+    bool uses_processes_;
     threadpool::priority_pool_options options_;
     std::optional<threadpool::priority_pool> pool_;
 };
@@ -44,7 +46,9 @@ void add_priority_backend(backend_registry& registry) {
 }
 
 void add_process_backend(backend_registry& registry) {
-    registry.add<priority_backend>("process", {"max_worker_bytes", "start_timeout_ms"});
+    registry.add("process",
+                 [](const backend_setup& setup) { return std::make_unique<priority_backend>(setup, true); },
+                 {"max_worker_bytes", "start_timeout_ms"});
 }
 
 }  // namespace sluice::detail

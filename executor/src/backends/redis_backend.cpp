@@ -13,10 +13,15 @@ namespace sluice::detail {
 
 namespace {
 
-/// In a worker process, a `priority` backend runs the jobs.
+/// In a worker process, a local backend runs the jobs.
 class redis_backend final : public backend {
 public:
-    explicit redis_backend(const backend_setup& setup) : pool_{backend_registry{}.make("priority", setup)} {}
+    explicit redis_backend(const backend_setup& setup) {
+        backend_registry local;
+        add_process_backend(local);
+        pool_ =
+            local.make(setup.settings.choose("worker_backend", "priority", {"priority", "process"}), setup);
+    }
 
     void start() override { pool_->start(); }
     void submit(ticket work) override { pool_->submit(std::move(work)); }

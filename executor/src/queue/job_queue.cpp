@@ -94,6 +94,13 @@ std::optional<job_outcome> job_queue::judge_ahead(const job_options& options,
     return policy_.judge_ahead(stand_in, terms.submitted);
 }
 
+bool job_queue::has_other_route_waiting(std::uintptr_t route) {
+    const queue_lock held{mutex_, std::try_to_lock};
+    return held && std::ranges::any_of(order_.all_waiting(), [route](const queue_entry* each) {
+               return each->terms.options.kind.route != route && !each->terms.options.is_background;
+           });
+}
+
 void job_queue::remove(const queue_lock&, job_record& job) noexcept {
     assert(job.state() == job_state::ended);
     const bool has_hung_up = job.ending().outcome == job_outcome::cancelled && job.hung_up_;

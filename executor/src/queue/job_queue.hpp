@@ -74,6 +74,8 @@ public:
     /// As `admit_ahead`. If the mutex is busy, the request gets in, and the next one finds less room.
     [[nodiscard]] std::optional<job_outcome> judge_ahead(const job_options& options,
                                                          const async::io_context& origin);
+    /// False if the mutex is busy.
+    [[nodiscard]] bool has_other_route_waiting(std::uintptr_t route);
     /// Takes out a job that has ended without running.
     void remove(const queue_lock&, job_record& job) noexcept;
 

@@ -23,7 +23,7 @@
 namespace sluice::detail {
 
 class exchange;
-class poller;
+class transport;
 
 /// Keeps an exchange alive. For its I/O thread.
 using exchange_ref = boost::intrusive_ptr<exchange>;
@@ -69,8 +69,8 @@ public:
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
     [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
 
-    /// The poller of the thread's transport, which other sockets can share. Null if it has none.
-    poller* sockets = nullptr;
+    /// The thread's transport, which calls to upstreams share. Null if it has none.
+    transport* carrier = nullptr;
 
     /// What a higher layer keeps on this thread under that key, such as pooled connections. It is made from
     /// the arguments at first.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <sluice/server/detail/from_text.hpp>
+
 #include "http/credentials.hpp"
 #include "http/method.hpp"
 #include "http/response_access.hpp"
@@ -117,7 +119,11 @@ std::string pack_response(const response& answer) {
     out.bytes.reserve(128 + response_access::field_lines(answer).size() + answer.body().size());
     out.number(static_cast<std::size_t>(answer.code()));
     out.flag(response_access::closes(answer));
-    pack_fields(out, answer.headers());
+    std::vector<field> fields = answer.headers();
+    if (response_access::lacks_body(answer) && !answer.header("Content-Length")) {
+        fields.push_back({"Content-Length", ""});
+    }
+    pack_fields(out, fields);
     out.text(answer.body());
     return std::move(out.bytes);
 }
@@ -132,11 +138,18 @@ response unpack_response(std::string_view bytes) {
     if (in.flag()) {
         answer.add_header("Connection", "close");
     }
+    std::optional<std::string> absent_length;
     for (std::size_t left = in.number(); left > 0; --left) {
         const field each{in.text(), in.text()};
         answer.add_header(each.name, each.value);
+        if (each.name == "Content-Length") {
+            absent_length = each.value;
+        }
     }
     answer.set_body(std::string{in.last_text()});
+    if (absent_length && answer.body().empty()) {
+        describe_absent_body(answer, from_text<std::uint64_t>(std::move(*absent_length)));
+    }
     return answer;
 }
 

@@ -18,6 +18,8 @@
 //                list of fields (name, value), list of attachments (type, 1 or 0 for whether it travels,
 //                bytes), body
 //     response:  status, 1 or 0 for whether it ends the connection, list of fields (name, value), body
+//
+// Only an upstream's answer to HEAD has a `Content-Length` field, which is empty if the length is unknown.
 
 namespace sluice::detail {
 

@@ -42,6 +42,16 @@ std::size_t bytes_behind_stream(response& answer) {
            (source.runs_on ? bytes_made_ahead : 0);
 }
 
+/// To a client that asks with HEAD, it looks like a stream of the length that the upstream has given, if any.
+void frame_absent_body(response& answer, bool is_for_head) {
+    const std::optional<std::uint64_t> length = take_absent_length(answer);
+    if (is_for_head) {
+        response_access::source(answer) = std::make_shared<body_source>(body_source{{}, length});
+    } else {
+        answer.remove_header("Content-Encoding");
+    }
+}
+
 }  // namespace
 
 response_sender::response_sender(exchange& owner) noexcept
@@ -146,6 +156,9 @@ void response_sender::evict() {
 
 void response_sender::start(response&& answer) {
     assert(exchange_->phase() == request_phase::sending);
+    if (response_access::lacks_body(answer)) [[unlikely]] {
+        frame_absent_body(answer, exchange_->request.method_name == "HEAD");
+    }
     if (answer.is_streamed()) {
         answer.code() == status::switching_protocols ? start_tunnel(std::move(answer))
                                                      : start_stream(std::move(answer));

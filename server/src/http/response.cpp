@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <sluice/server/detail/from_text.hpp>
 #include <sluice/server/http/response.hpp>
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
@@ -40,6 +41,20 @@ std::optional<field> detail::next_field(std::string_view& lines) noexcept {
     std::string_view line = cut(lines, '\n');
     const std::string_view name = cut(line, ':');
     return field{name, line.substr(1, line.size() - 2)};
+}
+
+void detail::describe_absent_body(response& answer, std::optional<std::uint64_t> length) {
+    response_access::lacks_body(answer) = true;
+    if (length) {
+        append_field(response_access::field_lines(answer), "Content-Length", std::to_string(*length));
+    }
+}
+
+std::optional<std::uint64_t> detail::take_absent_length(response& answer) {
+    const auto length = from_text<std::uint64_t>(std::string{answer.header("Content-Length").value_or("")});
+    response_access::lacks_body(answer) = false;
+    answer.remove_header("Content-Length");
+    return length;
 }
 
 response::response(const problem& error)
@@ -94,6 +109,9 @@ std::vector<field> response::headers() const {
 response& response::set_body(std::string body) & {
     body_ = std::move(body);
     source_.reset();
+    if (lacks_body_) {
+        detail::take_absent_length(*this);
+    }
     if (code_ == status::switching_protocols) {  // There is nothing left to switch to.
         code_ = status::ok;
     }

@@ -18,13 +18,24 @@ struct response_access {
     static std::string& field_lines(response& answer) noexcept { return answer.fields_; }
     static status& code(response& answer) noexcept { return answer.code_; }
     static std::string& body(response& answer) noexcept { return answer.body_; }
+    static const std::shared_ptr<body_source>& source(const response& answer) noexcept {
+        return answer.source_;
+    }
     static std::shared_ptr<body_source>& source(response& answer) noexcept { return answer.source_; }
     /// The problem that the response was made from. Null once the error page has been applied.
     static std::shared_ptr<const problem>& cause(response& answer) noexcept { return answer.problem_; }
     static refusal_mark& refusal(response& answer) noexcept { return answer.refusal_; }
     static bool closes(const response& answer) noexcept { return answer.closes_; }
     static bool names_server(const response& answer) noexcept { return answer.names_server_; }
+    static bool& names_server(response& answer) noexcept { return answer.names_server_; }
+    static bool lacks_body(const response& answer) noexcept { return answer.lacks_body_; }
+    static bool& lacks_body(response& answer) noexcept { return answer.lacks_body_; }
 };
+
+/// Makes it an answer to HEAD, whose body would have that length. Only a client that asks with HEAD is told.
+void describe_absent_body(response& answer, std::optional<std::uint64_t> length);
+/// Undoes that, and gives the length.
+std::optional<std::uint64_t> take_absent_length(response& answer);
 
 /// Removes and returns the first field of `lines`, which is a response's `field_lines`.
 std::optional<field> next_field(std::string_view& lines) noexcept;

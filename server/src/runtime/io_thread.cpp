@@ -17,7 +17,7 @@ io_thread::io_thread(const service& served, transport_choice& transports, async:
                    dispatcher_.client_clock(),
                    {&served.bounds, &served.connections, &served.metrics, &dispatcher_.ledger(), &outputs_},
                    [this] { check_drained(); }} {
-    dispatcher_.sockets = &sockets();
+    dispatcher_.carrier = transport_.get();
 }
 
 void io_thread::start(std::size_t index) {

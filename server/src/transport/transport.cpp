@@ -29,6 +29,15 @@ void transport::close(socket_link& link) noexcept {
     link.on_released();
 }
 
+void transport::close_and_keep(socket_link& link, std::shared_ptr<void> owner) noexcept {
+    closing_.emplace(&link, std::move(owner));
+    close(link);
+}
+
+void transport::let_go(const socket_link& link) {
+    context_->post([last = std::move(closing_.extract(&link).mapped())] {});
+}
+
 void transport::poll(socket_link& link, readiness wanted) {
     link.is_polled ? poller_->change(link.socket.get(), link, wanted)
                    : poller_->add(link.socket.get(), link, wanted);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <chrono>
+#include <memory>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include <sluice/async/io_context.hpp>
@@ -27,6 +29,9 @@ public:
     virtual void update(socket_link& link);
     /// Closes the socket. Only `on_released` is sure to follow.
     virtual void close(socket_link& link) noexcept;
+    /// The same for a link that may outlive whoever made it. Its `on_released` must call `let_go`.
+    void close_and_keep(socket_link& link, std::shared_ptr<void> owner) noexcept;
+    void let_go(const socket_link& link);
 
     /// Sends the link's output by the end of this turn, unless it is waiting for room then.
     void send(socket_link& link);
@@ -72,6 +77,7 @@ private:
 
     void run();
 
+    std::unordered_map<const socket_link*, std::shared_ptr<void>> closing_;
     std::vector<transfer> reporting_;
     std::vector<char> room_ = std::vector<char>(2 * max_read_bytes);
     std::size_t used_ = 0;

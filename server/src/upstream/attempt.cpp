@@ -4,11 +4,12 @@
 
 #include <fmt/format.h>
 
-#include <sluice/async/timeout.hpp>
-#include <sluice/executor/detail/step_refused.hpp>
+#include <sluice/executor/detail/blocking.hpp>
+#include <sluice/executor/detail/step_stop_link.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #include "handlers/middleware/ids.hpp"
+#include "handlers/middleware/trace_start.hpp"
 #include "upstream/outgoing_access.hpp"
 
 namespace sluice::detail {
@@ -38,8 +39,34 @@ std::string_view why_refused(job_outcome outcome) noexcept {
 
 }  // namespace
 
+call_plan::call_plan(upstream_state& target, dispatcher& thread, call_context&& context,
+                     outgoing_request&& asked, bool streams_answer)
+    : target{&target},
+      thread{&thread},
+      settings{target.settings()},
+      context{std::move(context)},
+      asked{std::move(asked)},
+      kind{std::hash<std::string_view>{}(outgoing_access::pattern(this->asked)) +
+           this->asked.method().size()},
+      timeout{std::clamp<std::chrono::milliseconds>(this->asked.timeout.value_or(settings->timeout),
+                                                    std::chrono::milliseconds{}, std::chrono::years{1})},
+      deadline{std::min(this->context.deadline, now() + timeout)},
+      streams_answer{streams_answer} {
+    const http_url& base = settings->connection.url;
+    std::string& whole = outgoing_access::target(this->asked);
+    whole.insert(0, base.path);
+    if (!base.query.empty()) {
+        whole.append(whole.find('?') == std::string::npos ? "?" : "&").append(base.query);
+    }
+}
+
+call_source call_plan::source() const noexcept {
+    std::string_view whole = asked.target();
+    return {context.jobs.client ^ context.jobs.client_behind, std::hash<std::string_view>{}(cut(whole, '?'))};
+}
+
 upstream_error call_plan::failure(upstream_failure why, std::string_view text) const {
-    return {why, fmt::format("{} failed: {}", describe_call(asked, target->name), text)};
+    return {why, fmt::format("{} failed: {}", call_name{asked}.at(target->name), text)};
 }
 
 attempt::attempt(const call_plan& plan, int number)
@@ -51,23 +78,27 @@ attempt::attempt(const call_plan& plan, int number)
 task<response> attempt::run() {
     const counted holder{plan_->target->held_workers, plan_->context.blocks_worker};
     try {
-        if (queued_ >= plan_->deadline) {
-            throw upstream_error{upstream_failure::timed_out, "the deadline had passed"};
+        admit(holder.has_company());
+        if (!slot_) {
+            co_await wait_for_slot();
         }
-        if (!plan_->target->health.admits(queued_, holder.has_company())) {
-            throw upstream_error{upstream_failure::refused, "it has stopped answering"};
+        const std::stop_token stop = co_await this_stop_token{};
+        if (stop.stop_requested()) {
+            throw cancelled{};
         }
-        co_await acquire_slot();
-        response answer = co_await send_in_time();
+        send();
+        response answer = co_await transfer_->read_answer(plan_->deadline);
         record({.code = answer.code()});
         co_return answer;
     } catch (const upstream_error& error) {
-        record({.failure = error.why()});
-        throw plan_->failure(error.why(), error.what());
-    } catch (...) {
-        if (slot_) {
-            slot_->abandon(why_withdrawn(plan_->context.request));
+        throw on_failure(error);
+    } catch (const cancelled&) {
+        if (sent_ && plan_->now() >= plan_->deadline) {  // The request's own timer was only quicker.
+            throw on_failure({upstream_failure::timed_out, {}});
         }
+        record({});
+        throw;
+    } catch (...) {
         record({});
         throw;
     }
@@ -86,126 +117,181 @@ bool attempt::continues_request() const {
            });
 }
 
-task<> attempt::acquire_slot() {
-    if (plan_->streams_answer && !stream_share_.emplace(plan_->target->streams, plan_->context.jobs.client,
+void attempt::admit(bool others_hold_workers) {
+    upstream_state& target = *plan_->target;
+    if (queued_ >= plan_->deadline) {
+        throw upstream_error{upstream_failure::timed_out, "the deadline had passed"};
+    }
+    if (target.health.is_silent() && !target.health.admits(plan_->source(), queued_, others_hold_workers)) {
+        throw upstream_error{upstream_failure::refused, "it has stopped answering"};
+    }
+    if (plan_->streams_answer && !stream_share_.emplace(target.streams, plan_->context.jobs.client,
                                                         plan_->settings->max_connections)) {
         throw upstream_error{upstream_failure::refused, "too many streams are open (max_connections)"};
     }
-    job_options options{.kind = {.route = plan_->context.jobs.kind.route,
-                                 .step = std::hash<std::string>{}(name_of_call(plan_->asked))},
-                        .level = plan_->context.jobs.level,
-                        .client = plan_->context.jobs.client,
-                        .weight = plan_->context.jobs.weight,
-                        .bytes = plan_->asked.body().size(),
-                        .arrival = queued_,
-                        .timeout = plan_->deadline - queued_,
-                        .client_is_waiting = plan_->context.jobs.client_is_waiting,
-                        .continues = continues_request(),
-                        .max_queue = plan_->context.jobs.max_queue};
     if (!is_streamed()) {
-        plan_->target->on_call(queued_);
+        target.on_call(queued_);
     }
-    try {
-        task<slot_pool::slot> waiting =
-            plan_->target->slots.acquire(options, [this] { return why_withdrawn(plan_->context.request); });
-        slot_.emplace(co_await std::move(waiting));
-        streaming_.emplace(plan_->target->streaming, is_streamed());
-    } catch (const step_refused& refused) {
-        throw upstream_error{upstream_failure::refused, std::string{why_refused(refused.refusal.outcome)}};
-    }
+    slot_ = target.slots.take_if_plenty();
 }
 
-task<response> attempt::send_in_time() {
-    sent_ = plan_->now();
+/// It also looks, now and then, for a call that must make way for it.
+task<> attempt::wait_for_slot() {
+    constexpr std::chrono::milliseconds look_interval{250};
+    upstream_state& target = *plan_->target;
+    const auto make_way = [&] {
+        if (target.is_full() &&
+            target.overdue.make_way_for(plan_->source(),
+                                        std::max<std::size_t>(plan_->settings->max_connections / 4, 1),
+                                        plan_->now())) {
+            slot_ = target.slots.take_anyway();
+        }
+        return slot_.has_value();
+    };
+    is_slot_scarce_ = true;
+    if (make_way()) {
+        co_return;
+    }
+    const std::stop_source waiting;
+    async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
+    const step_stop_link link{inherited, nullptr, waiting};
+    std::optional<async::timer> next_look;
+    next_look
+        .emplace(plan_->thread->context(),
+                 [&] { make_way() ? void(waiting.request_stop()) : next_look->expire_after(look_interval); })
+        .expire_after(look_interval);
+
+    const job_options& inherits = plan_->context.jobs;
+    task<std::variant<slot_pool::slot, job_refusal>> queued =
+        target.slots.try_acquire({.kind = {.route = inherits.kind.route, .step = plan_->kind},
+                                  .level = inherits.level,
+                                  .client = inherits.client,
+                                  .weight = inherits.weight,
+                                  .bytes = plan_->asked.body().size(),
+                                  .arrival = queued_,
+                                  .timeout = plan_->deadline - queued_,
+                                  .client_is_waiting = inherits.client_is_waiting,
+                                  .continues = continues_request(),
+                                  .max_queue = inherits.max_queue},
+                                 [this] { return why_withdrawn(plan_->context.request); });
     try {
-        task<response> timed = with_timeout(send(), plan_->deadline - *sent_);
-        co_return co_await std::move(timed);
-    } catch (const timed_out&) {  // NOLINT(bugprone-empty-catch): it is reported below
+        std::variant<slot_pool::slot, job_refusal> outcome = co_await std::move(queued);
+        if (slot_pool::slot* const granted = std::get_if<slot_pool::slot>(&outcome)) {
+            slot_ = std::move(*granted);
+        } else if (!slot_) {
+            throw upstream_error{upstream_failure::refused,
+                                 std::string{why_refused(std::get<job_refusal>(outcome).outcome)}};
+        }
     } catch (const cancelled&) {
-        if (plan_->now() < plan_->deadline) {  // Otherwise the request's own timer was only quicker.
+        if (!slot_) {
             throw;
         }
     }
-    on_timeout();
-    throw upstream_error{upstream_failure::timed_out,
-                         fmt::format("there was no whole answer within {} ms",
-                                     (plan_->now() - *sent_) / std::chrono::milliseconds{1})};
 }
 
-task<response> attempt::send() {
-    if (plan_->settings->connection.url.is_secure()) {
-        co_await bulk_queue::slice{plan_->thread->bulk()};  // It may begin with a handshake.
-    }
-    const std::stop_token stop = co_await this_stop_token{};
-    if (stop.stop_requested()) {
-        throw cancelled{};
-    }
+void attempt::send() {
+    streaming_.emplace(plan_->target->streaming, is_streamed());
+    sent_ = plan_->now();
     add_fields();
-    transfer_ = plan_->target->start_transfer({plan_->thread, plan_->settings.get(), &plan_->asked,
-                                               &plan_->origin, !plan_->has_left_origin, &fields_,
-                                               plan_->deadline - plan_->now(), plan_->streams_answer});
-    response answer = co_await transfer_->read_head();
-    if (!plan_->has_left_origin) {
-        plan_->target->health.on_answer(plan_->now());
-    }
-    if (!plan_->streams_answer || !is_success(answer.code())) {
-        answer.set_body(co_await transfer_->read_rest());
-    }
-    co_return answer;
+    transfer_ = plan_->target->start_transfer({plan_->thread,
+                                               &plan_->settings,
+                                               &plan_->asked,
+                                               plan_->redirected.get(),
+                                               {fields_.data(), fields_.size()},
+                                               plan_->streams_answer});
+    list_if_scarce();
 }
 
 /// Of fields with the same name, the call's own wins, and then the one from the settings.
 void attempt::add_fields() {
-    fields_ = outgoing_access::fields(plan_->asked);
     const auto add = [this](std::string_view name, std::string_view value) {
-        const auto has_name = [name](const auto& each) { return equals_ignoring_case(each.first, name); };
-        if (std::ranges::none_of(fields_, has_name) && !is_hop_by_hop(name)) {
-            fields_.emplace_back(name, value);
+        if (std::ranges::none_of(
+                fields_, [name](const field& each) { return equals_ignoring_case(each.name, name); })) {
+            fields_.push_back({name, value});
         }
     };
+    for (const auto& [name, value] : outgoing_access::fields(plan_->asked)) {
+        fields_.push_back({name, value});
+    }
     if (const auto type = plan_->asked.header("Content-Type")) {
         add("Content-Type", *type);
     }
-    const call_context& context = plan_->context;
-    if (!plan_->has_left_origin) {
+    if (!plan_->redirected) {
         for (const auto& [name, value] : plan_->settings->fields) {
-            add(name, value);
+            if (!is_hop_by_hop(name)) {
+                add(name, value);
+            }
         }
     }
-    for (const auto& [name, value] : context.fields) {
-        add(name, value);
-    }
-    if (const std::string_view accepted = outgoing_access::accepted_type(plan_->asked); !accepted.empty()) {
-        add("Accept", accepted);
+    const call_context& context = plan_->context;
+    if (!context.request_id.name.empty()) {
+        add(context.request_id.name, context.request_id.value);
     }
     if (context.trace) {
-        trace_context own = *context.trace;
-        own.span_id = span_id_.empty() ? own.span_id : span_id_;
-        add("traceparent", own.traceparent());
+        add("traceparent", traceparent_ = traceparent_of(*context.trace, span_id_));
     }
-    const auto milliseconds = (plan_->deadline - plan_->now()) / std::chrono::milliseconds{1};
-    add("x-envoy-expected-rq-timeout-ms", std::to_string(std::max<std::int64_t>(milliseconds, 1)));
+    if (context.trace && !context.trace->state.empty()) {
+        add("tracestate", context.trace->state);
+    }
+    const std::string_view accepted = outgoing_access::accepted_type(plan_->asked);
+    add("Accept", accepted.empty() ? "*/*" : accepted);
+    add("Accept-Encoding", "identity");
+    const auto milliseconds = (plan_->deadline - *sent_) / std::chrono::milliseconds{1};
+    add("x-envoy-expected-rq-timeout-ms",
+        time_left_ = std::to_string(std::max<std::int64_t>(milliseconds, 1)));
 }
 
-/// A client can send a short deadline or a slow upload, and must not make the upstream count as silent.
-void attempt::on_timeout() {
+/// An upload takes as long as its producer likes, and a background job has workers of its own.
+void attempt::list_if_scarce() {
+    const call_context& context = plan_->context;
+    const executor* const workers = context.jobs.is_background ? nullptr : context.blocked_executor;
+    if ((!is_slot_scarce_ && !workers) || outgoing_access::source(plan_->asked)) {
+        return;
+    }
+    const async::time_point overdue_at = *sent_ + plan_->target->health.overdue_after(plan_->kind);
+    listing_.emplace(plan_->target->overdue, overdue_calls::call{plan_->source(), overdue_at, transfer_.get(),
+                                                                 workers, context.scope});
+    if (workers) {
+        worker_watch_.emplace(plan_->thread->context(), [this] { yield_worker_if_wanted(); })
+            .expire_at(overdue_at);
+    }
+}
+
+/// Overdue calls keep half of an executor's workers, and the rest only while no other route needs one.
+void attempt::yield_worker_if_wanted() {
+    const executor& workers = *plan_->context.blocked_executor;
+    has_yielded_worker_ =
+        listing_->is_beyond(std::max<std::size_t>(worker_count(workers) / 2, 1), plan_->now()) &&
+        has_other_route_waiting(workers, plan_->context.jobs.kind.route);
+    has_yielded_worker_ ? transfer_->cut_short() : worker_watch_->expire_after(std::chrono::milliseconds{25});
+}
+
+upstream_error attempt::on_failure(const upstream_error& error) {
+    record({.failure = error.why()});
+    if (error.why() != upstream_failure::timed_out || !transfer_) {
+        return plan_->failure(error.why(), error.what());
+    }
+    // A client can send a short deadline or a slow upload, and must not make the upstream count as silent.
     constexpr std::chrono::milliseconds telling_time{500};
     const async::duration half_of_timeout = plan_->settings->timeout / 2;
     const async::duration enough = plan_->context.has_callers_deadline
                                        ? half_of_timeout
                                        : std::min<async::duration>(half_of_timeout, telling_time);
     const async::time_point now = plan_->now();
-    if (now - *sent_ >= enough && !outgoing_access::source(plan_->asked) && !plan_->has_left_origin) {
-        plan_->target->health.on_timeout(*sent_, now);
+    if ((has_yielded_worker_ || (now - *sent_ >= enough && !transfer_->was_cut_short())) &&
+        !outgoing_access::source(plan_->asked) && !plan_->redirected) {
+        plan_->target->health.on_timeout(plan_->source(), *sent_, now, has_yielded_worker_);
     }
+    const std::string_view needed = has_yielded_worker_ ? "worker" : "connection (max_connections)";
+    return plan_->failure(
+        error.why(),
+        fmt::format("there was no whole answer within {} ms{}", (now - *sent_) / std::chrono::milliseconds{1},
+                    transfer_->was_cut_short() ? fmt::format(", and others needed its {}", needed) : ""));
 }
 
 task<std::optional<std::string>> attempt::read_piece() {
     try {
-        task<std::optional<std::string>> timed = with_timeout(transfer_->read_piece(), plan_->timeout);
-        co_return co_await std::move(timed);
-    } catch (const timed_out&) {
-        throw plan_->failure(upstream_failure::timed_out, "its stream has stalled");
+        co_return co_await transfer_->read_piece(plan_->now() + plan_->timeout);
     } catch (const upstream_error& error) {
         throw plan_->failure(error.why(), error.what());
     }
@@ -214,6 +300,14 @@ task<std::optional<std::string>> attempt::read_piece() {
 void attempt::record(const attempt_outcome& outcome) {
     const async::time_point now = plan_->now();
     const async::duration waited = sent_.value_or(now) - queued_;
+    worker_watch_.reset();
+    listing_.reset();
+    if (slot_ && !outcome.code && !outcome.failure) {
+        slot_->abandon(why_withdrawn(plan_->context.request));
+    }
+    if (transfer_ && transfer_->has_head() && !plan_->redirected) {
+        plan_->target->health.on_answer(now);
+    }
     plan_->target->meter.record(outcome);
     if (sent_) {
         plan_->target->meter.record_times(waited, now - *sent_);
@@ -237,13 +331,13 @@ void attempt::record(const attempt_outcome& outcome) {
 }
 
 void attempt::describe_span(activity& done, const attempt_outcome& outcome) const {
-    const http_url& url = plan_->settings->connection.url;
+    const http_url& url = plan_->server();
     std::string_view pattern = outgoing_access::pattern(plan_->asked);
     std::string_view target = plan_->asked.target();
     done.span_id = span_id_;
-    done.span_name = name_of_call(plan_->asked);
+    done.span_name = call_name{plan_->asked}.text();
     done.attributes = {{"http.request.method", std::string{plan_->asked.method()}},
-                       {"url.full", plan_->origin + std::string{cut(target, '?')}},
+                       {"url.full", url.origin + std::string{cut(target, '?')}},
                        {"url.template", std::string{cut(pattern, '?')}},
                        {"server.address", url.host},
                        {"server.port", std::int64_t{url.port}},

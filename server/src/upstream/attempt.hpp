@@ -3,6 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include <boost/container/small_vector.hpp>
+
 #include "upstream/call_context.hpp"
 #include "upstream/upstream_state.hpp"
 
@@ -10,22 +12,30 @@ namespace sluice::detail {
 
 /// What all the attempts of one call have in common.
 struct call_plan {
+    call_plan(upstream_state& target, dispatcher& thread, call_context&& context, outgoing_request&& asked,
+              bool streams_answer);
+
     upstream_state* target;
     dispatcher* thread;
     std::shared_ptr<const upstream_settings> settings;
     call_context context;
-    /// With its whole target. A redirect changes it, and the origin.
+    /// With its whole target. A redirect changes it.
     outgoing_request asked;
-    std::string origin;
+    /// Set once a redirect has left the upstream's origin, even if another has led back. The call then leaves
+    /// the upstream's credentials and health alone.
+    std::unique_ptr<http_url> redirected;
+    /// Equal for calls with the same method and pattern.
+    std::uint64_t kind;
     async::duration timeout;
     /// The earlier of the timeout's end and the request's deadline.
     async::time_point deadline;
     bool streams_answer;
-    /// Once it has, it is no longer talking to the upstream, whose credentials and health it must leave
-    /// alone.
-    bool has_left_origin = false;
 
     [[nodiscard]] async::time_point now() const noexcept { return thread->context().refresh_now(); }
+    [[nodiscard]] const http_url& server() const noexcept {
+        return redirected ? *redirected : settings->connection.url;
+    }
+    [[nodiscard]] call_source source() const noexcept;
     /// An error that names the upstream and the call.
     [[nodiscard]] upstream_error failure(upstream_failure why, std::string_view text) const;
 };
@@ -65,11 +75,13 @@ public:
 private:
     [[nodiscard]] bool is_streamed() const noexcept;
     [[nodiscard]] bool continues_request() const;
-    task<> acquire_slot();
-    task<response> send_in_time();
-    task<response> send();
+    void admit(bool others_hold_workers);
+    task<> wait_for_slot();
+    void send();
     void add_fields();
-    void on_timeout();
+    void list_if_scarce();
+    void yield_worker_if_wanted();
+    [[nodiscard]] upstream_error on_failure(const upstream_error& error);
     void record(const attempt_outcome& outcome);
     void describe_span(activity& done, const attempt_outcome& outcome) const;
 
@@ -79,15 +91,17 @@ private:
     std::optional<async::time_point> sent_;
     std::string span_id_;
     /// The plan's fields, with those of the settings and of the request.
-    text_pairs fields_;
+    boost::container::small_vector<field, 12> fields_;
+    std::string traceparent_;
+    std::string time_left_;
     std::optional<stream_shares::share> stream_share_;
     std::optional<slot_pool::slot> slot_;
+    bool is_slot_scarce_ = false;
+    bool has_yielded_worker_ = false;
     std::optional<counted> streaming_;
     std::unique_ptr<transfer> transfer_;
+    std::optional<overdue_calls::listing> listing_;
+    std::optional<async::timer> worker_watch_;
 };
-
-[[nodiscard]] constexpr bool is_success(status code) noexcept {
-    return static_cast<int>(code) / 100 == 2;
-}
 
 }  // namespace sluice::detail

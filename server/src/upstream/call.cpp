@@ -1,6 +1,7 @@
 #include "upstream/call.hpp"
 
 #include <sluice/async/timer.hpp>
+#include <sluice/executor/detail/step_stop_link.hpp>
 #include <sluice/server/detail/from_text.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
@@ -37,36 +38,27 @@ async::duration random_time_below(async::duration bound) {
     return std::chrono::duration_cast<async::duration>(bound * random_fraction());
 }
 
-call_plan make_plan(upstream_state& target, dispatcher& thread, call_context context, outgoing_request asked,
-                    bool streams_answer) {
-    const std::shared_ptr<const upstream_settings> settings = target.settings();
-    outgoing_access::target(asked).insert(0, settings->connection.url.target);
-    const async::duration timeout = std::clamp<std::chrono::milliseconds>(
-        asked.timeout.value_or(settings->timeout), std::chrono::milliseconds{}, std::chrono::years{1});
-    const async::time_point deadline = std::min(context.deadline, thread.context().refresh_now() + timeout);
-    return {&target,          &thread,
-            settings,         std::move(context),
-            std::move(asked), settings->connection.url.origin,
-            timeout,          deadline,
-            streams_answer};
-}
-
 }  // namespace
 
-call::call(upstream_state& target, dispatcher& thread, call_context context, outgoing_request asked,
+call::call(upstream_state& target, dispatcher& thread, call_context&& context, outgoing_request&& asked,
            bool streams_answer)
-    : plan_{make_plan(target, thread, std::move(context), std::move(asked), streams_answer)} {}
+    : plan_{target, thread, std::move(context), std::move(asked), streams_answer} {}
 
-task<response> call::run() {
-    for (;;) {
-        const async::time_point began = plan_.now();
-        std::optional<async::duration> pause;
+task<response> call::run(request_context* request, step_deadline rule) {
+    async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
+    std::optional<request_scope> scope;  // The caller's may say that it is on a worker.
+    inherited.context = request ? &scope.emplace(*request, rule) : nullptr;
+    const step_stop_link link{inherited, request};
+    for (std::optional<async::duration> pause;;) {
         try {
+            if (pause) {
+                co_await sleep_for(*pause);
+            }
+            const async::time_point began = plan_.now();
             response answer = co_await attempt_.emplace(plan_, retries_ + redirects_).run();
-            if (may_pass(answer.code())) {
-                pause = plan_retry(retry_after(answer));
-            } else {
-                plan_.target->health.on_success(plan_.now() - began);
+            pause = may_pass(answer.code()) ? plan_retry(retry_after(answer)) : std::nullopt;
+            if (!may_pass(answer.code())) {
+                plan_.target->health.on_success(plan_.kind, plan_.now() - began);
             }
             if (!pause && !follow_redirect(answer)) {
                 co_return answer;
@@ -76,11 +68,13 @@ task<response> call::run() {
             if (!pause) {
                 throw;
             }
+        } catch (const cancelled&) {
+            if (request && request->cancel.is_stopped(stop_scope::steps)) {
+                request->owner->on_step_abandoned();
+            }
+            throw;
         }
         attempt_.reset();
-        if (pause) {
-            co_await sleep_for(*pause);
-        }
     }
 }
 
@@ -105,12 +99,12 @@ bool call::follow_redirect(const response& answer) {
     constexpr int max_redirects = 5;
     outgoing_request& asked = plan_.asked;
     const int code = static_cast<int>(answer.code());
-    const std::optional<std::string_view> location = answer.header("Location");
+    const std::optional<std::string_view> location =
+        asked.follow_redirects ? answer.header("Location") : std::nullopt;
     const bool turns_into_get =
         code == 303 ? asked.method() != "HEAD" : (code == 301 || code == 302) && asked.method() == "POST";
     const bool is_redirect = code == 301 || code == 302 || code == 303 || code == 307 || code == 308;
-    if (!asked.follow_redirects || !is_redirect || !location ||
-        (outgoing_access::source(asked) && !turns_into_get)) {
+    if (!is_redirect || !location || (outgoing_access::source(asked) && !turns_into_get)) {
         return false;
     }
     if (++redirects_ > max_redirects) {
@@ -119,15 +113,15 @@ bool call::follow_redirect(const response& answer) {
 
     http_url next;
     try {
-        next = resolve_url(plan_.origin + std::string{asked.target()}, std::string{*location});
+        next = resolve_url(plan_.server().origin + std::string{asked.target()}, *location);
     } catch (const std::invalid_argument&) {
         throw plan_.failure(upstream_failure::invalid,
                             "it was redirected to something that is no plain HTTP URL");
     }
-    if (plan_.origin.starts_with("https:") && !next.is_secure()) {
+    if (plan_.server().is_secure && !next.is_secure) {
         throw plan_.failure(upstream_failure::untrusted, "it was redirected from https to http");
     }
-    const bool leaves_origin = next.origin != plan_.origin;
+    const bool leaves_origin = next.origin != plan_.server().origin;
     std::erase_if(outgoing_access::fields(asked), [&](const auto& each) {
         const bool is_about_body = list_contains("Content-Type,Content-Encoding", each.first);
         return is_about_body ? turns_into_get : leaves_origin && !equals_ignoring_case(each.first, "Accept");
@@ -137,9 +131,10 @@ bool call::follow_redirect(const response& answer) {
         outgoing_access::type(asked) = {};
         outgoing_access::method(asked) = "GET";
     }
-    plan_.has_left_origin = plan_.has_left_origin || leaves_origin;
-    plan_.origin = std::move(next.origin);
-    outgoing_access::target(asked) = std::move(next.target);
+    outgoing_access::target(asked) = next.target();
+    if (leaves_origin) {
+        plan_.redirected = std::make_unique<http_url>(std::move(next));
+    }
     return true;
 }
 

@@ -9,13 +9,14 @@ namespace sluice::detail {
 /// One call to an upstream: its attempts, with retries and redirects. It belongs to one I/O thread.
 class call {
 public:
-    call(upstream_state& target, dispatcher& thread, call_context context, outgoing_request asked,
+    call(upstream_state& target, dispatcher& thread, call_context&& context, outgoing_request&& asked,
          bool streams_answer);
     call(const call&) = delete;
     call& operator=(const call&) = delete;
 
-    /// Gives the last attempt's answer, or throws its failure.
-    task<response> run();
+    /// Gives the last attempt's answer, or throws its failure. `request` is null unless the call's thread is
+    /// the request's own.
+    task<response> run(request_context* request, step_deadline rule);
     /// After the head of a streamed answer.
     task<std::optional<std::string>> read_piece() { return attempt_->read_piece(); }
 

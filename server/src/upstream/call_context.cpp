@@ -14,19 +14,17 @@ call_context::call_context(const request_scope& scope)
       deadline{scope.rule() == step_deadline::request ? request->deadline.load() : no_deadline},
       has_callers_deadline{jobs.caller_timeout && jobs.arrival &&
                            deadline == deadline_after(*jobs.arrival, *jobs.caller_timeout)},
-      blocks_worker{scope.blocks_worker} {
+      blocks_worker{scope.blocks_worker},
+      blocked_executor{scope.blocks_worker && !scope.blocks_origin ? scope.held_worker : nullptr},
+      scope{&scope} {
+    static const std::string usual_name = request_id_options{}.header;
     const request_host& owner = request_host::of(*request);
     if (const auto* const id = owner.hosted().find<correlation_id>()) {
-        const auto* const field = owner.hosted().find<request_id_field>();
-        fields.emplace_back(field ? field->name : request_id_options{}.header, id->text);
+        const auto* const named = owner.hosted().find<request_id_field>();
+        request_id = {named ? named->name : usual_name, id->text};
     }
-    if (const auto* const found = owner.hosted().find<trace_context>()) {
-        trace = *found;
-        has_spans = owner.served().tracer && is_sampled(*found);
-        if (!found->state.empty()) {
-            fields.emplace_back("tracestate", found->state);
-        }
-    }
+    trace = owner.hosted().find<trace_context>();
+    has_spans = trace && owner.served().tracer && is_sampled(*trace);
 }
 
 }  // namespace sluice::detail

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <optional>
-
 #include <sluice/executor/detail/request_context.hpp>
 #include <sluice/middleware/traceparent.hpp>
 #include <sluice/server/http/request.hpp>
@@ -22,11 +20,16 @@ struct call_context {
     /// Whether a header of the request has set it.
     bool has_callers_deadline = false;
     bool blocks_worker = false;
-    std::optional<trace_context> trace;
+    /// Whose worker that is. Null if it is no executor's, or is the request's own I/O thread.
+    const executor* blocked_executor = nullptr;
+    /// Equal for the calls of one worker.
+    const void* scope = nullptr;
+    /// Null if the request has none.
+    const trace_context* trace = nullptr;
     /// Whether each attempt is a span that will be exported.
     bool has_spans = false;
-    /// The request id and the `tracestate`.
-    text_pairs fields;
+    /// It has no name if the request has no id.
+    field request_id{};
 };
 
 }  // namespace sluice::detail

@@ -1,44 +1,137 @@
 #include "upstream/network.hpp"
 
+#include <map>
+
+#include "upstream/outgoing_access.hpp"
+
 namespace sluice::detail {
 
 namespace {
 
-constexpr std::chrono::seconds usual_resolver_timeout{10};
-constexpr std::chrono::milliseconds time_per_abandoned_lookup{150};
+class network_transfer final : public transfer, private client_exchange {
+public:
+    network_transfer(const transfer_setup& setup, std::shared_ptr<http_client> client)
+        : transfer{setup},
+          client_{std::move(client)},
+          request_{.method = setup.asked->method(),
+                   .target = setup.asked->target(),
+                   .fields = setup.fields,
+                   .body = setup.asked->body(),
+                   .streams_body = outgoing_access::source(*setup.asked) != nullptr,
+                   .may_repeat = may_repeat(*setup.asked)} {
+        client_->start(*this, request_);
+    }
+
+    ~network_transfer() override { client_->give_up(*this); }
+
+private:
+    bool on_head(const answer_head& head) override { return take_head(head); }
+    bool on_body(std::string_view piece) override { return take_data(piece); }
+    void on_end() noexcept override { take_end(); }
+    void on_failure(const upstream_error& error) noexcept override { fail(error); }
+    void want_piece() noexcept override { ask_for_upload(); }
+    [[nodiscard]] bool is_full() const noexcept override { return has_enough(); }
+
+    void on_room() override { client_->on_room(*this); }
+    void upload(std::optional<std::string>&& piece) override {
+        piece_ = std::move(piece);
+        client_->upload(*this, piece_);
+    }
+
+    std::shared_ptr<http_client> client_;
+    client_request request_;
+    std::optional<std::string> piece_;
+};
+
+/// A dispatcher's `client_host`. One that serves no sockets gets a transport here.
+class hosted_clients {
+public:
+    explicit hosted_clients(dispatcher& thread)
+        : own_{thread.carrier
+                   ? nullptr
+                   : std::make_unique<transport>(thread.context(), make_asio_poller(thread.context()))},
+          host{&thread.context(), own_ ? own_.get() : thread.carrier, &thread.bulk()} {}
+
+private:
+    std::unique_ptr<transport> own_;
+
+public:
+    client_host host;
+};
+
+/// One thread's clients for one upstream. A client that is replaced ends with its last transfer.
+class upstream_clients {
+public:
+    upstream_clients(dispatcher& thread, const std::shared_ptr<connection_count>& count)
+        : hosted_{std::make_unique<hosted_clients>(thread)}, count_{count} {}
+
+    /// The loop may have jobs of the host's queued.
+    ~upstream_clients() {
+        own_ = {};
+        elsewhere_.clear();
+        async::io_context& loop = *hosted_->host.loop;
+        loop.post([last = std::move(hosted_)] {});
+    }
+
+    [[nodiscard]] std::shared_ptr<http_client> choose(const transfer_setup& setup) {
+        if (const auto& wanted = *setup.settings; settings_ != wanted) {
+            if (settings_ && settings_->connection != wanted->connection) {
+                own_ = {};
+                elsewhere_.clear();
+            }
+            settings_ = wanted;
+        }
+        // A stream that is not read then holds up only its own connection, and the kernel sizes its window.
+        const http_version usual = settings_->connection.version;
+        const bool avoids_http2 =
+            setup.streams_answer && usual == http_version::negotiated &&
+            (setup.redirected ? *setup.redirected : settings_->connection.url).is_secure;
+        std::shared_ptr<http_client>& client =
+            setup.redirected ? place_for(setup.redirected->origin, avoids_http2) : own_[avoids_http2 ? 1 : 0];
+        if (!client) {
+            client = make_client(setup.redirected, avoids_http2 ? http_version::http1 : usual);
+        }
+        return client;
+    }
+
+private:
+    std::shared_ptr<http_client>& place_for(const std::string& origin, bool avoids_http2) {
+        constexpr std::size_t max_kept = 16;
+        if (elsewhere_.size() > max_kept) {
+            std::erase_if(elsewhere_, [](const auto& each) { return each.second.use_count() <= 1; });
+        }
+        return elsewhere_[{origin, avoids_http2}];
+    }
+
+    [[nodiscard]] std::unique_ptr<http_client> make_client(const http_url* redirected,
+                                                           http_version version) const {
+        const connection_settings& link = settings_->connection;
+        return make_http_client(hosted_->host, {.server = redirected ? *redirected : link.url,
+                                                .version = version,
+                                                .proxy = link.proxy,
+                                                .tls = link.tls,
+                                                .is_tls_loaded = link.url.is_secure,
+                                                .shows_certificate = !redirected,
+                                                .proxy_tls = link.proxy_tls,
+                                                .count = count_,
+                                                .lookups = redirected ? other_lookups_ : own_lookups_});
+    }
+
+    std::unique_ptr<hosted_clients> hosted_;
+    std::shared_ptr<connection_count> count_;
+    std::shared_ptr<const upstream_settings> settings_;
+    std::array<std::shared_ptr<http_client>, 2> own_;
+    std::map<std::pair<std::string, bool>, std::shared_ptr<http_client>> elsewhere_;
+    lookup_allowance own_lookups_;
+    lookup_allowance other_lookups_;
+};
 
 }  // namespace
 
-void network_usage::on_lookup_abandoned(async::time_point now) {
-    const std::scoped_lock lock{mutex_};
-    lookups_paid_at_ =
-        std::clamp(lookups_paid_at_, now, now + usual_resolver_timeout) + time_per_abandoned_lookup;
+std::unique_ptr<transfer> start_network_transfer(const transfer_setup& setup,
+                                                 const std::shared_ptr<connection_count>& count) {
+    auto& clients = setup.thread->kept_for<upstream_clients>(count.get(), *setup.thread, count);
+    return std::make_unique<network_transfer>(setup, clients.choose(setup));
 }
-
-bool network_usage::may_look_up(async::time_point now) {
-    const std::scoped_lock lock{mutex_};
-    return lookups_paid_at_ < now + usual_resolver_timeout;
-}
-
-#ifndef SLUICE_WITH_LIBCURL
-
-http_url parse_url(const std::string&) {
-    throw std::invalid_argument{"this build of sluice has no upstreams: it needs SLUICE_WITH_LIBCURL"};
-}
-
-http_url resolve_url(const std::string& base, const std::string&) {
-    return parse_url(base);
-}
-
-bool is_proxy_url(const std::string&) {
-    return true;
-}
-
-std::unique_ptr<transfer> start_network_transfer(const transfer_setup&,
-                                                 const std::shared_ptr<network_usage>&) {
-    throw std::logic_error{"no URL can have been accepted without libcurl"};
-}
-
-#endif
 
 }  // namespace sluice::detail

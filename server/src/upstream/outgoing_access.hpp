@@ -25,10 +25,21 @@ struct outgoing_access {
 /// Whether the field is about one connection, or frames the body.
 [[nodiscard]] bool is_hop_by_hop(std::string_view name) noexcept;
 
-/// As in "GET /v1/{}". It has none of the values, which may be secret.
-[[nodiscard]] std::string name_of_call(const outgoing_request& asked);
-/// The same with the upstream's name, for messages.
-[[nodiscard]] std::string describe_call(const outgoing_request& asked, std::string_view upstream);
+/// What messages call a call. It has none of the values, which may be secret.
+class call_name {
+public:
+    explicit call_name(const outgoing_request& asked)
+        : method_{asked.method()}, pattern_{outgoing_access::pattern(asked)} {}
+
+    /// As in "GET /v1/{}".
+    [[nodiscard]] std::string text() const;
+    [[nodiscard]] std::string at(std::string_view upstream) const;
+
+private:
+    std::string method_;
+    std::string_view pattern_;
+};
+
 [[nodiscard]] bool may_repeat(const outgoing_request& asked) noexcept;
 
 }  // namespace sluice::detail

@@ -28,7 +28,11 @@ std::string escape_segments(std::string_view value) {
 }
 
 /// Some servers decode an escaped slash or backslash before they resolve dots.
-bool has_dot_segment(std::string value) {
+bool has_dot_segment(std::string_view text) {
+    if (text.find('.') == std::string_view::npos) {
+        return false;
+    }
+    std::string value{text};
     std::ranges::replace(value, '\\', '/');
     value = '/' + value + '/';
     return value.find("/./") != std::string::npos || value.find("/../") != std::string::npos;
@@ -57,18 +61,16 @@ std::string fill_target(std::string_view pattern, std::span<const std::string> v
 }
 
 bool is_hop_by_hop(std::string_view name) noexcept {
-    return list_contains(
-        "Connection,Keep-Alive,Proxy-Connection,TE,Trailer,Transfer-Encoding,Upgrade,Content-Length,Expect",
-        name);
+    return is_one_of(name, {"Connection", "Keep-Alive", "Proxy-Connection", "TE", "Trailer",
+                            "Transfer-Encoding", "Upgrade", "Content-Length", "Expect"});
 }
 
-std::string name_of_call(const outgoing_request& asked) {
-    std::string_view pattern = outgoing_access::pattern(asked);
-    return fmt::format("{} {}", asked.method(), cut(pattern, '?'));
+std::string call_name::text() const {
+    return fmt::format("{} {}", method_, pattern_.substr(0, pattern_.find('?')));
 }
 
-std::string describe_call(const outgoing_request& asked, std::string_view upstream) {
-    return fmt::format("{} at the upstream '{}'", name_of_call(asked), upstream);
+std::string call_name::at(std::string_view upstream) const {
+    return fmt::format("{} at the upstream '{}'", text(), upstream);
 }
 
 bool may_repeat(const outgoing_request& asked) noexcept {

@@ -2,6 +2,7 @@
 
 #include "dispatch/direct_call.hpp"
 #include "dispatch/exchange.hpp"
+#include "http/response_access.hpp"
 #include "upstream/outgoing_access.hpp"
 
 namespace sluice::detail {
@@ -11,22 +12,28 @@ namespace {
 /// A transfer that collects a streamed request body, and then delivers the whole request.
 class local_transfer : public transfer {
 public:
-    void start() { outgoing_access::source(*setup().asked) ? want_piece() : deliver(); }
+    void start() { outgoing_access::source(*setup().asked) ? ask_for_upload() : deliver(); }
 
 protected:
-    explicit local_transfer(const transfer_setup& setup) : transfer{setup}, body_{setup.asked->body()} {}
+    explicit local_transfer(const transfer_setup& setup) : transfer{setup}, body_{setup.asked->body()} {
+        for (const auto& [name, value] : setup.fields) {
+            fields_.emplace_back(name, value);
+        }
+    }
 
     [[nodiscard]] const std::string& body() const noexcept { return body_; }
+    [[nodiscard]] const text_pairs& fields() const noexcept { return fields_; }
 
     /// Passes on only what would cross a network.
     void receive(const response& answer) {
-        response head{answer.code()};
+        answer_head head{static_cast<int>(answer.code())};
         for (const auto& [name, value] : answer.headers()) {
-            add_received_field(head, name, value);
+            head.lines.append(name).append(": ").append(value).append("\r\n");
         }
-        on_head(std::move(head));
-        if (!answer.is_streamed() && on_data(setup().asked->method() == "HEAD" ? "" : answer.body())) {
-            on_end();
+        const body_source* const source = response_access::source(answer).get();
+        head.length = source ? source->length : answer.body().size();
+        if (take_head(head) && !source && take_data(setup().asked->method() == "HEAD" ? "" : answer.body())) {
+            take_end();
         }
     }
 
@@ -35,10 +42,11 @@ private:
 
     void upload(std::optional<std::string>&& piece) override {
         body_ += piece.value_or("");
-        piece ? want_piece() : deliver();
+        piece ? ask_for_upload() : deliver();
     }
 
     std::string body_;
+    text_pairs fields_;
 };
 
 class function_transfer final : public local_transfer {
@@ -53,7 +61,7 @@ private:
         outgoing_request sent = *setup().asked;
         sent.set_body(body());
         outgoing_access::type(sent) = {};
-        outgoing_access::fields(sent) = *setup().fields;
+        outgoing_access::fields(sent) = fields();
         const response answer = (*fake_)(sent);
         if (answer.is_streamed()) {
             throw std::logic_error{"a function cannot stream an upstream's answer. Put an app in its place"};
@@ -103,16 +111,16 @@ public:
 private:
     void deliver() override {
         const outgoing_request& asked = *setup().asked;
-        begin(other_->enter(), {asked.method(), asked.target(), *setup().fields, body(), "127.0.0.1"});
+        begin(other_->enter(), {asked.method(), asked.target(), fields(), body(), "127.0.0.1"});
     }
 
     void on_room() override { tell_of_room(); }
 
     void send(response&& answer) override { receive(answer); }
-    void send_piece(std::string&& piece) override { on_data(piece); }
-    [[nodiscard]] bool has_room() const noexcept override { return !is_full() && !has_ended(); }
+    void send_piece(std::string&& piece) override { take_data(piece); }
+    [[nodiscard]] bool has_room() const noexcept override { return !has_enough() && !has_input_ended(); }
     void end_stream(bool complete) override {
-        complete ? on_end() : on_failure(upstream_failure::broken, "the answer was cut off");
+        complete ? take_end() : fail({upstream_failure::broken, "the answer was cut off"});
     }
 
     guest_dispatcher* other_;

@@ -2,128 +2,203 @@
 
 #include <fmt/format.h>
 
-#include <sluice/async/detail/deliver.hpp>
 #include <sluice/async/detail/resume_on.hpp>
-#include <sluice/text/detail/syntax.hpp>
+#include <sluice/async/timeout.hpp>
 
+#include "http/response_access.hpp"
 #include "upstream/outgoing_access.hpp"
+#include "upstream/received_head.hpp"
 
 namespace sluice::detail {
 
-task<response> transfer::read_head() {
-    while (!has_head_ && !has_ended_) {
-        co_await wait_for_change();
+transfer::transfer(const transfer_setup& setup) noexcept
+    : setup_{setup}, deadline_{setup.thread->context(), [this] { time_out(); }} {}
+
+task<response> transfer::read_answer(async::time_point deadline) {
+    deadline_.expire_at(deadline);
+    while (keeps_all_ && !is_complete()) {
+        if (has_work()) {
+            co_await work(deadline);
+        } else {
+            co_await changed_.wait();
+        }
     }
-    if (!has_head_) {
-        std::rethrow_exception(failure_);
+    deadline_.cancel();
+    if (keeps_all_) {
+        response_access::body(head_) = std::move(unread_);
     }
     co_return std::move(head_);
 }
 
-task<std::optional<std::string>> transfer::read_piece() {
-    while (unread_.empty() && !has_ended_) {
-        co_await wait_for_change();
+task<std::optional<std::string>> transfer::read_piece(async::time_point deadline) {
+    if (unread_.empty()) {
+        deadline_.expire_at(deadline);
     }
-    if (unread_.empty() && failure_) {
-        std::rethrow_exception(failure_);
+    while (unread_.empty() && !is_complete()) {
+        if (has_work()) {
+            co_await work(deadline);
+        } else {
+            co_await changed_.wait();
+        }
     }
+    deadline_.cancel();
     if (unread_.empty()) {
         co_return std::nullopt;
     }
+    const bool was_paused = has_enough();
     std::string piece = std::exchange(unread_, {});
-    on_room();
+    if (was_paused) {
+        on_room();
+    }
     co_return piece;
 }
 
-task<std::string> transfer::read_rest() {
-    if (!std::exchange(keeps_all_, true) && check_size()) {
-        on_room();
-    }
-    while (!has_ended_) {
-        co_await wait_for_change();
+bool transfer::is_complete() {
+    const bool has_all = has_input_ended_ && !(decoder_ && decoder_->has_work());
+    if (was_cut_short_ && !has_all && keeps_all_) {
+        time_out();
     }
     if (failure_) {
         std::rethrow_exception(failure_);
     }
-    co_return std::move(unread_);
+    if (has_all && decoder_) {
+        decoder_->expect_end();
+    }
+    return has_all;
 }
 
-/// The reader also makes the request's body, so that the two need no second task.
-task<> transfer::wait_for_change() {
-    if (!std::exchange(wants_piece_, false)) {
-        co_await changed_.wait();
+bool transfer::has_work() const noexcept {
+    return wants_piece_ || (decoder_ && decoder_->has_work());
+}
+
+/// The reader also decodes the answer and makes the request's body, so that those need no task of their own.
+task<> transfer::work(async::time_point deadline) {
+    if (!decoder_ || !decoder_->has_work()) {
+        co_await upload_piece(deadline);
         co_return;
     }
-    async::detail::outcome_of<body_source::piece> made;
+    co_await bulk_queue::slice{setup_.thread->bulk()};
+    const std::stop_token stop = co_await this_stop_token{};
+    if (stop.stop_requested()) {
+        throw cancelled{};
+    }
+    const bool was_paused = has_enough();
+    if (add_to_body(decoder_->next()) && was_paused && !has_enough()) {
+        on_room();
+    }
+}
+
+task<> transfer::upload_piece(async::time_point deadline) {
+    wants_piece_ = false;
+    async::io_context& loop = setup_.thread->context();
     try {
-        made.return_value(co_await outgoing_access::source(*setup_.asked)->next());
-    } catch (...) {
-        made.error = std::current_exception();
+        task<body_source::piece> timed =
+            with_timeout(outgoing_access::source(*setup_.asked)->next(), deadline - loop.now());
+        body_source::piece made = co_await std::move(timed);
+        upload(std::move(made));
+    } catch (const timed_out&) {
+        time_out();
     }
-    co_await async::detail::resume_on{setup_.thread->context()};
-    upload(made.take());
 }
 
-void transfer::on_head(response head) noexcept {
-    head_ = std::move(head);
+bool transfer::take_head(const answer_head& head) {
+    const bool answers_head = setup_.asked->method() == "HEAD";
+    received_head received{head, answers_head};
+    head_ = std::move(received.head);
     has_head_ = true;
-    changed_.notify();
-}
-
-bool transfer::on_data(std::string_view piece) {
-    unread_ += piece;
-    if (keeps_all_) {
-        return check_size();
+    const bool has_body =
+        !answers_head && head_.code() != status::no_content && head_.code() != status::not_modified;
+    try {
+        if (has_body && !received.codings.empty()) {
+            decoder_ = std::make_unique<answer_decoder>(received.codings);
+        }
+    } catch (const upstream_error& error) {
+        fail(error);
+        return false;
     }
-    changed_.notify();
-    return true;
-}
-
-bool transfer::check_size() {
-    const service& served = setup_.thread->served();
-    if (unread_.size() > setup_.settings->max_response_bytes) {
-        on_failure(upstream_failure::invalid,
-                   fmt::format("the answer has more than {} bytes (max_response_bytes)",
-                               setup_.settings->max_response_bytes));
-    } else if ((!memory_.resize(unread_.size(), memory_use::bodies, served.memory) ||
-                served.memory.used() > served.memory.size() / 4 * 3) &&
-               unread_.size() >= small_body_bytes) {
-        on_failure(upstream_failure::refused,
-                   "there is no memory for the answer (limits.memory_bytes, limits.total_body_memory_bytes)");
+    if (setup_.streams_answer && is_success(head_.code())) {
+        keeps_all_ = false;
+        changed_.notify();
+    } else if (has_body && head.length && !decoder_ && check_size(*head.length)) {
+        unread_.reserve(*head.length);
     }
     return !failure_;
 }
 
-void transfer::on_end() noexcept {
+bool transfer::take_data(std::string_view piece) {
+    if (decoder_) {
+        decoder_->add(piece);
+    } else {
+        add_to_body(piece);
+    }
+    if (decoder_ || !keeps_all_) {
+        changed_.notify();
+    }
+    return !failure_;
+}
+
+bool transfer::add_to_body(std::string_view piece) {
+    const std::size_t size = unread_.size() + piece.size();
+    if (keeps_all_ && !check_size(size)) {
+        return false;
+    }
+    memory_budget& budget = setup_.thread->served().memory;
+    const std::size_t held = size + (decoder_ ? decoder_->bytes_held() : 0);
+    const bool fits = memory_.resize(held, memory_use::bodies, budget);
+    if (keeps_all_ && held >= small_body_bytes && (!fits || budget.used() > budget.size() / 4 * 3)) {
+        fail({upstream_failure::refused,
+              "there is no memory for the answer (limits.memory_bytes, limits.total_body_memory_bytes)"});
+        return false;
+    }
+    unread_ += piece;
+    return true;
+}
+
+bool transfer::check_size(std::uint64_t size) {
+    const std::size_t most = (*setup_.settings)->max_response_bytes;
+    if (size > most) {
+        fail({upstream_failure::invalid,
+              fmt::format("the answer has more than {} bytes (max_response_bytes)", most)});
+    }
+    return size <= most;
+}
+
+void transfer::take_end() noexcept {
     if (!has_head_) {
-        on_failure(upstream_failure::broken, "the connection ended without an answer");
+        fail({upstream_failure::broken, "the connection ended without an answer"});
     }
-    has_ended_ = true;
+    has_input_ended_ = true;
     changed_.notify();
 }
 
-void transfer::on_failure(upstream_failure why, const std::string& text) noexcept {
+void transfer::fail(const upstream_error& error) noexcept {
     if (!failure_) {
-        failure_ = std::make_exception_ptr(upstream_error{why, text});
+        failure_ = std::make_exception_ptr(error);
     }
-    has_ended_ = true;
     changed_.notify();
 }
 
-void transfer::want_piece() noexcept {
+void transfer::time_out() noexcept {
+    if (!has_input_ended_ || decoder_) {
+        fail({upstream_failure::timed_out,
+              keeps_all_ ? "there was no whole answer" : "its stream has stalled"});
+    }
+}
+
+void transfer::cut_short() noexcept {
+    was_cut_short_ = true;
+    changed_.notify();
+}
+
+void transfer::ask_for_upload() noexcept {
     wants_piece_ = true;
     changed_.notify();
 }
 
-bool transfer::is_full() const noexcept {
+bool transfer::has_enough() const noexcept {
     constexpr std::size_t window_bytes = 262'144;
-    return !keeps_all_ && unread_.size() >= window_bytes;
-}
-
-void add_received_field(response& head, std::string_view name, std::string_view value) {
-    if (is_token(name) && is_field_value(value) && !is_hop_by_hop(name)) {
-        head.add_header(name, value);
-    }
+    return (!keeps_all_ && unread_.size() >= window_bytes) ||
+           (decoder_ && decoder_->backlog() >= window_bytes);
 }
 
 }  // namespace sluice::detail

@@ -1,31 +1,36 @@
 #pragma once
 
+#include <atomic>
 #include <exception>
 #include <optional>
+#include <span>
 #include <string>
 
 #include <sluice/async/detail/wakeup.hpp>
+#include <sluice/async/timer.hpp>
 #include <sluice/server/upstream/outgoing_request.hpp>
 #include <sluice/server/upstream/upstream_error.hpp>
 
 #include "dispatch/dispatcher.hpp"
+#include "upstream/answer_decoder.hpp"
 #include "upstream/upstream_settings.hpp"
 
 namespace sluice::detail {
 
+[[nodiscard]] constexpr bool is_success(status code) noexcept {
+    return static_cast<int>(code) / 100 == 2;
+}
+
 /// What one attempt at a call is made from. All of it outlives the transfer.
 struct transfer_setup {
     dispatcher* thread;
-    const upstream_settings* settings;
+    const std::shared_ptr<const upstream_settings>* settings;
     /// It has its whole target.
     const outgoing_request* asked;
-    /// The upstream's own, unless a redirect has led elsewhere.
-    const std::string* origin;
-    /// False once one has, even if another has led back.
-    bool has_credentials;
+    /// Null until a redirect has led away from the upstream's own origin.
+    const http_url* redirected;
     /// In place of those of `asked`.
-    const text_pairs* fields;
-    async::duration time_left;
+    std::span<const field> fields;
     bool streams_answer;
 };
 
@@ -37,53 +42,62 @@ public:
     transfer(const transfer&) = delete;
     transfer& operator=(const transfer&) = delete;
 
-    // These throw `upstream_error`, with a text that does not yet name the call.
-    task<response> read_head();
-    task<std::optional<std::string>> read_piece();
-    task<std::string> read_rest();
+    // These two throw `upstream_error`, with a text that does not yet name the call.
+    /// Gives the whole answer, or only the head of a 2xx answer that is streamed.
+    task<response> read_answer(async::time_point deadline);
+    task<std::optional<std::string>> read_piece(async::time_point deadline);
+
+    /// Makes it time out now. Safe from any thread.
+    void cut_short() noexcept;
+    [[nodiscard]] bool was_cut_short() const noexcept { return was_cut_short_; }
+    [[nodiscard]] bool has_head() const noexcept { return has_head_; }
 
 protected:
-    explicit transfer(const transfer_setup& setup) noexcept
-        : setup_{setup}, keeps_all_{!setup.streams_answer} {}
+    explicit transfer(const transfer_setup& setup) noexcept;
 
     [[nodiscard]] const transfer_setup& setup() const noexcept { return setup_; }
 
-    // For the derived class to report. None of them runs the reader.
-    void on_head(response head) noexcept;
-    /// False if that has failed the transfer.
-    bool on_data(std::string_view piece);
-    void on_end() noexcept;
+    // For the derived class to report. None of them runs the reader. False means that the transfer has
+    // failed.
+    bool take_head(const answer_head& head);
+    bool take_data(std::string_view piece);
+    void take_end() noexcept;
     /// Only the first counts.
-    void on_failure(upstream_failure why, const std::string& text) noexcept;
+    void fail(const upstream_error& error) noexcept;
     /// Asks for one call of `upload`.
-    void want_piece() noexcept;
+    void ask_for_upload() noexcept;
 
-    [[nodiscard]] bool has_head() const noexcept { return has_head_; }
-    [[nodiscard]] bool has_ended() const noexcept { return has_ended_; }
+    [[nodiscard]] bool has_input_ended() const noexcept { return has_input_ended_ || failure_; }
     /// If so, no more data should come until `on_room`.
-    [[nodiscard]] bool is_full() const noexcept;
+    [[nodiscard]] bool has_enough() const noexcept;
 
 private:
     virtual void on_room() {}
     /// The next piece of a streamed request body, or nothing at its end.
     virtual void upload(std::optional<std::string>&& /*piece*/) {}
 
-    task<> wait_for_change();
-    bool check_size();
+    /// Throws the failure, if there is one.
+    [[nodiscard]] bool is_complete();
+    [[nodiscard]] bool has_work() const noexcept;
+    task<> work(async::time_point deadline);
+    task<> upload_piece(async::time_point deadline);
+    bool check_size(std::uint64_t size);
+    bool add_to_body(std::string_view piece);
+    void time_out() noexcept;
 
     transfer_setup setup_;
-    bool keeps_all_;
+    bool keeps_all_ = true;
     bool has_head_ = false;
-    bool has_ended_ = false;
+    bool has_input_ended_ = false;
     bool wants_piece_ = false;
+    std::atomic<bool> was_cut_short_{false};
     response head_;
+    std::unique_ptr<answer_decoder> decoder_;
     std::string unread_;
     shared_reservation memory_;
     std::exception_ptr failure_;
     async::detail::wakeup changed_;
+    async::timer deadline_;
 };
-
-/// Leaves out a field that is invalid, or that has no meaning beyond the connection.
-void add_received_field(response& head, std::string_view name, std::string_view value);
 
 }  // namespace sluice::detail

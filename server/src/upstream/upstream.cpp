@@ -1,12 +1,14 @@
 #include <fmt/format.h>
 
 #include <sluice/async/detail/resume_on.hpp>
-#include <sluice/executor/detail/step_stop_link.hpp>
 #include <sluice/server/http/problem.hpp>
 #include <sluice/server/upstream/upstream.hpp>
 
 #include "dispatch/exchange.hpp"
+#include "handlers/content/charset.hpp"
+#include "handlers/content/parameters.hpp"
 #include "http/response_access.hpp"
+#include "plumbing/utf8.hpp"
 #include "upstream/outgoing_access.hpp"
 #include "upstream/stand_ins.hpp"
 #include "upstream/stream_relay.hpp"
@@ -17,52 +19,29 @@ namespace detail {
 
 namespace {
 
-struct call_result {
-    response answer{};
-    /// Null unless the body is streamed.
-    std::shared_ptr<stream_relay> rest{};
-};
-
-/// On the thread that makes the call. `request` is null unless that is the request's own.
-task<call_result> run_call(std::unique_ptr<call> made, request_context* request, step_deadline rule,
-                           bool streams_answer) {
-    async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
-    std::optional<request_scope> scope;  // The caller's may say that it is on a worker.
-    inherited.context = request ? &scope.emplace(*request, rule) : nullptr;
-    const step_stop_link link{inherited, request};
-    try {
-        call_result result;
-        result.answer = co_await made->run();
-        if (streams_answer && is_success(result.answer.code())) {
-            result.rest = stream_relay::start(std::move(made), request);
-        }
-        co_return result;
-    } catch (const cancelled&) {
-        if (request && request->cancel.is_stopped(stop_scope::steps)) {
-            request->owner->on_step_abandoned();
-        }
-        throw;
-    }
-}
-
-/// Moves to the thread that has the connections, and back.
-task<call_result> await_call(upstream_state& target, outgoing_request& asked, bool streams_answer) {
+/// Moves to the thread that has the connections, and back. With a `stream`, a 2xx answer's body is left to
+/// that.
+task<response> await_call(upstream_state& target, outgoing_request& asked,
+                          std::shared_ptr<stream_relay>* stream) {
     const async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     const request_scope* const scope = request_scope::of(inherited.context);
     request_context* const request = scope && !scope->blocks_origin ? &scope->request() : nullptr;
-    static_cast<void>(target.settings());  // Throws before a thread is started too early.
+    target.require_settings();  // Before a thread is started too early.
     async::io_context& caller = async::io_context::current();
     dispatcher& thread = request ? exchange::of(*request).owner() : target.own_thread.get();
 
-    async::detail::outcome_of<call_result> outcome;
+    async::detail::outcome_of<response> outcome;
     try {
         co_await async::detail::resume_on{request ? thread.context() : caller};
         call_context context = scope ? call_context{*scope} : call_context{};
         co_await async::detail::resume_on{thread.context()};
-        task<call_result> running = run_call(
-            std::make_unique<call>(target, thread, std::move(context), std::move(asked), streams_answer),
-            request, scope ? scope->rule() : step_deadline::none, streams_answer);
-        outcome.return_value(co_await std::move(running));
+        auto made =
+            std::make_unique<call>(target, thread, std::move(context), std::move(asked), stream != nullptr);
+        response answer = co_await made->run(request, scope ? scope->rule() : step_deadline::none);
+        if (stream && is_success(answer.code())) {
+            *stream = stream_relay::start(std::move(made), request);
+        }
+        outcome.return_value(std::move(answer));
     } catch (...) {
         outcome.error = std::current_exception();
     }
@@ -70,10 +49,28 @@ task<call_result> await_call(upstream_state& target, outgoing_request& asked, bo
     co_return outcome.take();
 }
 
-void require_success(response& answer, const std::string& call) {
+void require_success(response& answer, const call_name& call, std::string_view upstream) {
     if (!is_success(answer.code())) {
-        const std::string text = fmt::format("{} gave the status {}", call, static_cast<int>(answer.code()));
+        const std::string text =
+            fmt::format("{} gave the status {}", call.at(upstream), static_cast<int>(answer.code()));
         throw upstream_error{upstream_failure::status, text, std::move(answer)};
+    }
+}
+
+/// Throws a `problem`.
+void read_answer_as_json(const response& answer, slot target) {
+    const bool has_no_content = answer.code() == status::no_content || answer.code() == status::reset_content;
+    if (has_no_content && target.type->kind == value_kind::optional) {
+        return;
+    }
+    // Servers name such a charset by default, whatever they send. Text that is valid UTF-8 is hardly ever in
+    // it.
+    const std::optional<std::string> charset =
+        find_parameter(answer.header("Content-Type").value_or(""), "charset");
+    if (charset && is_latin_1(*charset) && utf8_prefix_length(answer.body()) < answer.body().size()) {
+        read_json(latin_1_to_utf_8(answer.body()), target);
+    } else {
+        read_json(answer.body(), target);
     }
 }
 
@@ -82,35 +79,36 @@ void require_success(response& answer, const std::string& call) {
 }  // namespace detail
 
 task<upstream_stream> upstream::open(outgoing_request& asked) {
-    const std::string call = detail::describe_call(asked, state_->name);
-    detail::call_result result = co_await detail::await_call(*state_, asked, true);
-    detail::require_success(result.answer, call);
-    co_return upstream_stream{std::move(result.answer), std::move(result.rest)};
+    const detail::call_name call{asked};
+    std::shared_ptr<detail::stream_relay> rest;
+    response answer = co_await detail::await_call(*state_, asked, &rest);
+    detail::require_success(answer, call, state_->name);
+    co_return upstream_stream{std::move(answer), std::move(rest)};
 }
 
 task<response> upstream::fetch(outgoing_request& asked) {
-    detail::call_result result = co_await detail::await_call(*state_, asked, false);
-    co_return std::move(result.answer);
+    return detail::await_call(*state_, asked, nullptr);
 }
 
 task<std::string> upstream::fetch_body(outgoing_request& asked) {
-    const std::string call = detail::describe_call(asked, state_->name);
+    const detail::call_name call{asked};
     response answer = co_await fetch(asked);
-    detail::require_success(answer, call);
+    detail::require_success(answer, call, state_->name);
     co_return std::move(detail::response_access::body(answer));
 }
 
 task<> upstream::fetch_json(outgoing_request& asked, detail::slot target) {
-    const std::string call = detail::describe_call(asked, state_->name);
+    const detail::call_name call{asked};
     detail::outgoing_access::accepted_type(asked) = media::json.text();
     response answer = co_await fetch(asked);
-    detail::require_success(answer, call);
+    detail::require_success(answer, call, state_->name);
     try {
-        detail::read_json(answer.body(), target);
+        detail::read_answer_as_json(answer, target);
     } catch (const problem& unfit) {
-        throw upstream_error{upstream_failure::invalid,
-                             fmt::format("{} gave JSON that does not fit: {}", call, unfit.detail()),
-                             std::move(answer)};
+        throw upstream_error{
+            upstream_failure::invalid,
+            fmt::format("{} gave JSON that does not fit: {}", call.at(state_->name), unfit.detail()),
+            std::move(answer)};
     }
 }
 

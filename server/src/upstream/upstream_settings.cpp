@@ -6,7 +6,7 @@
 
 #include <sluice/text/detail/syntax.hpp>
 
-#include "upstream/network.hpp"
+#include "upstream/client/client_session.hpp"
 
 namespace sluice::detail {
 
@@ -17,11 +17,8 @@ http_url read_base_url(const options& section, std::string_view key, const std::
         return {};
     }
     try {
-        http_url url = parse_url(std::string{trim(text)});
-        if (url.target.find('?') != std::string::npos) {
-            throw std::invalid_argument{"it cannot have a query"};
-        }
-        url.target.erase(url.target.find_last_not_of('/') + 1);
+        http_url url = parse_url(trim(text));
+        url.path.erase(url.path.find_last_not_of('/') + 1);
         return url;
     } catch (const std::invalid_argument& mistake) {
         section.reject(key, mistake.what());
@@ -47,28 +44,66 @@ std::string read_pem_file(const options& section, std::string_view key, std::str
     return std::move(text).str();
 }
 
+std::optional<proxy_url> read_proxy(const options& section) {
+    const std::string text = section.secret("proxy", std::string{});
+    try {
+        return text.empty() ? std::nullopt : std::optional{parse_proxy_url(trim(text))};
+    } catch (const std::invalid_argument&) {
+        section.reject(
+            "proxy",
+            "it must be a URL such as http://proxy:3128 or socks5h://proxy:1080, with any user and "
+            "password percent-encoded");
+        return std::nullopt;
+    }
+}
+
+void load_tls_for(const options& section, std::string_view key, const tls_client& tls) {
+    try {
+        tls.load();
+    } catch (const tls_failure& failure) {
+        section.reject(key, failure.what());
+    }
+}
+
+void read_tls(const options& section, std::string_view url_key, connection_settings& into) {
+    const options tls = section.section("tls");
+    const std::string certificate = tls.path("certificate", "");
+    const tls_client_settings files{tls.path("ca_file", ""), certificate, tls.path("key", certificate)};
+    into.pem = read_pem_file(tls, "ca_file", "", "CERTIFICATE") +
+               read_pem_file(tls, "certificate", "", "CERTIFICATE") +
+               read_pem_file(tls, "key", certificate, "PRIVATE KEY");
+    into.tls = make_tls_client(files);
+    if (certificate.empty() && !files.key.empty()) {
+        tls.reject("key", "it needs a certificate beside it");
+    } else if (into.url.is_secure) {
+        load_tls_for(section,
+                     !certificate.empty()    ? "tls.certificate"
+                     : files.ca_file.empty() ? url_key
+                                             : "tls.ca_file",
+                     *into.tls);
+    } else if (!into.url.origin.empty() && !into.pem.empty()) {
+        section.reject(url_key, "it must begin with https://, as the section has TLS settings");
+    }
+}
+
 }  // namespace
 
 connection_settings read_connection(const options& section, std::string_view key, const std::string& url) {
-    const options tls = section.section("tls");
     const std::vector<std::string> versions{"auto", "1.1", "2"};  // In the order of `http_version`.
     const std::string version = section.choose("http_version", "auto", versions);
     connection_settings read{
         .url = read_base_url(section, key, url),
         .version = static_cast<http_version>(std::ranges::find(versions, version) - versions.begin()),
-        .proxy = section.secret("proxy", std::string{}),
-        .ca_path = tls.path("ca_file", ""),
-        .ca = read_pem_file(tls, "ca_file", "", "CERTIFICATE"),
-        .certificate = read_pem_file(tls, "certificate", "", "CERTIFICATE"),
-        .key = read_pem_file(tls, "key", tls.path("certificate", ""), "PRIVATE KEY")};
-    if (read.certificate.empty() && !read.key.empty()) {
-        tls.reject("key", "it needs a certificate beside it");
+        .proxy = read_proxy(section)};
+    read_tls(section, key, read);
+    if (read.version == http_version::http2 && !client_has_http2()) {
+        section.reject("http_version", "sluice was built without HTTP/2 (SLUICE_WITH_NGHTTP2)");
     }
-    if (!read.url.origin.empty() && !read.url.is_secure() && !(read.ca + read.certificate).empty()) {
-        section.reject(key, "it must begin with https://, as the section has TLS settings");
-    }
-    if (!read.proxy.empty() && !is_proxy_url(read.proxy)) {
-        section.reject("proxy", "it must be a URL such as http://proxy:3128 or socks5h://proxy:1080");
+    if (read.proxy && !read.url.socket_path.empty()) {
+        section.reject("proxy", "a Unix socket cannot be reached through a proxy");
+    } else if (read.proxy && read.proxy->kind == proxy_url::protocol::https) {
+        read.proxy_tls = make_tls_client({});
+        load_tls_for(section, "proxy", *read.proxy_tls);
     }
     return read;
 }

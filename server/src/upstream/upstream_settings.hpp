@@ -5,39 +5,29 @@
 #include <cstdint>
 #include <string>
 
+#include <sluice/server/detail/http_client.hpp>
 #include <sluice/server/http/request.hpp>
 #include <sluice/settings/options.hpp>
 
+#include "transport/tls/tls_client.hpp"
+
 namespace sluice::detail {
-
-/// An http or https URL, taken apart.
-struct http_url {
-    /// As in "https://example.org:443", always with its port.
-    std::string origin;
-    std::string host;
-    int port = 0;
-    /// The path and the query.
-    std::string target;
-
-    [[nodiscard]] bool is_secure() const noexcept { return origin.starts_with("https:"); }
-    bool operator==(const http_url&) const = default;
-};
-
-enum class http_version : std::uint8_t { negotiated, http1, http2 };
 
 /// What a connection depends on. Pooled ones outlive a reload only if this is the same.
 struct connection_settings {
-    /// Its target is put before each call's, and has no slash at its end.
+    /// Its path is put before each call's, and has no slash at its end. Its query is added to each call's.
     http_url url{};
     http_version version = http_version::negotiated;
-    std::string proxy{};
-    std::string ca_path{};
-    // What the files held.
-    std::string ca{};
-    std::string certificate{};
-    std::string key{};
+    std::optional<proxy_url> proxy{};
+    /// What the files for TLS held.
+    std::string pem{};
+    /// It has been loaded if the URL has TLS. Otherwise only a redirect can need it.
+    std::shared_ptr<const tls_client> tls{};
+    std::shared_ptr<const tls_client> proxy_tls{};
 
-    bool operator==(const connection_settings&) const = default;
+    bool operator==(const connection_settings& other) const {
+        return url == other.url && version == other.version && proxy == other.proxy && pem == other.pem;
+    }
 };
 
 /// An `[upstreams.NAME]` section, with its defaults.

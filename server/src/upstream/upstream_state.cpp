@@ -13,18 +13,19 @@ upstream_state::upstream_state(std::string given_name, const service& served, ca
     served.metrics.watch("sluice_upstream_in_flight", "Attempts that have been sent and have not ended.", own,
                          [this] { return static_cast<double>(slots.in_use()); });
     served.metrics.watch("sluice_upstream_connections", "Open connections, busy or idle.", own,
-                         [this] { return static_cast<double>(usage_->open_connections); });
+                         [this] { return static_cast<double>(connections_->open); });
 }
 
 void upstream_state::configure(upstream_settings next) {
     slots.configure(next.max_connections, next.max_queue);
-    slot_count_ = max_connections_ = next.max_connections;
+    const std::size_t most = next.max_connections;
     settings_.store(std::make_shared<const upstream_settings>(std::move(next)));
+    connections_->limit = slot_count_ = max_connections_ = most;
 }
 
 void upstream_state::on_call(async::time_point now) {
     const std::scoped_lock lock{window_mutex_};
-    window_.on_call(now, slots.in_use() >= slot_count_ && slot_count_ < max_connections_);
+    window_.on_call(now, slot_count_ < max_connections_ && slots.in_use() >= slot_count_);
     resize_slots();
 }
 
@@ -37,18 +38,17 @@ void upstream_state::on_end(async::time_point sent, async::time_point now, call_
 void upstream_state::resize_slots() {
     const std::size_t most = max_connections_;
     const std::size_t wanted = std::min(window_.limit().value_or(most) + streaming, most);
-    if (slot_count_.exchange(wanted) != wanted) {
+    if (slot_count_ != wanted) {
+        slot_count_ = wanted;
         slots.resize(wanted);
     }
 }
 
-std::shared_ptr<const upstream_settings> upstream_state::settings() const {
-    std::shared_ptr<const upstream_settings> present = settings_.load();
-    if (!present) {
+void upstream_state::require_settings() const {
+    if (max_connections_ == 0) {
         throw std::logic_error{"the upstream '" + name +
                                "' cannot be called before the settings are checked. Use app.before_start"};
     }
-    return present;
 }
 
 void upstream_state::replace_network(stand_in replacement) {
@@ -59,7 +59,7 @@ void upstream_state::replace_network(stand_in replacement) {
 }
 
 std::unique_ptr<transfer> upstream_state::start_transfer(const transfer_setup& setup) const {
-    return stand_in_ ? stand_in_(setup) : start_network_transfer(setup, usage_);
+    return stand_in_ ? stand_in_(setup) : start_network_transfer(setup, connections_);
 }
 
 }  // namespace sluice::detail

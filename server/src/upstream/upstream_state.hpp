@@ -10,6 +10,7 @@
 #include "upstream/call_thread.hpp"
 #include "upstream/call_window.hpp"
 #include "upstream/network.hpp"
+#include "upstream/overdue_calls.hpp"
 #include "upstream/stream_shares.hpp"
 #include "upstream/upstream_health.hpp"
 #include "upstream/upstream_meter.hpp"
@@ -28,7 +29,10 @@ public:
     /// Calls that have begun keep the settings that they began with.
     void configure(upstream_settings next);
     /// Throws `std::logic_error` before the first `configure`.
-    [[nodiscard]] std::shared_ptr<const upstream_settings> settings() const;
+    void require_settings() const;
+    [[nodiscard]] std::shared_ptr<const upstream_settings> settings() const noexcept {
+        return settings_.load();
+    }
 
     /// Only before the first `configure`.
     void replace_network(stand_in replacement);
@@ -38,11 +42,14 @@ public:
     /// These two tell the `call_window` of a call that is not streamed, and follow its limit.
     void on_call(async::time_point now);
     void on_end(async::time_point sent, async::time_point now, call_window::ending how);
+    /// Whether the calls in flight have taken all of `max_connections`.
+    [[nodiscard]] bool is_full() const noexcept { return slots.in_use() >= max_connections_; }
 
     const std::string name;
     call_thread& own_thread;
     slot_pool slots;
     stream_shares streams;
+    overdue_calls overdue;
     upstream_health health;
     const upstream_meter meter;
     /// The attempts whose callers hold a worker while they wait.
@@ -59,7 +66,7 @@ private:
     std::atomic<std::size_t> slot_count_{0};
     async::detail::atomic_shared<upstream_settings> settings_;
     stand_in stand_in_;
-    std::shared_ptr<network_usage> usage_ = std::make_shared<network_usage>();
+    std::shared_ptr<connection_count> connections_ = std::make_shared<connection_count>();
 };
 
 }  // namespace sluice::detail

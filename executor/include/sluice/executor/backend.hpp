@@ -38,6 +38,11 @@ struct backend_traits {
     /// Whether `start` has `backend_setup::threads` threads call `on_worker_start`. The app then serves only
     /// once they have their worker state.
     bool starts_workers = false;
+    /// Whether each of its threads has a child process run the job, and waits for that.
+    bool uses_processes = false;
+    /// Whether the application calls its tickets. A child process then has it too, in place of running them
+    /// inline.
+    bool is_run_by_application = false;
 };
 
 /// Where an executor's work runs. Bounds, deadlines, cancellation and metrics are the executor's.

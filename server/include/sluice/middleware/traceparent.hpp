@@ -21,7 +21,7 @@ struct trace_context {
     std::string state;
 
     /// The `traceparent` for calls that are made on behalf of the request.
-    [[nodiscard]] std::string traceparent() const { return "00-" + trace_id + '-' + span_id + '-' + flags; }
+    [[nodiscard]] std::string traceparent() const;
 
     [[nodiscard]] std::string to_bytes() const;
     [[nodiscard]] static trace_context from_bytes(std::string_view bytes);

@@ -11,6 +11,10 @@
 
 namespace sluice::detail {
 
+bool is_latin_1(std::string_view charset) noexcept {
+    return list_contains("iso-8859-1,iso8859-1,iso_8859-1,latin1,latin-1,windows-1252,cp1252", charset);
+}
+
 std::string latin_1_to_utf_8(std::string_view text) {
     constexpr std::u32string_view from_0x80 = U"€\u0081‚ƒ„…†‡ˆ‰Š‹Œ\u008DŽ\u008F\u0090‘’“”•–—˜™š›œ\u009DžŸ";
     static_assert(from_0x80.size() == 32);
@@ -31,7 +35,7 @@ void convert_to_utf_8(std::string& text, std::string_view charset) {
     if (charset.empty() || (is_plain_ascii && !list_contains("utf-7,utf-16,utf-16le,utf-16be", charset))) {
         return;
     }
-    if (list_contains("iso-8859-1,iso8859-1,iso_8859-1,latin1,latin-1,windows-1252,cp1252", charset)) {
+    if (is_latin_1(charset)) {
         text = latin_1_to_utf_8(text);
     } else if (!list_contains("utf-8,utf8,us-ascii,ascii", charset)) {
         throw problem{status::unsupported_media_type,

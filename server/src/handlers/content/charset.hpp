@@ -5,6 +5,7 @@
 
 namespace sluice::detail {
 
+[[nodiscard]] bool is_latin_1(std::string_view charset) noexcept;
 /// ISO-8859-1 as browsers read it, which is Windows-1252.
 [[nodiscard]] std::string latin_1_to_utf_8(std::string_view text);
 

@@ -14,4 +14,7 @@ namespace sluice::detail {
     return trace.flags == "01" || trace.flags == "03";
 }
 
+/// The `traceparent` of a span in the trace. An empty `span_id` means the request's own.
+[[nodiscard]] std::string traceparent_of(const trace_context& trace, std::string_view span_id);
+
 }  // namespace sluice::detail

@@ -93,11 +93,25 @@ trace_context start_trace(const request& req, bool accepts_incoming, sampler sam
         return std::move(*joined);
     }
     const bool is_random = joined->flags >= "02";
-    joined->flags =
-        fmt::format("{:02x}", (is_random ? 2 : 0) + (draw_of(joined->trace_id) < sampling.ratio ? 1 : 0));
+    const bool is_drawn = sampling.ratio >= 1 || draw_of(joined->trace_id) < sampling.ratio;
+    joined->flags.back() = static_cast<char>('0' + (is_random ? 2 : 0) + (is_drawn ? 1 : 0));
     return std::move(*joined);
 }
+
+std::string traceparent_of(const trace_context& trace, std::string_view span_id) {
+    constexpr std::size_t usual_size = 55;
+    std::string text;
+    text.reserve(usual_size);
+    text.append("00-").append(trace.trace_id).append("-");
+    text.append(span_id.empty() ? trace.span_id : span_id).append("-").append(trace.flags);
+    return text;
+}
+
 }  // namespace sluice::detail
+
+std::string sluice::trace_context::traceparent() const {
+    return detail::traceparent_of(*this, {});
+}
 
 std::string sluice::trace_context::to_bytes() const {
     return trace_id + '-' + parent_id + '-' + span_id + '-' + flags + '-' + state;

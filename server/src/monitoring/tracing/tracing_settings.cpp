@@ -10,8 +10,6 @@
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
 
-#include "upstream/network.hpp"
-
 namespace sluice::detail {
 
 namespace {
@@ -84,9 +82,7 @@ std::string endpoint_from_environment(const async::logger& log) {
         if (fold_name(exporter_variable("PROTOCOL")) == "grpc") {
             throw std::invalid_argument{"it is for gRPC, and sluice sends OTLP/HTTP, usually to port 4318"};
         }
-        if (parse_url(endpoint).target.find('?') != std::string::npos && !has_whole_url()) {
-            throw std::invalid_argument{"it cannot have a query"};
-        }
+        std::ignore = parse_url(endpoint);
         return endpoint;
     } catch (const std::invalid_argument& mistake) {
         log.warn(
@@ -137,8 +133,6 @@ void add_fields_from_environment(upstream_settings& collector, const async::logg
 
 std::optional<upstream_settings> read_collector(const options& section, const async::logger& log) {
     const std::string inherited = section.contains("endpoint") ? "" : endpoint_from_environment(log);
-    const std::optional<http_url> whole =
-        !inherited.empty() && has_whole_url() ? std::optional{parse_url(inherited)} : std::nullopt;
     // Its query may hold a key, and so is not among the settings that are shown.
     const std::string endpoint = section.get("endpoint", inherited.substr(0, inherited.find('?')));
     upstream_settings collector{.connection = read_connection(section, "endpoint", endpoint),
@@ -147,11 +141,15 @@ std::optional<upstream_settings> read_collector(const options& section, const as
     if (endpoint.empty()) {
         return std::nullopt;
     }
-    std::string& path = collector.connection.url.target;
-    if (whole) {
-        path = whole->target;
-    } else if (!path.ends_with("/v1/traces")) {
-        path += "/v1/traces";
+    http_url& url = collector.connection.url;
+    if (!inherited.empty()) {
+        url.query = parse_url(inherited).query;
+    }
+    if (!inherited.empty() && has_whole_url()) {
+        const std::string whole = parse_url(inherited).path;
+        url.path = whole.empty() ? "/" : whole;
+    } else if (!url.path.ends_with("/v1/traces")) {
+        url.path += "/v1/traces";
     }
     add_fields_from_environment(collector, log);
     return collector;

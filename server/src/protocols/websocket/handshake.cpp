@@ -1,7 +1,4 @@
 #include <algorithm>
-#include <array>
-
-#include <boost/beast/core/detail/sha1.hpp>
 
 #include <sluice/server/typed/result.hpp>
 #include <sluice/server/websocket/websocket.hpp>
@@ -11,6 +8,7 @@
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
 #include "plumbing/base64.hpp"
+#include "protocols/websocket/sha1.hpp"
 #include "protocols/websocket/websocket_tunnel.hpp"
 
 namespace sluice::detail {
@@ -29,14 +27,7 @@ bool is_websocket_key(std::string_view key) {
 
 /// The value of Sec-WebSocket-Accept (RFC 6455, section 4.2.2).
 std::string proof_for(std::string_view key) {
-    namespace beast = boost::beast::detail;
-    const std::string salted = std::string{key} + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
-    beast::sha1_context hash{};
-    beast::init(hash);
-    beast::update(hash, salted.data(), salted.size());
-    std::array<char, beast::sha1_context::digest_size> digest{};
-    beast::finish(hash, digest.data());
-    return encode_base64({digest.data(), digest.size()});
+    return encode_base64(sha1_of(std::string{key} + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"));
 }
 
 /// Browsers send cookies with a handshake from any site's page, and CORS does not apply to it.

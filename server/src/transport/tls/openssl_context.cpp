@@ -1,7 +1,5 @@
 #include "transport/tls/openssl_context.hpp"
 
-#include <system_error>
-
 #include <fmt/format.h>
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -16,24 +14,6 @@ namespace {
 
 /// The TLS 1.2 ciphers that have forward secrecy and authenticated encryption.
 constexpr const char* tls_1_2_ciphers = "ECDHE+AESGCM:ECDHE+CHACHA20";
-
-std::string first_failure() {
-    const unsigned long error = ERR_get_error();
-    ERR_clear_error();
-    if (ERR_GET_LIB(error) == ERR_LIB_SYS) {
-        return std::generic_category().message(ERR_GET_REASON(error));
-    }
-    if (ERR_GET_LIB(error) == ERR_LIB_SSL) {
-        return ERR_reason_error_string(error);
-    }
-    return "it must be in PEM format, without a passphrase";
-}
-
-/// Never lowers the minimum version, which the system's configuration may have set higher.
-bool require_tls_1_2(SSL_CTX* context) noexcept {
-    return SSL_CTX_get_min_proto_version(context) >= TLS1_2_VERSION ||
-           SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION) == 1;
-}
 
 bool has_revocation_list(const SSL_CTX* context) noexcept {
     const auto* const trusted = X509_STORE_get0_objects(SSL_CTX_get_cert_store(context));
@@ -55,16 +35,15 @@ int choose_application_protocol(SSL*, const unsigned char** chosen, unsigned cha
     return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
 }
 
-openssl_context::handle load_context(const tls_settings& settings, const tls_identity& identity) {
-    openssl_context::handle owned{SSL_CTX_new(TLS_server_method()), SSL_CTX_free};
+openssl_handle load_context(const tls_settings& settings, const tls_identity& identity) {
+    openssl_handle owned = make_openssl_context(TLS_server_method());
     SSL_CTX* const context = owned.get();
-    if (!context || !require_tls_1_2(context) || !SSL_CTX_set_cipher_list(context, tls_1_2_ciphers)) {
-        throw std::runtime_error{"OpenSSL could not be set up: " + first_failure()};
+    if (!SSL_CTX_set_cipher_list(context, tls_1_2_ciphers)) {
+        throw std::runtime_error{"OpenSSL could not be set up: " + take_load_failure()};
     }
-    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_COMPRESSION);
+    SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
     SSL_CTX_set_mode(context, SSL_MODE_RELEASE_BUFFERS);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);  // Tickets need no lock and no memory.
-    SSL_CTX_set_default_passwd_cb(context, [](char*, int, int, void*) { return -1; });  // Never prompt.
     SSL_CTX_set_alpn_select_cb(
         context,
         settings.offers_http2 ? choose_application_protocol<true> : choose_application_protocol<false>,
@@ -73,7 +52,7 @@ openssl_context::handle load_context(const tls_settings& settings, const tls_ide
     const auto require = [&identity](int loaded, std::string_view key, const std::string& file) {
         if (loaded != 1) {
             throw config_error{
-                fmt::format("{}.{}: cannot use '{}': {}", identity.section, key, file, first_failure())};
+                fmt::format("{}.{}: cannot use '{}': {}", identity.section, key, file, take_load_failure())};
         }
     };
     ERR_clear_error();
@@ -130,7 +109,7 @@ int openssl_context::choose_certificate(SSL* session, int*, void* self) noexcept
     name.remove_suffix(name.ends_with('.') ? 1 : 0);
     // A certificate for the very name comes before one with a wildcard.
     for (const unsigned flags : {unsigned{X509_CHECK_FLAG_NO_WILDCARDS}, 0U}) {
-        for (const handle& each : static_cast<const openssl_context*>(self)->contexts_) {
+        for (const openssl_handle& each : static_cast<const openssl_context*>(self)->contexts_) {
             if (!name.empty() && X509_check_host(SSL_CTX_get0_certificate(each.get()), name.data(),
                                                  name.size(), flags, nullptr) == 1) {
                 return SSL_set_SSL_CTX(session, each.get()) ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;

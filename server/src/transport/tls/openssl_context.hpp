@@ -4,14 +4,13 @@
 
 #include <openssl/ssl.h>
 
+#include "transport/tls/openssl_wire.hpp"
 #include "transport/tls/tls.hpp"
 
 namespace sluice::detail {
 
 class openssl_context final : public tls_context, public std::enable_shared_from_this<openssl_context> {
 public:
-    using handle = std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)>;
-
     explicit openssl_context(const tls_settings& settings);
 
     [[nodiscard]] std::unique_ptr<protocol> accept(channel& wire,
@@ -22,7 +21,7 @@ public:
 private:
     static int choose_certificate(SSL* session, int* alert, void* self) noexcept;
 
-    std::vector<handle> contexts_;  // One for each certificate, the usual one first.
+    std::vector<openssl_handle> contexts_;  // One for each certificate, the usual one first.
 };
 
 }  // namespace sluice::detail

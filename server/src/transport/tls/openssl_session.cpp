@@ -50,43 +50,6 @@ std::string describe_failure(const SSL& session, std::string_view received) {
 
 }  // namespace
 
-/// A BIO that reads from `input_`, and writes to the connection's output.
-const BIO_METHOD* openssl_session::wire_method() {
-    static const BIO_METHOD* const only = [] {
-        BIO_METHOD* const method = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "sluice");
-        if (!method) {
-            throw std::bad_alloc{};
-        }
-        BIO_meth_set_read_ex(
-            method, [](BIO* link, char* room, std::size_t size, std::size_t* count) noexcept {
-                std::string_view& input = static_cast<openssl_session*>(BIO_get_data(link))->input_;
-                *count = input.copy(room, size);
-                input.remove_prefix(*count);
-                *count > 0 ? BIO_clear_retry_flags(link) : BIO_set_retry_read(link);
-                return static_cast<int>(*count > 0);
-            });
-        BIO_meth_set_write_ex(
-            method, [](BIO* link, const char* bytes, std::size_t size, std::size_t* count) noexcept {
-                BIO_clear_retry_flags(link);
-                try {
-                    static_cast<openssl_session*>(BIO_get_data(link))
-                        ->wire_->output()
-                        .tail()
-                        .append({bytes, size});
-                } catch (const std::bad_alloc&) {
-                    return 0;
-                }
-                *count = size;
-                return 1;
-            });
-        BIO_meth_set_ctrl(method, [](BIO*, int command, long, void*) noexcept {
-            return command == BIO_CTRL_FLUSH ? 1L : 0L;
-        });
-        return method;
-    }();
-    return only;
-}
-
 openssl_session::openssl_session(channel& wire, std::shared_ptr<const openssl_context> context,
                                  const protocol_choice& choice)
     : wire_{&wire}, choice_{&choice}, context_{std::move(context)} {
@@ -157,14 +120,7 @@ void openssl_session::process(std::string_view bytes) {
 
 void openssl_session::begin_handshake() {
     own_share_.resize(tls_handshake_bytes(input_), memory_use::connections, memory());
-    ssl_.reset(SSL_new(context_->usual()));
-    BIO* const link = ssl_ ? BIO_new(wire_method()) : nullptr;
-    if (!link) {
-        throw std::bad_alloc{};
-    }
-    BIO_set_data(link, this);
-    BIO_set_init(link, 1);
-    SSL_set_bio(ssl_.get(), link, link);
+    open_session(*context_->usual());
 }
 
 void openssl_session::handshake() {
@@ -181,12 +137,8 @@ void openssl_session::handshake() {
     own_share_.resize(tls_session_bytes, memory_use::connections, memory());
     peer = wire_->peer;
     peer.subject = subject_of(SSL_get0_peer_certificate(ssl_.get()));
-    const unsigned char* name = nullptr;
-    unsigned size = 0;
-    SSL_get0_alpn_selected(ssl_.get(), &name, &size);
-    const bool is_http2 = std::string_view{reinterpret_cast<const char*>(name), size} == "h2";
     wire_->set_timeout(timeout_kind::request);
-    inner_ = (is_http2 ? choice_->http2 : choice_->http1)(*this);
+    inner_ = (has_chosen_http2(*ssl_) ? choice_->http2 : choice_->http1)(*this);
 }
 
 void openssl_session::decrypt() {

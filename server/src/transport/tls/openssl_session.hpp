@@ -11,9 +11,11 @@
 namespace sluice::detail {
 
 /// The TLS layer. It acts as the `protocol` of the connection, and as the `channel` of the inner protocol.
-/// The small outputs of one turn share a record. A handshake is bulk work, and waits for its turn.
+/// The small outputs of one turn share a record. A handshake is bulk work, and waits for its turn. `ssl_` is
+/// null until the client's first bytes.
 class openssl_session final : public protocol,
                               private channel,
+                              private openssl_wire,
                               private bulk_queue::entry,
                               private due_list::entry {
 public:
@@ -47,7 +49,7 @@ private:
         return std::exchange(inner_, std::move(next));
     }
 
-    static const BIO_METHOD* wire_method();
+    [[nodiscard]] byte_buffer& wire_output() override { return wire_->output().tail(); }
     void run_bulk() override;
     void run_due() override { flush_record(); }
     void close_on_failure() noexcept override { abort(); }
@@ -63,11 +65,9 @@ private:
 
     channel* wire_;
     const protocol_choice* choice_;
-    std::shared_ptr<const openssl_context> context_;               // Until the handshake is done.
-    std::unique_ptr<SSL, void (*)(SSL*)> ssl_{nullptr, SSL_free};  // From the client's first bytes.
-    std::string waiting_input_;                                    // While the handshake waits for its turn.
-    std::string_view input_;
-    std::stop_source gone_{std::nostopstate};  // Has a state while the handshake waits to be admitted.
+    std::shared_ptr<const openssl_context> context_;  // Until the handshake is done.
+    std::string waiting_input_;                       // While the handshake waits for its turn.
+    std::stop_source gone_{std::nostopstate};         // Has a state while the handshake waits to be admitted.
     std::unique_ptr<output_queue> plain_;
     byte_reservation own_share_;
     bool ends_after_waiting_input_ = false;

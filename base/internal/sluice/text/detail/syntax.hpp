@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <initializer_list>
 #include <string_view>
 
 // The small grammar that all of HTTP shares (RFC 9110, section 5).
@@ -50,6 +51,12 @@ constexpr char to_lower(char letter) noexcept {
 
 constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) noexcept {
     return std::ranges::equal(a, b, {}, to_lower, to_lower);
+}
+
+/// In any letter case.
+constexpr bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices) noexcept {
+    return std::ranges::any_of(choices,
+                               [word](std::string_view each) { return equals_ignoring_case(each, word); });
 }
 
 constexpr std::string_view trim(std::string_view text) noexcept {

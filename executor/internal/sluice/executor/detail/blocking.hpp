@@ -28,6 +28,9 @@ private:
     const blocking_section* outer_;
 };
 
+/// Whether a request of another route is waiting for a worker. It never waits for a lock, and is false then.
+[[nodiscard]] bool has_other_route_waiting(const executor& workers, std::uintptr_t route);
+
 /// Runs an event loop on the calling thread until `work` has ended, and throws what that has thrown.
 void run_on_this_thread(task<> work, const async::detail::inherited_state& inherited,
                         async::manual_clock* clock);

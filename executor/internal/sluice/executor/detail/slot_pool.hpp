@@ -16,8 +16,10 @@ namespace sluice::detail {
 /// with the same priorities, fair shares and early refusals. Safe from any thread.
 class slot_pool {
     class claim;
+    class turnstile;
     struct release {
         void operator()(claim* held) const noexcept;
+        void operator()(turnstile* passed) const noexcept;
     };
 
 public:
@@ -25,12 +27,15 @@ public:
     class slot {
     public:
         explicit slot(claim* held) noexcept : held_{held} {}
+        explicit slot(turnstile* passed) noexcept : unqueued_{passed} {}
 
         /// Says that its work was given up, so that its time is not taken for the usual cost.
         void abandon(withdrawal why) const noexcept;
 
     private:
+        // One of the two is set.
         std::unique_ptr<claim, release> held_;
+        std::unique_ptr<turnstile, release> unqueued_;
     };
 
     slot_pool(const std::string& name, const async::logger& log);
@@ -40,10 +45,13 @@ public:
     /// It never waits for long, so an I/O thread may call it.
     void resize(std::size_t slots) noexcept;
 
-    /// Throws `step_refused` or `cancelled`. The deadline limits only the wait. `why_stopped` is asked if
-    /// that is cancelled.
-    task<slot> acquire(job_options options, async::unique_function<withdrawal()> why_stopped);
-    /// The same, but a refusal costs no exception.
+    /// A slot for which no queue is asked, and from which nothing is learnt. There is one while fewer than
+    /// half are taken, as nobody would wait or be refused then.
+    [[nodiscard]] std::optional<slot> take_if_plenty() noexcept;
+    /// The same, whatever is taken. For a caller that has made another give its slot up.
+    [[nodiscard]] slot take_anyway() noexcept;
+
+    /// Throws `cancelled`. The deadline limits only the wait. `why_stopped` is asked if that is cancelled.
     task<std::variant<slot, job_refusal>> try_acquire(job_options options,
                                                       async::unique_function<withdrawal()> why_stopped);
     /// For work that sluice itself does for the awaiting task's request, which has the fair share of that
@@ -56,7 +64,6 @@ public:
     [[nodiscard]] std::size_t in_use() const noexcept;
 
 private:
-    class turnstile;
     struct parts;
 
     std::unique_ptr<parts> parts_;

@@ -105,6 +105,7 @@ private:
     status code_ = status::ok;
     bool closes_ = false;
     bool names_server_ = false;
+    bool lacks_body_ = false;  // It is an upstream's answer to HEAD, and may have a Content-Length field.
     detail::refusal_mark refusal_;
     std::string_view type_;
     std::string fields_;  // As HTTP/1.1 sends them: "Name: value\r\n" for each.
