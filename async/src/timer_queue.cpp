@@ -29,12 +29,23 @@ void timer_queue::leave_clock() noexcept {
 }
 
 void timer_queue::add(timer& waiting, time_point when) {
-    waiting.entry_ = waiting_.emplace(when, &waiting);
+    constexpr std::size_t max_spare_nodes = 128;
+    if (spare_nodes_.empty()) {
+        spare_nodes_.reserve(max_spare_nodes);
+        waiting.entry_ = waiting_.emplace(when, &waiting);
+    } else {
+        spare_nodes_.back().key() = when;
+        spare_nodes_.back().mapped() = &waiting;
+        waiting.entry_ = waiting_.insert(waiting_.end(), std::move(spare_nodes_.back()));
+        spare_nodes_.pop_back();
+    }
     cover_earliest();
 }
 
 void timer_queue::remove(timer& waiting) noexcept {
-    waiting_.erase(*waiting.entry_);
+    if (auto node = waiting_.extract(*waiting.entry_); spare_nodes_.size() < spare_nodes_.capacity()) {
+        spare_nodes_.push_back(std::move(node));
+    }
     waiting.entry_.reset();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <vector>
 
 #include <sluice/async/clock.hpp>
 #include <sluice/async/timer.hpp>
@@ -38,6 +39,7 @@ private:
     io_context* context_;
     manual_clock* clock_;
     std::multimap<time_point, timer*> waiting_;
+    std::vector<std::multimap<time_point, timer*>::node_type> spare_nodes_;
     time_point alarm_ = time_point::max();
 };
 

@@ -3,12 +3,22 @@
 
 namespace sluice::async::detail {
 
-void wakeup::notify() noexcept {
+wakeup::waiter* wakeup::take_waiter() noexcept {
     void* before = state_;
     while (!state_.compare_exchange_weak(before, before == nullptr || before == this ? this : nullptr)) {
     }
-    if (before != nullptr && before != this) {
-        static_cast<waiter*>(before)->complete();
+    return before == this ? nullptr : static_cast<waiter*>(before);
+}
+
+void wakeup::notify() noexcept {
+    if (waiter* const waiting = take_waiter()) {
+        waiting->complete();
+    }
+}
+
+void wakeup::notify_here() {
+    if (waiter* const waiting = take_waiter()) {
+        waiting->complete_here();
     }
 }
 

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <new>
 
+#include <sluice/async/detail/recycled.hpp>
 #include <sluice/executor/detail/job.hpp>
 #include <sluice/executor/detail/timeline.hpp>
 
@@ -14,7 +15,7 @@ span_attributes batch_attributes(const job_run& run) {
             {"sluice.batch.size", static_cast<std::int64_t>(run.batch_size)}};
 }
 
-struct timeline::node {
+struct timeline::node : async::detail::recycled {
     activity value;
     node* next = nullptr;
 };
@@ -23,15 +24,19 @@ void timeline::add(activity ended) noexcept {
     if (offered_.fetch_add(1, std::memory_order_relaxed) >= max_activities) {
         return;
     }
-    if (auto* const added = new (std::nothrow) node{std::move(ended)}) {
-        activities_.push(*added);
+    try {
+        activities_.push(*new node{{}, std::move(ended)});
+    } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): it is left out
     }
 }
 
-std::vector<const activity*> timeline::activities() const {
+std::vector<const activity*> timeline::activities(std::optional<activity::kind> only) const {
     std::vector<const activity*> all;
-    async::detail::for_each_node(activities_.newest(),
-                                 [&all](const node& each) { all.push_back(&each.value); });
+    async::detail::for_each_node(activities_.newest(), [&](const node& each) {
+        if (each.value.type == only.value_or(each.value.type)) {
+            all.push_back(&each.value);
+        }
+    });
     std::ranges::sort(all, {}, [](const activity* each) { return std::pair{each->start, each->end}; });
     return all;
 }

@@ -30,6 +30,7 @@ public:
     /// Whether to receive, and whether to send each time that the socket has room.
     readiness wanted{.input = true};
     bool is_load_watched : 1 = false;  // By `socket_loads`.
+    bool prefers_large_reads : 1 = false;
 
     // The rest is the transport's own.
     enum class ring_receive : std::uint8_t { none, armed, cancelling };

@@ -99,6 +99,13 @@ bool transport::has_read_from(const socket_link& link) const noexcept {
            std::ranges::find(reporting_, &link, &transfer::link) != reporting_.end();
 }
 
+bool transport::may_read_on(const socket_link& link, std::ptrdiff_t size) const noexcept {
+    return std::cmp_equal(size, max_read_bytes) && link.on_ring == socket_link::ring_receive::none &&
+           std::ranges::count(reads_, &link, &transfer::link) +
+                   std::ranges::count(reporting_, &link, &transfer::link) ==
+               1;
+}
+
 void transport::complete() {
     assert(!is_completing_);
     is_completing_ = true;

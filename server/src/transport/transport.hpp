@@ -41,6 +41,9 @@ public:
     virtual void receive_now(socket_link& link);
     /// Whether something that was received has not been reported yet, or is being reported.
     [[nodiscard]] bool has_read_from(const socket_link& link) const noexcept;
+    /// While a read of that size is reported: whether it was a full one, and no later one is under way, so
+    /// that the link can read on by itself.
+    [[nodiscard]] bool may_read_on(const socket_link& link, std::ptrdiff_t size) const noexcept;
     /// Reports the pending reads, and does the pending writes, now.
     void complete();
 

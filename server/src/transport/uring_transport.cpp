@@ -77,7 +77,8 @@ void uring_transport::close(socket_link& link) noexcept {
 
 void uring_transport::receive_now(socket_link& link) {
     transport::receive_now(link);
-    if (link.reads_directly && link.wanted.input && std::cmp_less(reads_.back().result, ring::buffer_bytes)) {
+    if (link.reads_directly && link.wanted.input && !link.prefers_large_reads &&
+        std::cmp_less(reads_.back().result, ring::buffer_bytes)) {
         link.reads_directly = false;
         update(link);
     }

@@ -9,7 +9,6 @@
 #include <sluice/text/detail/syntax.hpp>
 
 #include "handlers/middleware/ids.hpp"
-#include "handlers/middleware/trace_start.hpp"
 #include "upstream/outgoing_access.hpp"
 
 namespace sluice::detail {
@@ -111,10 +110,10 @@ bool attempt::is_streamed() const noexcept {
 /// Whether this upstream has already done work for the request, which a refusal would waste.
 bool attempt::continues_request() const {
     return plan_->context.request &&
-           std::ranges::any_of(plan_->context.request->times.activities(), [this](const activity* each) {
-               return each->type == activity::kind::call && !each->has_failed &&
-                      each->name == plan_->target->name;
-           });
+           std::ranges::any_of(plan_->context.request->times.activities(activity::kind::call),
+                               [this](const activity* each) {
+                                   return !each->has_failed && each->name == plan_->target->name;
+                               });
 }
 
 void attempt::admit(bool others_hold_workers) {
@@ -228,7 +227,7 @@ void attempt::add_fields() {
         add(context.request_id.name, context.request_id.value);
     }
     if (context.trace) {
-        add("traceparent", traceparent_ = traceparent_of(*context.trace, span_id_));
+        add("traceparent", traceparent_.emplace(*context.trace, span_id_).view());
     }
     if (context.trace && !context.trace->state.empty()) {
         add("tracestate", context.trace->state);

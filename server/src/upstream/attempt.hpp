@@ -5,6 +5,7 @@
 
 #include <boost/container/small_vector.hpp>
 
+#include "handlers/middleware/trace_start.hpp"
 #include "upstream/call_context.hpp"
 #include "upstream/upstream_state.hpp"
 
@@ -92,7 +93,7 @@ private:
     std::string span_id_;
     /// The plan's fields, with those of the settings and of the request.
     boost::container::small_vector<field, 12> fields_;
-    std::string traceparent_;
+    std::optional<traceparent_text> traceparent_;
     std::string time_left_;
     std::optional<stream_shares::share> stream_share_;
     std::optional<slot_pool::slot> slot_;

@@ -27,7 +27,8 @@ public:
 private:
     bool on_head(const answer_head& head) override { return take_head(head); }
     bool on_body(std::string_view piece) override { return take_data(piece); }
-    void on_end() noexcept override { take_end(); }
+    void on_end() noexcept override { take_end(true); }
+    [[nodiscard]] std::span<char> room_for_body() override { return make_room(); }
     void on_failure(const upstream_error& error) noexcept override { fail(error); }
     void want_piece() noexcept override { ask_for_upload(); }
     [[nodiscard]] bool is_full() const noexcept override { return has_enough(); }

@@ -120,7 +120,7 @@ bool transfer::take_head(const answer_head& head) {
         keeps_all_ = false;
         changed_.notify();
     } else if (has_body && head.length && !decoder_ && check_size(*head.length)) {
-        unread_.reserve(*head.length);
+        unread_.reserve(length_ = *head.length);
     }
     return !failure_;
 }
@@ -138,7 +138,7 @@ bool transfer::take_data(std::string_view piece) {
 }
 
 bool transfer::add_to_body(std::string_view piece) {
-    const std::size_t size = unread_.size() + piece.size();
+    const std::size_t size = unread_.size() - unfilled_ + piece.size();
     if (keeps_all_ && !check_size(size)) {
         return false;
     }
@@ -150,8 +150,24 @@ bool transfer::add_to_body(std::string_view piece) {
               "there is no memory for the answer (limits.memory_bytes, limits.total_body_memory_bytes)"});
         return false;
     }
-    unread_ += piece;
+    if (piece.data() == unread_.data() + unread_.size() - unfilled_) {
+        unfilled_ -= piece.size();
+    } else {
+        const std::size_t replaced = std::min(unfilled_, piece.size());
+        unread_.replace(unread_.size() - unfilled_, replaced, piece);
+        unfilled_ -= replaced;
+    }
     return true;
+}
+
+std::span<char> transfer::make_room() {
+    constexpr std::size_t max_bytes_in_a_turn = 524'288;
+    const std::size_t filled = unread_.size() - unfilled_;
+    if (length_ > unread_.size()) {
+        unread_.resize(std::min(length_, filled + max_bytes_in_a_turn));
+        unfilled_ = unread_.size() - filled;
+    }
+    return std::span{unread_}.last(unfilled_);
 }
 
 bool transfer::check_size(std::uint64_t size) {
@@ -163,12 +179,12 @@ bool transfer::check_size(std::uint64_t size) {
     return size <= most;
 }
 
-void transfer::take_end() noexcept {
+void transfer::take_end(bool runs_reader) noexcept {
     if (!has_head_) {
         fail({upstream_failure::broken, "the connection ended without an answer"});
     }
     has_input_ended_ = true;
-    changed_.notify();
+    runs_reader ? changed_.notify_here() : changed_.notify();
 }
 
 void transfer::fail(const upstream_error& error) noexcept {

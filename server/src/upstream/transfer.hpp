@@ -36,7 +36,7 @@ struct transfer_setup {
 
 /// One request to an upstream and its answer, however they travel. Destroying it gives them up. It belongs to
 /// one I/O thread.
-class transfer {
+class transfer : public async::detail::recycled {
 public:
     virtual ~transfer() = default;
     transfer(const transfer&) = delete;
@@ -57,11 +57,15 @@ protected:
 
     [[nodiscard]] const transfer_setup& setup() const noexcept { return setup_; }
 
-    // For the derived class to report. None of them runs the reader. False means that the transfer has
+    // For the derived class to report. False means that the transfer has
     // failed.
     bool take_head(const answer_head& head);
     bool take_data(std::string_view piece);
-    void take_end() noexcept;
+    /// Only this can run the reader, which may destroy the transfer. It then finds the body still in the
+    /// cache.
+    void take_end(bool runs_reader = false) noexcept;
+    /// The place of the next part of a body whose length is known. Empty for any other.
+    [[nodiscard]] std::span<char> make_room();
     /// Only the first counts.
     void fail(const upstream_error& error) noexcept;
     /// Asks for one call of `upload`.
@@ -94,6 +98,8 @@ private:
     response head_;
     std::unique_ptr<answer_decoder> decoder_;
     std::string unread_;
+    std::size_t length_ = 0;    // Zero unless it is known, and all is kept as it comes.
+    std::size_t unfilled_ = 0;  // At the end of `unread_`.
     shared_reservation memory_;
     std::exception_ptr failure_;
     async::detail::wakeup changed_;

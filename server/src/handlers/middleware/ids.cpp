@@ -34,9 +34,9 @@ std::string random_id(std::size_t digits) {
     return id;
 }
 
-void add_to_log_prefix(request& req, std::string_view id) {
+void add_to_log_prefix(request& req, std::string_view id, std::string_view label) {
     std::string& prefix = static_cast<request_data&>(req).context.trace_tag;
-    prefix.append(prefix.empty() ? "" : " ").append(id);
+    prefix.append(prefix.empty() ? "" : " ").append(label).append(id);
 }
 
 }  // namespace sluice::detail

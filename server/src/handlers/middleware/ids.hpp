@@ -22,6 +22,6 @@ struct request_id_field {
 };
 
 /// Appends `id` to the prefix of the request's log records.
-void add_to_log_prefix(request& req, std::string_view id);
+void add_to_log_prefix(request& req, std::string_view id, std::string_view label = {});
 
 }  // namespace sluice::detail

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <sluice/middleware/traceparent.hpp>
 
 #include "http/sampler.hpp"
@@ -14,7 +16,16 @@ namespace sluice::detail {
     return trace.flags == "01" || trace.flags == "03";
 }
 
-/// The `traceparent` of a span in the trace. An empty `span_id` means the request's own.
-[[nodiscard]] std::string traceparent_of(const trace_context& trace, std::string_view span_id);
+/// The `traceparent` of a span in a trace. A well-formed one needs no allocation.
+class traceparent_text {
+public:
+    /// An empty `span_id` means the request's own.
+    explicit traceparent_text(const trace_context& trace, std::string_view span_id = {});
+
+    [[nodiscard]] std::string_view view() const noexcept { return {text_.data(), text_.size()}; }
+
+private:
+    fmt::basic_memory_buffer<char, 56> text_;
+};
 
 }  // namespace sluice::detail

@@ -72,12 +72,12 @@ struct traceparent_layer {
         trace_context trace = served.tracer && options.accept_incoming
                                   ? attached_by<trace_context>(served.tracer, req)
                                   : start_trace(req, options.accept_incoming, served.sampling);
-        add_to_log_prefix(req, "trace=" + trace.trace_id);
+        add_to_log_prefix(req, trace.trace_id, "trace=");
         attach_as(this, req, std::move(trace));
     }
 
     void operator()(const request& req, response& answer) const {
-        answer.set_header("traceparent", attached_by<trace_context>(this, req).traceparent());
+        answer.set_header("traceparent", traceparent_text{attached_by<trace_context>(this, req)}.view());
     }
 
     traceparent_options options;
@@ -98,19 +98,22 @@ trace_context start_trace(const request& req, bool accepts_incoming, sampler sam
     return std::move(*joined);
 }
 
-std::string traceparent_of(const trace_context& trace, std::string_view span_id) {
-    constexpr std::size_t usual_size = 55;
-    std::string text;
-    text.reserve(usual_size);
-    text.append("00-").append(trace.trace_id).append("-");
-    text.append(span_id.empty() ? trace.span_id : span_id).append("-").append(trace.flags);
-    return text;
+traceparent_text::traceparent_text(const trace_context& trace, std::string_view span_id) {
+    using namespace std::string_view_literals;
+    for (const std::string_view part : {"00-"sv,
+                                        {trace.trace_id},
+                                        "-"sv,
+                                        span_id.empty() ? trace.span_id : span_id,
+                                        "-"sv,
+                                        {trace.flags}}) {
+        text_.append(part);
+    }
 }
 
 }  // namespace sluice::detail
 
 std::string sluice::trace_context::traceparent() const {
-    return detail::traceparent_of(*this, {});
+    return std::string{detail::traceparent_text{*this}.view()};
 }
 
 std::string sluice::trace_context::to_bytes() const {

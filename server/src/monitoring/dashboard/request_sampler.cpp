@@ -86,10 +86,8 @@ void request_sampler::count_work(exchange& answered, bool is_refused, async::tim
         charge(matched->executor->name(), answered, ran / sharers, is_refused);
         return;
     }
-    for (const activity* const each : times.activities()) {
-        if (each->type == activity::kind::step) {
-            charge(each->name, answered, each->end - each->start - each->waited, false);
-        }
+    for (const activity* const each : times.activities(activity::kind::step)) {
+        charge(each->name, answered, each->end - each->start - each->waited, false);
     }
 }
 

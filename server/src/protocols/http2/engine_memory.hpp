@@ -8,9 +8,11 @@
 
 #include <nghttp2/nghttp2.h>
 
-#include "protocols/http2/block_cache.hpp"
+#include <sluice/async/detail/block_cache.hpp>
 
 namespace sluice::detail {
+
+using async::detail::block_cache;
 
 /// Allocates for one nghttp2 session, and counts what that holds. Its first large blocks, which are the table
 /// of streams and the buffer for frames, get whole pages side by side, so that an idle session can do without

@@ -125,7 +125,7 @@ private:
     due_list* due_;
     std::unique_ptr<nghttp2_session_callbacks, void (*)(nghttp2_session_callbacks*)> callbacks_;
     object_pool<http2_stream> spare_streams_;
-    block_cache memory_;
+    block_cache memory_{std::size_t{2} << 20U};  // nghttp2 allocates several small blocks for each stream.
     std::vector<nghttp2_nv> fields_;
 };
 

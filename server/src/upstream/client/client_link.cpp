@@ -80,7 +80,7 @@ void client_link::close() noexcept {
 
 bool client_link::has_unread_input() const noexcept {
     char next = 0;
-    return ::recv(socket.get(), &next, 1, MSG_PEEK) >= 0 || errno != EAGAIN || carrier().has_read_from(*this);
+    return ::recv(socket.get(), &next, 1, MSG_PEEK) >= 0 || errno != EAGAIN;
 }
 
 void client_link::add_tls(const tls_client& trust, const tls_peer& peer) {
@@ -111,10 +111,7 @@ void client_link::send_output() {
         return;
     }
     sent_in_a_row_ += unsent->size();
-    after_write(transport::send_now(*this));
-    if (sent_in_a_row_ >= max_bytes_in_a_turn && !awaits_room()) {
-        want({.input = wanted.input, .output = true});
-    }
+    after_write(sent_in_a_row_ > max_bytes_in_a_turn ? 0 : transport::send_now(*this));
 }
 
 void client_link::want_input(bool reading) {
@@ -134,7 +131,7 @@ void client_link::on_sent(std::ptrdiff_t result) noexcept {
     }
     if (!is_connected_) {
         guarded([this] { on_connect_event(); });
-    } else if (wanted.output && (result != 0 || unsent->empty())) {
+    } else if (wanted.output && result != 0) {
         guarded([&] {
             after_write(result);
             if (!awaits_room()) {
@@ -170,6 +167,9 @@ void client_link::on_received(const char* bytes, std::ptrdiff_t result) noexcept
     guarded([&] {
         if (result > 0) {
             pass_up(0, {bytes, static_cast<std::size_t>(result)});
+            if (carrier().may_read_on(*this, result) && layer_count_ == 0 && wanted.input) {
+                receive_in_place();
+            }
         } else if (!is_connected_) {
             on_connect_event();
         } else if (result < 0 && !wanted.input) {
@@ -181,6 +181,16 @@ void client_link::on_received(const char* bytes, std::ptrdiff_t result) noexcept
             end_input(result < 0 ? static_cast<int>(-result) : socket_error_);
         }
     });
+}
+
+void client_link::receive_in_place() {
+    const std::span<char> room = room_for_input();
+    const std::ptrdiff_t result = room.empty() ? 0 : receive_some(socket.get(), room);
+    if (result > 0) {
+        on_input({room.data(), static_cast<std::size_t>(result)});
+    } else if (is_fatal(result)) {
+        end_input(static_cast<int>(-result));
+    }
 }
 
 void client_link::end_input(int error) {

@@ -14,7 +14,7 @@ class client_link : public socket_link,
                     private bulk_queue::entry,
                     public std::enable_shared_from_this<client_link> {
 public:
-    /// Closes the socket, and drops what is unsent. No callback follows.
+    /// Closes the socket, and drops what is unsent. Only `on_settled` may follow.
     void close() noexcept;
 
     [[nodiscard]] bool is_open() const noexcept { return !is_closed_; }
@@ -37,6 +37,8 @@ protected:
     void send_output();
     [[nodiscard]] bool awaits_room() const noexcept { return wanted.output || socket_error_ != 0; }
     void want_input(bool reading);
+    /// Keeps the socket off the ring, whose small buffers would only hand a large answer back.
+    void expect_large_input(bool is_expected) noexcept { prefers_large_reads = is_expected; }
     [[nodiscard]] std::uint64_t sent_bytes() const noexcept { return sent_bytes_; }
 
     /// Runs `action`, and then `on_settled`. An exception loses the connection.
@@ -47,9 +49,7 @@ protected:
         } catch (const std::exception&) {
             lose_to_exception();
         }
-        if (is_open()) {
-            on_settled();
-        }
+        on_settled();
     }
 
     client_host* host_;
@@ -66,6 +66,7 @@ private:
     virtual void on_connect_event() = 0;
     /// The socket is connected, or a layer of TLS is established.
     virtual void on_established() = 0;
+    [[nodiscard]] virtual std::span<char> room_for_input() = 0;
     virtual void on_input(std::string_view bytes) = 0;
     virtual void on_input_end() = 0;
     virtual void on_drained() = 0;
@@ -85,6 +86,7 @@ private:
     }
     /// The bytes have passed the layers below that one.
     void pass_up(std::size_t layer, std::string_view bytes);
+    void receive_in_place();
     void decrypt(std::size_t layer, std::string_view bytes);
     void ask_for_handshake_turn();
     void handshake();

@@ -68,6 +68,8 @@ public:
     virtual void resume(client_exchange& exchange) = 0;
 
     virtual void write() = 0;
+    /// Where the next input can be received, if that is known to be the body of one answer.
+    [[nodiscard]] virtual std::span<char> room_for_input() { return {}; }
     virtual void on_input(std::string_view bytes) = 0;
     /// The server has closed the connection in good order. `on_lost` follows.
     virtual void on_input_end() {}

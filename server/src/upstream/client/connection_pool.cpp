@@ -219,9 +219,6 @@ void connection_pool::on_release(client_exchange& exchange, exchange_end how,
     --address.in_flight;
     if (!error) {
         address.health.on_answer(state.status, now());
-        if (how == exchange_end::answered) {
-            exchange.on_end();
-        }
         return;
     }
     if (how != exchange_end::turned_away && !state.is_on_used_connection) {

@@ -59,6 +59,10 @@ public:
         }
     }
 
+    std::span<char> room_for_input() override {
+        return exchange_ && exchange_->state.status != 0 ? exchange_->room_for_body() : std::span<char>{};
+    }
+
     void on_input(std::string_view bytes) override {
         // Such as the 408 with which some servers close an idle connection.
         if (!exchange_ || (exchange_->state.is_on_used_connection && !has_sent_any())) {

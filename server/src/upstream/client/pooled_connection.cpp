@@ -133,6 +133,7 @@ void pooled_connection::begin_session() {
 
 void pooled_connection::on_input(std::string_view bytes) {
     address->last_input = last_input = host_->loop->recent_now();
+    recent_input_ += bytes.size();
     if (session_) {
         session_->on_input(bytes);
     } else if (stage_ != stage::tunnel) {
@@ -161,6 +162,17 @@ void pooled_connection::on_drained() {
 }
 
 void pooled_connection::on_settled() noexcept {
+    if (is_open()) {
+        tell_pool();
+    }
+    while (!answered_.empty()) {
+        client_exchange& next = answered_.front();
+        answered_.pop_front();
+        next.on_end();
+    }
+}
+
+void pooled_connection::tell_pool() noexcept {
     if (stage_ == stage::greeting && session_->has_room()) {
         stage_ = stage::ready;
         timer_.cancel();
@@ -205,8 +217,12 @@ void pooled_connection::cancel(client_exchange& exchange) noexcept {
 void pooled_connection::release(client_exchange& exchange, exchange_end how,
                                 const upstream_error* error) noexcept {
     --exchange_count_;
+    expect_large_input(std::exchange(recent_input_, 0) > 8192);
     is_used = is_used || how == exchange_end::answered;
     pool_->on_release(exchange, how, error);
+    if (how == exchange_end::answered) {
+        answered_.push_back(exchange);
+    }
 }
 
 }  // namespace sluice::detail

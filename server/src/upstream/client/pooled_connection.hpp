@@ -59,11 +59,15 @@ private:
     void look_up_server();
     void begin_session();
     void on_timer();
+    void tell_pool() noexcept;
     template <class Action>
     void fail_later_if_throws(Action action) noexcept;
 
     void on_connect_event() override;
     void on_established() override { advance(); }
+    [[nodiscard]] std::span<char> room_for_input() override {
+        return session_ ? session_->room_for_input() : std::span<char>{};
+    }
     void on_input(std::string_view bytes) override;
     void on_input_end() override;
     void on_drained() override;
@@ -84,6 +88,8 @@ private:
     connection_pool* pool_;  // Only while it is open.
     stage stage_ = stage::socket;
     std::size_t exchange_count_ = 0;
+    std::size_t recent_input_ = 0;  // Since the last exchange ended.
+    exchange_list answered_;        // They are told last of all, as they may then use the pool.
     bool awaits_backlog_ = false;
     std::exception_ptr failure_;  // For `run_due` to report.
     std::optional<name_lookup> lookup_;

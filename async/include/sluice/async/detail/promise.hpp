@@ -10,6 +10,7 @@
 #include <utility>
 
 #include <sluice/async/detail/callback.hpp>
+#include <sluice/async/detail/recycled.hpp>
 #include <sluice/async/scheduler.hpp>
 
 namespace sluice::async::detail {
@@ -74,7 +75,7 @@ public:
 };
 
 /// The part of a task's promise that does not depend on its result.
-class promise_base : private callback {
+class promise_base : private callback, public recycled {
 public:
     /// Runs the body. False if it finished synchronously; otherwise it resumes `awaiter` when it ends.
     bool run_for(std::coroutine_handle<> awaiter);

@@ -29,8 +29,13 @@ public:
     [[nodiscard]] waiter wait() noexcept { return waiter{*this}; }
     /// Safe from any thread. The task resumes later, on its own context.
     void notify() noexcept;
+    /// For the waiter's own thread: it resumes during this call, and may destroy this.
+    void notify_here();
 
 private:
+    /// Null if nobody waits.
+    [[nodiscard]] waiter* take_waiter() noexcept;
+
     std::atomic<void*> state_{nullptr};  // Null, the waiter, or `this` for a pending notification.
 };
 

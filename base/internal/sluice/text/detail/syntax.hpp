@@ -41,8 +41,12 @@ constexpr bool is_token(std::string_view text) noexcept {
 }
 
 constexpr bool is_field_value(std::string_view text) noexcept {
-    return std::ranges::all_of(
-        text, [](unsigned char code) { return (code >= ' ' && code != 0x7f) || code == '\t'; });
+    unsigned char any_control = 0;  // Without a branch for each byte, so that it is vectorised.
+    for (const char letter : text) {
+        const auto code = static_cast<unsigned char>(letter);
+        any_control |= static_cast<unsigned char>((code < ' ' && code != '\t') || code == 0x7f);
+    }
+    return any_control == 0;
 }
 
 constexpr char to_lower(char letter) noexcept {

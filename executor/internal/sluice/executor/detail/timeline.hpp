@@ -74,7 +74,7 @@ public:
     /// For an activity that has ended.
     void add(activity ended) noexcept;
     /// In the order in which they began.
-    [[nodiscard]] std::vector<const activity*> activities() const;
+    [[nodiscard]] std::vector<const activity*> activities(std::optional<activity::kind> only = {}) const;
     [[nodiscard]] std::size_t dropped_activities() const noexcept;
     void clear_activities() noexcept {
         if (offered_.load(std::memory_order_relaxed) > 0) {

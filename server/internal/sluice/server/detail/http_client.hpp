@@ -51,7 +51,7 @@ using exchange_hook =
                                      boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
 /// One request and its answer. It ends with `on_end`, with `on_failure`, with a callback that gives false, or
-/// when it is given up. The callbacks must not call the client.
+/// when it is given up. Only `on_end` may call the client, or destroy it.
 class client_exchange : public exchange_hook {
 public:
     [[nodiscard]] virtual bool on_head(const answer_head& head) = 0;
@@ -62,6 +62,8 @@ public:
     virtual void want_piece() noexcept {}
     /// If so, little more of the body comes until `http_client::on_room`.
     [[nodiscard]] virtual bool is_full() const noexcept { return false; }
+    /// Where the rest of a large body can be received, to spare a copy. `on_body` then gets its start.
+    [[nodiscard]] virtual std::span<char> room_for_body() { return {}; }
 
     /// The client's own.
     struct progress {
@@ -104,7 +106,8 @@ public:
     virtual void on_room(client_exchange& exchange) = 0;
     /// Nothing ends the body. A piece must last until the next is wanted.
     virtual void upload(client_exchange& exchange, std::optional<std::string_view> piece) = 0;
-    /// An exchange that ends as soon as a connection could carry it. It sends no request.
+    /// An exchange that ends as soon as a connection could carry it. It sends no request, and its `on_end`
+    /// must not call the client.
     virtual void connect(client_exchange& exchange) = 0;
 
     /// The most connections that were open at the same time.
