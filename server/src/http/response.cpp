@@ -43,6 +43,11 @@ std::optional<field> detail::next_field(std::string_view& lines) noexcept {
     return field{name, line.substr(1, line.size() - 2)};
 }
 
+void detail::add_valid_field(response& answer, std::string_view name, std::string_view value) {
+    response_access::names_server(answer) |= equals_ignoring_case(name, "Server");
+    append_field(response_access::field_lines(answer), name, value);
+}
+
 void detail::describe_absent_body(response& answer, std::optional<std::uint64_t> length) {
     response_access::lacks_body(answer) = true;
     if (length) {
@@ -160,8 +165,7 @@ response& response::add_header(std::string_view name, std::string_view value) & 
         if (detail::equals_ignoring_case(name, "Content-Type")) {
             type_ = {};
         }
-        names_server_ = names_server_ || detail::equals_ignoring_case(name, "Server");
-        append_field(fields_, name, detail::trim(value));
+        detail::add_valid_field(*this, name, detail::trim(value));
     }
     return *this;
 }

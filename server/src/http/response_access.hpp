@@ -32,6 +32,9 @@ struct response_access {
     static bool& lacks_body(response& answer) noexcept { return answer.lacks_body_; }
 };
 
+/// As `add_header`, for a field that is known to be valid, and to be none that the server sets.
+void add_valid_field(response& answer, std::string_view name, std::string_view value);
+
 /// Makes it an answer to HEAD, whose body would have that length. Only a client that asks with HEAD is told.
 void describe_absent_body(response& answer, std::optional<std::uint64_t> length);
 /// Undoes that, and gives the length.

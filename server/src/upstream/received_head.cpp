@@ -29,25 +29,20 @@ void add_compressions(std::string& codings, std::string_view list) {
 
 received_head::received_head(const answer_head& sent, bool answers_head)
     : head{static_cast<status>(sent.status)} {
-    constexpr std::size_t room_for_middleware = 96;
-    std::string& lines = response_access::field_lines(head);
-    lines.reserve(sent.lines.size() + room_for_middleware);
-    std::string_view unwanted;
-    for (std::string_view rest = sent.lines; const std::optional<field> each = next_field(rest);) {
-        if (equals_ignoring_case(each->name, "Content-Encoding")) {
-            add_compressions(codings, each->value);
-        } else if (equals_ignoring_case(each->name, "Connection")) {
-            unwanted = is_one_of(each->value, {"keep-alive", "close"}) ? unwanted : sent.lines;
-        } else if (!is_not_passed_on(each->name)) {
-            response_access::names_server(head) |= equals_ignoring_case(each->name, "Server");
-            lines.append(each->name.data(), rest.data());
+    constexpr std::size_t usual_bytes = 256;
+    response_access::field_lines(head).reserve(usual_bytes);
+    std::string named;
+    for (const auto& [name, value] : sent.fields) {
+        if (equals_ignoring_case(name, "Content-Encoding")) {
+            add_compressions(codings, value);
+        } else if (equals_ignoring_case(name, "Connection") && !is_one_of(value, {"keep-alive", "close"})) {
+            named.append(value) += ',';
+        } else if (!is_not_passed_on(name)) {
+            add_valid_field(head, name, value);
         }
     }
-    while (const std::optional<field> each = next_field(unwanted)) {
-        for (std::string_view names = equals_ignoring_case(each->name, "Connection") ? each->value : "";
-             !names.empty();) {
-            head.remove_header(trim(cut(names, ',')));
-        }
+    for (std::string_view rest = named; !rest.empty();) {
+        head.remove_header(trim(cut(rest, ',')));
     }
     if (answers_head) {
         describe_absent_body(head, sent.length);

@@ -26,10 +26,7 @@ protected:
 
     /// Passes on only what would cross a network.
     void receive(const response& answer) {
-        answer_head head{static_cast<int>(answer.code())};
-        for (const auto& [name, value] : answer.headers()) {
-            head.lines.append(name).append(": ").append(value).append("\r\n");
-        }
+        answer_head head{static_cast<int>(answer.code()), answer.headers()};
         const body_source* const source = response_access::source(answer).get();
         head.length = source ? source->length : answer.body().size();
         if (take_head(head) && !source && take_data(setup().asked->method() == "HEAD" ? "" : answer.body())) {

@@ -18,8 +18,12 @@ namespace {
     throw upstream_error{upstream_failure::invalid, why};
 }
 
+bool begins_with_blank(std::string_view text) noexcept {
+    return text.starts_with(' ') || text.starts_with('\t');
+}
+
 /// Rewrites what servers really send and browsers accept: lines that end without CR, a status without a
-/// reason, long folded values, lines that are no field, and a length beside a transfer coding.
+/// reason, folded values, lines that are no field, and a length beside a transfer coding.
 std::string mend_head(std::string_view head) {
     const auto next_line = [&head] {
         const std::string_view line = cut(head, '\n');
@@ -28,7 +32,7 @@ std::string mend_head(std::string_view head) {
     const std::string status_line = std::string{next_line().substr(0, sizeof "HTTP/1.1 200")} + ' ';
     std::vector<std::pair<std::string_view, std::string>> fields;
     for (std::string_view line = next_line(); !line.empty(); line = next_line()) {
-        if ((line[0] == ' ' || line[0] == '\t') && !fields.empty()) {
+        if (begins_with_blank(line) && !fields.empty()) {
             fields.back().second.append(" ").append(trim(line));
         } else if (line.find(':') != std::string_view::npos) {
             const std::string_view name = trim(cut(line, ':'));
@@ -55,7 +59,7 @@ std::string mend_head(std::string_view head) {
 class answer_parser::beast_parser final : public boost::beast::http::basic_parser<false> {
 public:
     beast_parser(answer_head& head, bool has_body) : head_{&head} {
-        head.lines.clear();
+        head.fields.clear();
         skip(!has_body);
         header_limit(2 * max_answer_head_bytes);  // `answer_parser` has the limits.
         body_limit(boost::none);
@@ -84,9 +88,8 @@ private:
         if (is_header_done()) {  // It is a trailer.
             return;
         }
-        head_->lines.append(name.data(), name.size()).append(": ").append(value.data(), value.size()) +=
-            "\r\n";
         const std::string_view words{value.data(), value.size()};
+        head_->fields.push_back({{name.data(), name.size()}, words});
         if (known == known_field::transfer_encoding && !list_contains("chunked,identity", words)) {
             error = boost::beast::http::error::bad_transfer_encoding;  // No request offers any other.
         } else if (const std::size_t at =
@@ -126,7 +129,8 @@ answer_parser::~answer_parser() = default;
 
 void answer_parser::begin(bool has_body) {
     has_body_ = has_body;
-    has_begun_ = has_head_ = was_mended_ = false;
+    has_begun_ = has_head_ = false;
+    mended_.clear();
     searched_ = head_bytes_ = 0;
     unparsed_.clear();
 }
@@ -181,13 +185,14 @@ std::string_view answer_parser::take_head(std::string_view& input) {
     }
     std::size_t end = input.find('\n', searched_);
     while (end != std::string_view::npos && input[end - 1] != '\n' && input.substr(end - 2, 2) != "\n\r") {
+        has_folded_line_ = has_folded_line_ || begins_with_blank(input.substr(end + 1));
         end = input.find('\n', end + 1);
     }
     const bool is_whole = end != std::string_view::npos;
     if (head_bytes_ + (is_whole ? end + 1 : input.size()) > max_answer_head_bytes) {
         reject_answer("the answer's head has more than 64 KiB");
     }
-    searched_ = is_whole ? 0 : input.size();
+    searched_ = is_whole || input.empty() ? 0 : input.size() - 1;
     const std::string_view head = input.substr(0, is_whole ? end + 1 : 0);
     head_bytes_ += head.size();
     input.remove_prefix(head.size());
@@ -195,10 +200,10 @@ std::string_view answer_parser::take_head(std::string_view& input) {
 }
 
 void answer_parser::parse_head(std::string_view head) {
-    if (std::string_view rest = head; parser_->emplace(head_, has_body_).read(rest)) {
-        const std::string mended = mend_head(head);
-        was_mended_ = true;
-        rest = mended;
+    // Beast would join a folded value in a buffer that does not last.
+    if (std::string_view rest = head;
+        std::exchange(has_folded_line_, false) || parser_->emplace(head_, has_body_).read(rest)) {
+        rest = mended_ = mend_head(head);
         if (const boost::beast::error_code error = parser_->emplace(head_, has_body_).read(rest)) {
             reject_answer("the answer's head is malformed: " + error.message());
         }
@@ -216,7 +221,7 @@ bool answer_parser::ends_with_input() const noexcept {
 }
 
 bool answer_parser::keeps_connection() const noexcept {
-    return (*parser_)->keep_alive() && !was_mended_ && unparsed_.empty();
+    return (*parser_)->keep_alive() && mended_.empty() && unparsed_.empty();
 }
 
 std::optional<async::duration> answer_parser::keep_alive() const noexcept {

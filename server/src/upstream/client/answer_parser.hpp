@@ -51,12 +51,13 @@ private:
     std::unique_ptr<std::optional<beast_parser>> parser_;
     answer_head head_;
     std::string unparsed_;
+    std::string mended_;        // The head, if it needed that.
     std::size_t searched_ = 0;  // How much of `unparsed_` is known not to end the head.
     std::size_t head_bytes_ = 0;
     bool has_body_ = true;
     bool has_begun_ = false;
     bool has_head_ = false;
-    bool was_mended_ = false;
+    bool has_folded_line_ = false;
 };
 
 }  // namespace sluice::detail

@@ -60,13 +60,6 @@ connection_pool::~connection_pool() {
 }
 
 void connection_pool::start(client_exchange& exchange, const client_request& request) {
-    constexpr std::size_t max_field_bytes = 65'000;  // Beast takes little more.
-    if (std::ranges::any_of(request.fields, [](const field& each) {
-            return each.name.size() + each.value.size() > max_field_bytes;
-        })) {
-        exchange.on_failure({upstream_failure::invalid, "a field of the request has more than 65,000 bytes"});
-        return;
-    }
     exchange.state = {.request = &request,
                       .number = ++last_number_,
                       .unsent = request.body,

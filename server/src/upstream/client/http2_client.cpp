@@ -10,6 +10,8 @@
 
 #include <sluice/text/detail/syntax.hpp>
 
+#include "http/response_access.hpp"
+
 namespace sluice::detail {
 
 namespace {
@@ -199,7 +201,7 @@ private:
 
     void on_block(const nghttp2_frame*) noexcept {
         head_.status = 0;
-        head_.lines.clear();
+        lines_.clear();
         head_.length.reset();
     }
 
@@ -217,7 +219,7 @@ private:
         } else if (name == ":status") {
             std::from_chars(value.data(), value.data() + value.size(), head_.status);
         } else {
-            head_.lines.append(name).append(": ").append(value) += "\r\n";
+            lines_.append(name).append(": ").append(value) += "\r\n";
             if (name == "content-length") {
                 std::from_chars(value.data(), value.data() + value.size(), head_.length.emplace());
             }
@@ -256,6 +258,10 @@ private:
                 return;
             }
             exchange->state.status = head_.status;
+            head_.fields.clear();
+            for (std::string_view rest = lines_; const std::optional<field> each = next_field(rest);) {
+                head_.fields.push_back(*each);
+            }
             if (!exchange->on_head(head_)) {
                 abandon(*exchange);
                 return;
@@ -337,7 +343,9 @@ private:
     exchange_list exchanges_;
     std::size_t stream_count_ = 0;
     std::vector<nghttp2_nv> pairs_;
-    answer_head head_;  // The fields of two streams never mix.
+    // The fields of two streams never mix.
+    answer_head head_;
+    std::string lines_;
     std::optional<std::string> fault_;
     bool has_settings_ = false;
     bool has_served_others_ = false;  // By what its GOAWAY says.

@@ -1,17 +1,47 @@
 #include "upstream/client/request_writer.hpp"
 
-#include <memory_resource>
-
 #include <boost/beast/core/buffers_range.hpp>
 #include <boost/beast/http/chunk_encode.hpp>
 #include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/fields.hpp>
 #include <boost/beast/http/serializer.hpp>
+#include <boost/container/small_vector.hpp>
+#include <fmt/format.h>
 
 #include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 
 namespace {
+
+/// `Fields` that give the serializer views of what a request already holds. Beast's own container, which
+/// stays empty, would copy and sort them.
+class viewed_fields : public boost::beast::http::fields {
+public:
+    class writer {
+    public:
+        using const_buffers_type = std::span<const boost::asio::const_buffer>;
+
+        writer(const viewed_fields& fields, unsigned, boost::beast::http::verb) noexcept : fields_{&fields} {}
+        [[nodiscard]] const_buffers_type get() const noexcept {
+            return {fields_->pieces_.data(), fields_->pieces_.size()};
+        }
+
+    private:
+        const viewed_fields* fields_;
+    };
+
+    template <class... Texts>
+    void add(const Texts&... texts) {
+        for (const std::string_view each : {std::string_view{texts}...}) {
+            pieces_.emplace_back(each.data(), each.size());
+        }
+    }
+    void add_field(std::string_view name, std::string_view value) { add(name, ": ", value, "\r\n"); }
+
+private:
+    boost::container::small_vector<boost::asio::const_buffer, 64> pieces_;
+};
 
 template <class Buffers>
 void append_buffers(byte_buffer& output, const Buffers& buffers) {
@@ -24,30 +54,26 @@ void append_buffers(byte_buffer& output, const Buffers& buffers) {
 
 void write_request_head(byte_buffer& output, const client_request& request, const request_origin& origin) {
     namespace http = boost::beast::http;
-    using arena_fields = http::basic_fields<std::pmr::polymorphic_allocator<char>>;
-    std::array<std::byte, 2048> room;
-    std::pmr::monotonic_buffer_resource arena{room.data(), room.size()};
-    http::request<http::empty_body, arena_fields> head{std::piecewise_construct, std::tuple{},
-                                                       std::tuple{&arena}};
-    head.method_string(request.method);
-    origin.target_prefix.empty() ? head.target(request.target)
-                                 : head.target(origin.target_prefix + std::string{request.target});
+    http::request<http::empty_body, viewed_fields> head;
+    head.add(request.method, " ", origin.target_prefix, request.target, " HTTP/1.1\r\n");
     if (std::ranges::none_of(request.fields,
                              [](const field& each) { return equals_ignoring_case(each.name, "Host"); })) {
-        head.insert(http::field::host, origin.authority);
+        head.add_field("Host", origin.authority);
     }
     for (const auto& [name, value] : request.fields) {
-        head.insert(name, value);
+        head.add_field(name, value);
     }
     if (!origin.proxy_authorization.empty()) {
-        head.set(http::field::proxy_authorization, origin.proxy_authorization);
+        head.add_field("Proxy-Authorization", origin.proxy_authorization);
     }
+    const fmt::format_int length{request.body.size()};
     if (request.streams_body) {
-        head.chunked(true);
+        head.add_field("Transfer-Encoding", "chunked");
     } else if (has_content_length(request)) {
-        head.content_length(request.body.size());
+        head.add_field("Content-Length", {length.data(), length.size()});
     }
-    http::request_serializer<http::empty_body, arena_fields> serializer{head};
+    head.add("\r\n");
+    http::request_serializer<http::empty_body, viewed_fields> serializer{head};
     serializer.split(true);
     boost::beast::error_code error;
     serializer.next(error, [&output](auto&, const auto& buffers) { append_buffers(output, buffers); });

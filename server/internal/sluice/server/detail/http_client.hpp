@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <boost/intrusive/list_hook.hpp>
 
@@ -40,8 +41,8 @@ struct client_request {
 
 struct answer_head {
     int status = 0;
-    /// "Name: value\r\n" for each field.
-    std::string lines{};
+    /// Valid during `on_head`.
+    std::vector<field> fields{};
     /// What `Content-Length` says.
     std::optional<std::uint64_t> length{};
 };
