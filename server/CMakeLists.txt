@@ -33,6 +33,8 @@ sluice_optional_part(sluice_server liburing HEADER liburing.h LIBRARIES uring
     PACKAGE liburing-dev DECLARES io_uring_submit_and_get_events SINCE 2.3
     SOURCES src/transport/transport_choice.cpp ONLY src/transport/ring.cpp src/transport/uring_transport.cpp)
 
+set_source_files_properties(src/plumbing/uncleared_text.cpp PROPERTIES COMPILE_OPTIONS -std=c++2b)
+
 # The dashboard's page becomes one string in the library.
 foreach(kind IN ITEMS html css js)
     file(READ src/monitoring/dashboard/page/page.${kind} page_${kind})

@@ -30,7 +30,10 @@ public:
     /// Whether to receive, and whether to send each time that the socket has room.
     readiness wanted{.input = true};
     bool is_load_watched : 1 = false;  // By `socket_loads`.
+    /// If so, it stays off the ring, whose buffers are small.
     bool prefers_large_reads : 1 = false;
+    /// If so, the transport reads only a little, and the link then reads on into memory of its own.
+    bool reads_in_place : 1 = false;
 
     // The rest is the transport's own.
     enum class ring_receive : std::uint8_t { none, armed, cancelling };

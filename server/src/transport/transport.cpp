@@ -83,7 +83,8 @@ void transport::receive_now(socket_link& link) {
     }
     if (link.wanted.input) {
         add_read({&link, room_.data() + used_, 0});
-        const std::ptrdiff_t result = receive_some(link.socket.get(), {room_.data() + used_, max_read_bytes});
+        const std::ptrdiff_t result =
+            receive_some(link.socket.get(), {room_.data() + used_, read_size_for(link)});
         reads_.back().result = result;
         used_ += static_cast<std::size_t>(std::max<std::ptrdiff_t>(result, 0));
     }
@@ -100,7 +101,8 @@ bool transport::has_read_from(const socket_link& link) const noexcept {
 }
 
 bool transport::may_read_on(const socket_link& link, std::ptrdiff_t size) const noexcept {
-    return std::cmp_equal(size, max_read_bytes) && link.on_ring == socket_link::ring_receive::none &&
+    return std::cmp_greater_equal(size, read_size_for(link)) &&
+           link.on_ring == socket_link::ring_receive::none &&
            std::ranges::count(reads_, &link, &transfer::link) +
                    std::ranges::count(reporting_, &link, &transfer::link) ==
                1;

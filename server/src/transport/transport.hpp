@@ -78,6 +78,9 @@ private:
     /// After this long, finished responses are written without waiting for the batch's remaining handlers.
     static constexpr std::chrono::microseconds max_write_delay{250};
 
+    [[nodiscard]] static std::size_t read_size_for(const socket_link& link) noexcept {
+        return link.reads_in_place ? 1024 : max_read_bytes;
+    }
     void run();
 
     std::unordered_map<const socket_link*, std::shared_ptr<void>> closing_;

@@ -74,21 +74,20 @@ attempt::attempt(const call_plan& plan, int number)
       queued_{plan.now()},
       span_id_{plan.context.has_spans ? random_id(16) : ""} {}
 
-task<response> attempt::run() {
+task<> attempt::run(response& answer) {
     const counted holder{plan_->target->held_workers, plan_->context.blocks_worker};
     try {
         admit(holder.has_company());
         if (!slot_) {
             co_await wait_for_slot();
         }
-        const std::stop_token stop = co_await this_stop_token{};
-        if (stop.stop_requested()) {
+        const async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
+        if (inherited.stop.stop_requested()) {
             throw cancelled{};
         }
         send();
-        response answer = co_await transfer_->read_answer(plan_->deadline);
+        co_await transfer_->read_answer(answer, plan_->deadline);
         record({.code = answer.code()});
-        co_return answer;
     } catch (const upstream_error& error) {
         throw on_failure(error);
     } catch (const cancelled&) {

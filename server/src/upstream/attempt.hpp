@@ -70,7 +70,7 @@ public:
 
     /// Gives the whole answer, or only the head of a 2xx answer that the plan streams. Throws
     /// `upstream_error`.
-    task<response> run();
+    task<> run(response& answer);
     task<std::optional<std::string>> read_piece();
 
 private:

@@ -44,7 +44,7 @@ call::call(upstream_state& target, dispatcher& thread, call_context&& context, o
            bool streams_answer)
     : plan_{target, thread, std::move(context), std::move(asked), streams_answer} {}
 
-task<response> call::run(request_context* request, step_deadline rule) {
+task<> call::run(response& answer, request_context* request, step_deadline rule) {
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     std::optional<request_scope> scope;  // The caller's may say that it is on a worker.
     inherited.context = request ? &scope.emplace(*request, rule) : nullptr;
@@ -55,13 +55,13 @@ task<response> call::run(request_context* request, step_deadline rule) {
                 co_await sleep_for(*pause);
             }
             const async::time_point began = plan_.now();
-            response answer = co_await attempt_.emplace(plan_, retries_ + redirects_).run();
+            co_await attempt_.emplace(plan_, retries_ + redirects_).run(answer);
             pause = may_pass(answer.code()) ? plan_retry(retry_after(answer)) : std::nullopt;
             if (!may_pass(answer.code())) {
                 plan_.target->health.on_success(plan_.kind, plan_.now() - began);
             }
             if (!pause && !follow_redirect(answer)) {
-                co_return answer;
+                co_return;
             }
         } catch (const upstream_error& error) {
             pause = may_pass(error.why()) ? plan_retry({}) : std::nullopt;

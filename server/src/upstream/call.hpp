@@ -16,7 +16,7 @@ public:
 
     /// Gives the last attempt's answer, or throws its failure. `request` is null unless the call's thread is
     /// the request's own.
-    task<response> run(request_context* request, step_deadline rule);
+    task<> run(response& answer, request_context* request, step_deadline rule);
     /// After the head of a streamed answer.
     task<std::optional<std::string>> read_piece() { return attempt_->read_piece(); }
 

@@ -27,10 +27,11 @@ void add_compressions(std::string& codings, std::string_view list) {
 
 }  // namespace
 
-received_head::received_head(const answer_head& sent, bool answers_head)
-    : head{static_cast<status>(sent.status)} {
+std::string receive_head(response& head, const answer_head& sent, bool answers_head) {
     constexpr std::size_t usual_bytes = 256;
     response_access::field_lines(head).reserve(usual_bytes);
+    head.set_status(static_cast<status>(sent.status));
+    std::string codings;
     std::string named;
     for (const auto& [name, value] : sent.fields) {
         if (equals_ignoring_case(name, "Content-Encoding")) {
@@ -48,7 +49,7 @@ received_head::received_head(const answer_head& sent, bool answers_head)
         describe_absent_body(head, sent.length);
     }
     if (codings.empty()) {
-        return;
+        return codings;
     }
     // A range, and a length that comes without its body, count the compressed bytes.
     if (answers_head || head.code() == status::partial_content) {
@@ -56,6 +57,7 @@ received_head::received_head(const answer_head& sent, bool answers_head)
     } else {
         head.remove_header("Content-Digest").remove_header("Repr-Digest").remove_header("Content-MD5");
     }
+    return codings;
 }
 
 }  // namespace sluice::detail

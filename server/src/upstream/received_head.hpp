@@ -7,13 +7,8 @@
 
 namespace sluice::detail {
 
-/// The head of an upstream's answer as a handler gets it: without the fields that are meant for one hop.
-struct received_head {
-    received_head(const answer_head& sent, bool answers_head);
-
-    response head;
-    /// The compressions that must be undone, in the order in which they were applied.
-    std::string codings;
-};
+/// Makes an empty response the head of an upstream's answer, without the fields that are meant for one hop.
+/// Gives the compressions that must be undone, in the order in which they were applied.
+[[nodiscard]] std::string receive_head(response& head, const answer_head& sent, bool answers_head);
 
 }  // namespace sluice::detail

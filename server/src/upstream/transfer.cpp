@@ -6,6 +6,7 @@
 #include <sluice/async/timeout.hpp>
 
 #include "http/response_access.hpp"
+#include "plumbing/uncleared_text.hpp"
 #include "upstream/outgoing_access.hpp"
 #include "upstream/received_head.hpp"
 
@@ -14,7 +15,7 @@ namespace sluice::detail {
 transfer::transfer(const transfer_setup& setup) noexcept
     : setup_{setup}, deadline_{setup.thread->context(), [this] { time_out(); }} {}
 
-task<response> transfer::read_answer(async::time_point deadline) {
+task<> transfer::read_answer(response& answer, async::time_point deadline) {
     deadline_.expire_at(deadline);
     while (keeps_all_ && !is_complete()) {
         if (has_work()) {
@@ -24,10 +25,10 @@ task<response> transfer::read_answer(async::time_point deadline) {
         }
     }
     deadline_.cancel();
+    answer = std::move(head_);
     if (keeps_all_) {
-        response_access::body(head_) = std::move(unread_);
+        response_access::body(answer) = std::move(unread_);
     }
-    co_return std::move(head_);
 }
 
 task<std::optional<std::string>> transfer::read_piece(async::time_point deadline) {
@@ -103,14 +104,13 @@ task<> transfer::upload_piece(async::time_point deadline) {
 
 bool transfer::take_head(const answer_head& head) {
     const bool answers_head = setup_.asked->method() == "HEAD";
-    received_head received{head, answers_head};
-    head_ = std::move(received.head);
+    const std::string codings = receive_head(head_, head, answers_head);
     has_head_ = true;
     const bool has_body =
         !answers_head && head_.code() != status::no_content && head_.code() != status::not_modified;
     try {
-        if (has_body && !received.codings.empty()) {
-            decoder_ = std::make_unique<answer_decoder>(received.codings);
+        if (has_body && !codings.empty()) {
+            decoder_ = std::make_unique<answer_decoder>(codings);
         }
     } catch (const upstream_error& error) {
         fail(error);
@@ -164,7 +164,7 @@ std::span<char> transfer::make_room() {
     constexpr std::size_t max_bytes_in_a_turn = 524'288;
     const std::size_t filled = unread_.size() - unfilled_;
     if (length_ > unread_.size()) {
-        unread_.resize(std::min(length_, filled + max_bytes_in_a_turn));
+        resize_uncleared(unread_, std::min(length_, filled + max_bytes_in_a_turn));
         unfilled_ = unread_.size() - filled;
     }
     return std::span{unread_}.last(unfilled_);

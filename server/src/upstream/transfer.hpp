@@ -44,7 +44,7 @@ public:
 
     // These two throw `upstream_error`, with a text that does not yet name the call.
     /// Gives the whole answer, or only the head of a 2xx answer that is streamed.
-    task<response> read_answer(async::time_point deadline);
+    task<> read_answer(response& answer, async::time_point deadline);
     task<std::optional<std::string>> read_piece(async::time_point deadline);
 
     /// Makes it time out now. Safe from any thread.

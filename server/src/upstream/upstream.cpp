@@ -30,23 +30,24 @@ task<response> await_call(upstream_state& target, outgoing_request& asked,
     async::io_context& caller = async::io_context::current();
     dispatcher& thread = request ? exchange::of(*request).owner() : target.own_thread.get();
 
-    async::detail::outcome_of<response> outcome;
+    response answer;
+    async::detail::outcome_of<void> outcome;
     try {
         co_await async::detail::resume_on{request ? thread.context() : caller};
         call_context context = scope ? call_context{*scope} : call_context{};
         co_await async::detail::resume_on{thread.context()};
         auto made =
             std::make_unique<call>(target, thread, std::move(context), std::move(asked), stream != nullptr);
-        response answer = co_await made->run(request, scope ? scope->rule() : step_deadline::none);
+        co_await made->run(answer, request, scope ? scope->rule() : step_deadline::none);
         if (stream && is_success(answer.code())) {
             *stream = stream_relay::start(std::move(made), request);
         }
-        outcome.return_value(std::move(answer));
     } catch (...) {
         outcome.error = std::current_exception();
     }
     co_await async::detail::resume_on{caller};
-    co_return outcome.take();
+    outcome.take();
+    co_return answer;
 }
 
 void require_success(response& answer, const call_name& call, std::string_view upstream) {

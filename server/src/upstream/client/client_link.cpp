@@ -185,6 +185,7 @@ void client_link::on_received(const char* bytes, std::ptrdiff_t result) noexcept
 
 void client_link::receive_in_place() {
     const std::span<char> room = room_for_input();
+    reads_in_place = !room.empty();
     const std::ptrdiff_t result = room.empty() ? 0 : receive_some(socket.get(), room);
     if (result > 0) {
         on_input({room.data(), static_cast<std::size_t>(result)});
