@@ -13,7 +13,8 @@ namespace sluice::testing {
 
 /// A new key and its certificate, which can also sign others.
 struct identity {
-    explicit identity(const std::string& name, const identity* issuer = nullptr) {
+    explicit identity(const std::string& name, const identity* issuer = nullptr,
+                      const char* other_names = nullptr) {
         X509* const own = certificate.get();
         X509_set_version(own, X509_VERSION_3);
         X509_gmtime_adj(X509_getm_notBefore(own), -3600);
@@ -22,10 +23,14 @@ struct identity {
         X509_NAME_add_entry_by_txt(X509_get_subject_name(own), "CN", MBSTRING_UTF8,
                                    reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
         X509_set_issuer_name(own, X509_get_subject_name(issuer ? issuer->certificate.get() : own));
-        X509_EXTENSION* const can_sign =
-            X509V3_EXT_conf_nid(nullptr, nullptr, NID_basic_constraints, "CA:TRUE");
-        X509_add_ext(own, can_sign, -1);
-        X509_EXTENSION_free(can_sign);
+        for (const auto& [kind, value] :
+             {std::pair{NID_basic_constraints, "CA:TRUE"}, {NID_subject_alt_name, other_names}}) {
+            if (X509_EXTENSION* const made =
+                    value ? X509V3_EXT_conf_nid(nullptr, nullptr, kind, value) : nullptr) {
+                X509_add_ext(own, made, -1);
+                X509_EXTENSION_free(made);
+            }
+        }
         REQUIRE(X509_sign(own, (issuer ? issuer->key : key).get(), EVP_sha256()) > 0);
     }
 

@@ -1,5 +1,6 @@
 #include "calling_server.hpp"
 
+#include <arpa/inet.h>
 #include <fmt/format.h>
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -8,9 +9,13 @@
 namespace sluice::testing {
 
 // Accepted sockets inherit the listener's time limits.
-scripted_upstream::scripted_upstream(int backlog) {
-    sockaddr_in address{
-        .sin_family = AF_INET, .sin_port = 0, .sin_addr = {htonl(INADDR_LOOPBACK)}, .sin_zero = {}};
+scripted_upstream::scripted_upstream(int backlog, const char* host, std::uint16_t wanted_port) {
+    const int on = 1;
+    ::setsockopt(listener_.descriptor(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+    sockaddr_in address{.sin_family = AF_INET,
+                        .sin_port = htons(wanted_port),
+                        .sin_addr = {::inet_addr(host)},
+                        .sin_zero = {}};
     socklen_t size = sizeof address;
     auto* const general = reinterpret_cast<sockaddr*>(&address);
     REQUIRE(::bind(listener_.descriptor(), general, size) == 0);

@@ -11,7 +11,8 @@ namespace sluice::testing {
 /// A listening socket on loopback, whose connections the test itself answers.
 class scripted_upstream {
 public:
-    explicit scripted_upstream(int backlog = 128);
+    explicit scripted_upstream(int backlog = 128, const char* host = "127.0.0.1",
+                               std::uint16_t wanted_port = 0);
 
     [[nodiscard]] std::string url() const { return "http://127.0.0.1:" + std::to_string(port); }
     [[nodiscard]] http_client accept() const;

@@ -1,29 +1,7 @@
-#include <dlfcn.h>
-#include <netdb.h>
-
 #include "calling_server.hpp"
 #include "support/child_process.hpp"
 #include "support/settings_file.hpp"
-
-namespace sluice::testing {
-namespace {
-gate slow_resolver;
-}
-}  // namespace sluice::testing
-
-// Names that end in ".test" never leave this program.
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the library's are reserved
-extern "C" int getaddrinfo(const char* name, const char* service, const addrinfo* hints, addrinfo** found) {
-    const std::string_view wanted = name ? name : "";
-    if (wanted == "slow.test") {
-        sluice::testing::slow_resolver.pass();
-    }
-    if (wanted == "unknown.test") {
-        return EAI_NONAME;
-    }
-    const auto real = reinterpret_cast<decltype(&getaddrinfo)>(::dlsym(RTLD_NEXT, "getaddrinfo"));
-    return real(wanted.ends_with(".test") ? "127.0.0.1" : name, service, hints, found);
-}
+#include "test_resolver.hpp"
 
 namespace sluice::testing {
 namespace {
@@ -54,49 +32,17 @@ TEST_CASE("calls share a connection, and carry the fields of the settings") {
     CHECK_FALSE(has(server.settings().to_toml(), "X-Key"));
 }
 
-TEST_CASE("answers as servers really send them") {
-    const std::string gzipped_ok{"\x1f\x8b\x08\0\0\0\0\0\0\x03\xcb\xcf\x06\0\x47\xdd\xdc\x79\x02\0\0\0", 22};
-    for (
-        const std::string& sent : {
-            "HTTP/1.1 103 Early\r\nName: early\r\n\r\n" + answer_text(200, "ok", "Name: a b\r\n"),
-            "HTTP/1.0 200 OK\nName:a b \n\nok"s,
-            answer_text(200, "ok", "Name: a\r\n\tb\r\nConnection: close\r\nBad name: x\r\n"),
-            answer_text(200, gzipped_ok, "Content-Encoding: gzip\r\nName: a b\r\n"),
-            "HTTP/1.1 200\r\nName: a b\r\nTransfer-Encoding: chunked\r\n\r\n1\r\no\r\n1\r\nk\r\n0\r\nName: late\r\n\r\n"s,
-        }) {
-        CAPTURE(sent);
-        const scripted_upstream remote;
-        calling_server server{remote.url()};
-        server.get("/whole", [&] { return server.other.get("/"); });
-        http_client client = server.begin("/whole");
-        http_client caller = remote.accept();
-        read_request(caller);
-        caller.send(sent);
-        caller.close();
-        const http_response answer = client.read();
-        CHECK(answer.body == "ok");
-        CHECK(answer.header("Name") == "a b");
-        CHECK((answer.header("Content-Encoding") + answer.header("Connection")).empty());
-    }
-}
-
-TEST_CASE("an answer that is malformed or too large is a 502") {
-    for (const std::string& sent :
-         {"SSH-2.0-server\r\n"s, answer_text(200, std::string(1001, 'x')), answer_text(999),
-          answer_text(200, "", "Name: " + std::string(70'000, 'x') + "\r\n")}) {
-        const scripted_upstream remote;
-        calling_server server{remote.url(), {{"upstreams.other.max_response_bytes", 1000}}};
-        http_client client = server.begin("/call/a");
-        http_client caller = remote.accept();
-        read_request(caller);
-        caller.send(sent);
-        CHECK(client.read().status == 502);
-        CHECK(server.attempts("invalid") == 1);
-        CHECK_FALSE(remote.has_caller());
-    }
+TEST_CASE("the query of an upstream's URL is added to that of every call") {
+    calling_server server{"http://a.test/v1/?api-version=2024-06-01&key=a%2Fb"};
+    server.other.replace_with([](const outgoing_request& asked) { return asked.target(); });
+    server.start();
+    CHECK(sync_wait(server.other.get<std::string>("/a")) == "/v1/a?api-version=2024-06-01&key=a%2Fb");
+    CHECK(sync_wait(server.other.get<std::string>("/a?q={}", 1)) ==
+          "/v1/a?q=1&api-version=2024-06-01&key=a%2Fb");
 }
 
 TEST_CASE("a refused connection and an unknown name are a 502, after the retries") {
+    set_addresses("unknown.test", {});
     for (const std::string& url :
          {"http://127.0.0.1:" + std::to_string(free_port()), "http://unknown.test"s}) {
         calling_server server{url};
@@ -176,18 +122,61 @@ TEST_CASE("a connection that is given up while it is being made is no longer cou
     wait_until([&] { return server.upstream_metric("connections") == 0; });
 }
 
-TEST_CASE("a name look-up that hangs holds up neither other requests nor the call's own end") {
-    test_server remote;
-    remote.start();
-    calling_server server{"http://slow.test:" + std::to_string(remote.port())};
-    http_client leaving = server.begin("/call/hello");
-    slow_resolver.wait_for_arrivals(1);
-    CHECK(server.fetch("/hello").body == "hello");
-    leaving.half_close();
-    CHECK(leaving.read().status == 499);
+TEST_CASE("a POST keeps off a connection that the upstream is about to close") {
+    const scripted_upstream remote;
+    calling_server server{remote.url(), {}, clock_kind::manual};
+    const auto post_on_new_connection = [&](std::string_view fields) {
+        http_client client = server.begin("/call/a", "POST", "body");
+        http_client caller = remote.accept();
+        read_request(caller);
+        caller.send(answer_text(200, "", fields));
+        CHECK(client.read().status == 200);
+        return caller;
+    };
+    std::optional<http_client> idle;
+    SUBCASE("as it has said") {
+        idle.emplace(post_on_new_connection("Keep-Alive: timeout=5, max=100\r\n"));
+    }
+    SUBCASE("as it has done before") {
+        http_client earlier = post_on_new_connection("");
+        server.advance(5s);
+        earlier.close();
+        wait_until([&] { return server.upstream_metric("connections") == 0; });
+        idle.emplace(post_on_new_connection(""));
+    }
+    server.advance(4s);
+    post_on_new_connection("");
+    CHECK(idle->closed_by_server());
+}
 
-    slow_resolver.open();
-    CHECK(server.fetch("/call/hello").body == "hello");
+TEST_CASE("an idle connection is closed before a balancer would drop it") {
+    const scripted_upstream remote;
+    calling_server server{remote.url(), {}, clock_kind::manual};
+    http_client client = server.begin("/call/a");
+    http_client caller = remote.accept();
+    read_request(caller);
+    caller.send(answer_text(200));
+    client.read();
+    server.advance(49s);
+    CHECK(caller.is_quiet());
+    server.advance(1s);
+    CHECK(caller.closed_by_server());
+}
+
+TEST_CASE("SOCKS4 is given the server's address, and SOCKS4a its name") {
+    for (const auto& [scheme, expected] : {std::pair{"socks4", "\4\1\0\x51\x7f\0\0\1ada\0"s},
+                                           {"socks4a", "\4\1\0\x51\0\0\0\1ada\0inside.test\0"s}}) {
+        const scripted_upstream proxy;
+        calling_server server{"http://inside.test:81",
+                              {{"upstreams.other.proxy", scheme + "://ada@"s + proxy.url().substr(7)}}};
+        http_client client = server.begin("/call/a");
+        http_client caller = proxy.accept();
+        CHECK(caller.read_bytes(expected.size()) == expected);
+        caller.send("\0\x5A\0\0\0\0\0\0"s);
+        CHECK(read_request(caller).starts_with("GET /a HTTP/1.1\r\nHost: inside.test:81\r\n"));
+        caller.send(answer_text(200, "by proxy"));
+        CHECK(client.read().body == "by proxy");
+    }
 }
 
 TEST_CASE("a proxy is used only if the settings name it") {
@@ -230,6 +219,7 @@ TEST_CASE("redirects are followed only on request, and credentials stay with the
     const std::string abroad = sync_wait(follow("GET", 307, elsewhere.url() + "/fields"));
     CHECK((has(abroad, "Host=") && !has(abroad, "secret")));
     CHECK_FALSE(has(sync_wait(follow("GET", 302, elsewhere.url() + "/back")), "secret"));
+    CHECK(sync_wait(follow("GET", 302, "/x/../say/a%2Fb%20é")) == "a/b é");
     CHECK(sync_wait(follow("POST", 308, "/echo")) == "sent");
     CHECK(sync_wait(follow("POST", 303, "/hello")) == "hello");
     CHECK(failure_of(follow("GET", 302, "/loop")) == upstream_failure::invalid);

@@ -14,9 +14,10 @@ namespace {
 class nginx {
 public:
     /// `listening` follows the port.
-    explicit nginx(const std::string& listening, const std::string& more = {}) {
+    explicit nginx(const std::string& listening, const std::string& more = {},
+                   const char* other_names = nullptr) {
         behind.start();
-        const identity server{"localhost", &root};
+        const identity server{"localhost", &root, other_names};
         const identity client{"caller", &root};
         files.write("root.pem", root.certificate_pem());
         files.write("server.pem", server.certificate_pem() + server.key_pem());
@@ -146,6 +147,38 @@ TEST_CASE("a wrong certificate fails a call at once") {
     check_untrusted(remote.url(), one_worker);
     check_untrusted(remote.url(), {"upstreams.other.tls.ca_file", remote.files / "stranger.pem"});
     check_untrusted(remote.url("https://127.0.0.1"), remote.trusted());
+}
+
+TEST_CASE("a name is sent with SNI, and an address is not, but must be in the certificate") {
+    const nginx remote{
+        "ssl",
+        R"(location /name { return 200 "[$ssl_server_name] $ssl_session_reused"; keepalive_timeout 0; })",
+        "IP:127.0.0.1,DNS:*.a.test"};
+    calling_server by_name{remote.url("https://b.a.test"),
+                           {remote.trusted(), {"upstreams.other.http_version", "1.1"}}};
+    CHECK(by_name.fetch("/call/name").body == "[b.a.test] .");
+    CHECK(by_name.fetch("/call/name").body == "[b.a.test] r");
+    CHECK(calling_server{remote.url("https://127.0.0.1"), {remote.trusted()}}.fetch("/call/name").body ==
+          "[] .");
+    CHECK(calling_server{remote.url("https://c.b.a.test"), {remote.trusted()}}.fetch("/call/name").status ==
+          502);
+}
+
+TEST_CASE("the system's authorities are trusted from a bundle alone, also after a redirect from http") {
+    const nginx remote{"ssl"};
+    test_server plain;
+    plain.get("/moved", [&remote] { return redirect(remote.url() + "/hello"); });
+    plain.start();
+    // NOLINTBEGIN(concurrency-mt-unsafe): no other thread reads the environment now
+    ::setenv("SSL_CERT_FILE", (remote.files / "root.pem").c_str(), 1);
+    CHECK(calling_server{remote.url()}.fetch("/call/hello").body == "hello");
+    calling_server server{plain.url()};
+    server.start();
+    outgoing_request asked{"GET", "/moved"};
+    asked.follow_redirects = true;
+    CHECK(sync_wait(server.other.send<std::string>(asked)) == "hello");
+    ::unsetenv("SSL_CERT_FILE");
+    // NOLINTEND(concurrency-mt-unsafe)
 }
 
 TEST_CASE("a client certificate reaches nginx, and a reload renews it") {

@@ -28,13 +28,17 @@ inline void expect(bool holds, std::string_view property) {
     }
 }
 
+target answers_target();
+target answers2_target();
 target codings_target();
 target cookies_target();
 target fields_target();
 target http1_target();
 target jobs_target();
 target json_target();
+target locations_target();
 target multipart_target();
+target proxies_target();
 target ranges_target();
 target settings_target();
 target urls_target();
@@ -42,9 +46,10 @@ target values_target();
 target websocket_target();
 
 inline auto all_targets() {
-    return std::array{http1_target(),  urls_target(),      multipart_target(), cookies_target(),
-                      ranges_target(), fields_target(),    json_target(),      settings_target(),
-                      jobs_target(),   websocket_target(), values_target(),    codings_target()};
+    return std::array{http1_target(),   urls_target(),      multipart_target(), cookies_target(),
+                      ranges_target(),  fields_target(),    json_target(),      settings_target(),
+                      jobs_target(),    websocket_target(), values_target(),    codings_target(),
+                      answers_target(), answers2_target(),  proxies_target(),   locations_target()};
 }
 
 }  // namespace sluice::fuzz
