@@ -29,6 +29,7 @@ def own(program: str, *settings: str) -> str:
 def tls_settings(folder: Path) -> list[str]:
     """Makes cert.pem and key.pem there, unless they exist."""
     certify = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -subj /CN=bench -keyout key.pem -out cert.pem"
+    certify += " -addext subjectAltName=IP:127.0.0.1"
     if not (folder / "key.pem").exists():
         subprocess.run(certify.split(), cwd=folder, check=True, capture_output=True)
     return [f"tls.certificate={folder}/cert.pem", f"tls.key={folder}/key.pem"]

@@ -1,15 +1,29 @@
 """What a call and tracing cost, and goodput through three services."""
 
 import re
+import tempfile
 import time
 import urllib.request
 from contextlib import ExitStack
+from pathlib import Path
 
 from cost import WRK
 from overload import COSTLY, ONE_WORKER, ask, closed_loop_rate
-from servers import Server, cost_ratio, own, running
+from servers import Server, cost_ratio, own, running, tls_settings
 
 JOBS_THAT_RAN = 'sluice_executor_jobs_total{[^}]*outcome="ran"'
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr crit;
+events {}
+http {
+  access_log off; keepalive_requests 100000000;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffers 16 32k; grpc_buffer_size 256k;
+  proxy_ssl_protocols TLSv1.3; grpc_ssl_protocols TLSv1.3;
+  upstream callee { server 127.0.0.1:CALLEE; keepalive 64; keepalive_requests 100000000; }
+  server { listen 127.0.0.1:PORT; location /upstream/ { rewrite ^/upstream(.*) $1 break; PASS://callee; } }
+}
+"""
 
 
 def metric(server: Server, series: str) -> float:
@@ -44,9 +58,27 @@ def chain() -> None:
 
 
 def call_cost() -> None:
-    with running(own("sluice-reference")) as callee, running(caller_of(callee)) as caller, running(own("sluice-reference")) as plain:
-        loads = [[*WRK, caller.url("/upstream/plaintext")], [*WRK, plain.url("/plaintext")]]
-        print(f"a request that makes a call costs {cost_ratio([caller, plain], loads):.1f} × a plain one")
+    """nginx speaks HTTP/2 to an upstream only with `grpc_pass`, which forwards any request."""
+    for name, directive, scheme, version in (
+        ("HTTP/1.1", "proxy_pass http", "http", "1.1"),
+        ("HTTP/1.1 with TLS", "proxy_pass https", "https", "1.1"),
+        ("HTTP/2", "grpc_pass grpc", "http", "2"),
+        ("HTTP/2 with TLS", "grpc_pass grpcs", "https", "2"),
+    ):
+        with ExitStack() as stack:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            tls = tls_settings(folder) if scheme == "https" else []
+            callee = stack.enter_context(running(own("sluice-reference", *tls), cpu=1))
+            trust = [f"upstreams.reference.tls.ca_file={folder}/cert.pem"] if tls else []
+            settings = (f"upstreams.reference.url={callee.url('', scheme)}", f"upstreams.reference.http_version='{version}'", *trust)
+            (folder / "nginx.conf").write_text(NGINX.replace("CALLEE", str(callee.port)).replace("PASS", directive))
+            nginx = f"""sh -c 'sed -i s/PORT/{{port}}/ {folder}/nginx.conf && exec nginx -e stderr -p {folder} -c nginx.conf'"""
+            pair = [stack.enter_context(running(each)) for each in (own("sluice-reference", *settings), nginx)]
+            costs = [
+                cost_ratio(pair, [["wrk", "-t1", "-c32", "-d1s", each.url("/upstream" + path)] for each in pair])
+                for path in ("/plaintext", "/bytes/200000")
+            ]
+        print(f"a call over {name} costs {costs[0]:.2f} × nginx's, and {costs[1]:.2f} × with an answer of 200 kB")
 
 
 def tracing_cost() -> None:

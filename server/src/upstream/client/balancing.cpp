@@ -86,13 +86,18 @@ void connection_pool::on_dial_failed(pooled_connection& connection, const upstre
     address->health.on_failure(now());
     address->failed_up_to = last_number_;
     book_.doubt();
-    while (address->waiting_count > (address->may_multiplex ? 0 : address->dialing_count)) {
+    // While other connections work, this one has failed only the call that it was for.
+    const std::size_t staying =
+        address->in_flight > 0 ? std::max<std::size_t>(address->waiting_count, 1) - 1 : 0;
+    while (address->waiting_count > std::max(staying, address->dialing_count)) {
         client_exchange& next = take_waiting(*address);
         const bool has_other = std::ranges::any_of(addresses_, [&next](const auto& each) {
             return !each->health.is_down() || each->failed_up_to < next.state.number;
         });
         has_other ? to_resend_.push_back(next) : next.on_failure(error);
     }
+    leave_addresses_that_are_down();
+    serve(address);
     place_all(to_resend_);
 }
 

@@ -129,8 +129,25 @@ void connection_pool::serve(const std::shared_ptr<server_address>& address) noex
             connection->pool_hook::unlink();
         }
     }
-    while (address->dialing_count < std::min(address->waiting_count, address->may_multiplex ? 1 : SIZE_MAX)) {
+    constexpr std::size_t unpaced = 8;
+    dial_for_waiting(address,
+                     settings_.server.is_secure ? unpaced - std::min(address->in_flight, unpaced) : SIZE_MAX);
+}
+
+void connection_pool::dial_for_waiting(const std::shared_ptr<server_address>& address,
+                                       std::size_t most) noexcept {
+    const std::size_t wanted = std::min(address->waiting_count, address->may_multiplex ? 1 : SIZE_MAX);
+    while (address->dialing_count < std::min(wanted, address->may_multiplex ? 1 : most)) {
         dial(address);
+    }
+    if (address->dialing_count < wanted) {
+        pacer_.ask();
+    }
+}
+
+void connection_pool::on_handshake_turn() noexcept {
+    for (const std::shared_ptr<server_address>& each : addresses_) {
+        dial_for_waiting(each, each->dialing_count + 1);
     }
 }
 
@@ -211,6 +228,7 @@ void connection_pool::on_release(client_exchange& exchange, exchange_end how,
     std::exchange(state.connection, nullptr)->idle_since = now();
     --address.in_flight;
     if (!error) {
+        pacer_.on_answer(address.in_flight);
         address.health.on_answer(state.status, now());
         return;
     }

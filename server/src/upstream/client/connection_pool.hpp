@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "upstream/client/address_book.hpp"
+#include "upstream/client/handshake_pacer.hpp"
 #include "upstream/client/pooled_connection.hpp"
 
 namespace sluice::detail {
@@ -53,6 +54,8 @@ private:
     [[nodiscard]] bool may_be_closing(const pooled_connection& idle,
                                       const client_exchange& exchange) const noexcept;
     [[nodiscard]] bool may_resend(client_exchange& exchange, exchange_end how) const noexcept;
+    void dial_for_waiting(const std::shared_ptr<server_address>& address, std::size_t most) noexcept;
+    void on_handshake_turn() noexcept;
     void dial(const std::shared_ptr<server_address>& address) noexcept;
     void close(pooled_connection& connection) noexcept;
     void close_idle(server_address& address) noexcept;
@@ -71,6 +74,7 @@ private:
     exchange_list awaiting_name_;
     exchange_list to_resend_;
     std::uint64_t last_number_ = 0;
+    handshake_pacer pacer_{*host_, [this] { on_handshake_turn(); }};
     bool is_ticking_ = false;
     async::timer tick_{*host_->loop, [this] { on_tick(); }};
 };
