@@ -14,8 +14,8 @@ template <unsigned From, unsigned To, class Read, class Write>
 std::optional<std::uint32_t> regroup_bits(std::string_view input, Read value_of, Write write) {
     std::uint32_t bits = 0;
     unsigned count = 0;
-    for (const unsigned char each : input) {
-        bits = bits << From | value_of(each);
+    for (const char each : input) {
+        bits = bits << From | value_of(static_cast<unsigned char>(each));
         for (count += From; count >= To; count -= To) {
             write(bits >> (count - To) & ((1U << To) - 1));
         }
