@@ -134,6 +134,36 @@ TEST_CASE_FIXTURE(two_addresses, "a look-up that hangs holds up no request, no l
     resolver.open();
 }
 
+TEST_CASE_FIXTURE(two_addresses, "while look-ups hang, a stream of calls goes on to the old addresses") {
+    set_addresses("pair.test", {"127.0.0.2"});
+    http_client caller = expect_call_at(second);
+    answer(caller);
+    gate& resolver = hold_lookups("pair.test");
+    server.advance(31s);
+    clients.clear();
+    for (int count = 0; count < 9; ++count) {
+        clients.push_back(server.begin("/call/a"));
+        server.advance(300ms);
+    }
+    CHECK(read_request(caller).starts_with("GET /a"));
+    resolver.open();
+}
+
+TEST_CASE("redirects can lead to any number of hosts") {
+    test_server remote;
+    remote.get("/to/{host}", [&](path<"host"> host) {
+        return redirect("http://" + *host + ".test:" + std::to_string(remote.port()) + "/hello");
+    });
+    remote.start();
+    calling_server server{remote.url()};
+    server.start();
+    for (int host = 0; host < 40; ++host) {
+        outgoing_request asked{"GET", "/to/host{}", host};
+        asked.follow_redirects = true;
+        CHECK(sync_wait(server.other.send<std::string>(asked)) == "hello");
+    }
+}
+
 TEST_CASE("a name with an IPv6 address reaches a server that has only IPv4") {
     test_server remote;
     remote.start();

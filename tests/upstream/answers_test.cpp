@@ -180,6 +180,36 @@ TEST_CASE("bytes behind an answer never become the next one") {
     CHECK(caller.closed_by_server());
 }
 
+TEST_CASE("a 408 that has crossed a request on a kept connection is not its answer") {
+    const scripted_upstream remote;
+    calling_server server{remote.url(), {{"upstreams.other.retries", 0}}};
+    http_client client = server.begin("/call/a");
+    http_client old = remote.accept();
+    read_request(old);
+    old.send(answer_text(200));
+    CHECK(client.read().status == 200);
+
+    http_client later = server.begin("/call/a");
+    read_request(old);
+    old.send(answer_text(408));
+    http_client fresh = remote.accept();
+    read_request(fresh);
+    fresh.send(answer_text(200, "own"));
+    CHECK(later.read().body == "own");
+}
+
+TEST_CASE_FIXTURE(answered_call,
+                  "an answer that ends with its connection does not stop others from being reused") {
+    CHECK(answer_with("HTTP/1.0 200 OK\r\n\r\nall").body == "all");
+    std::optional<http_client> caller;
+    for (int count = 0; count < 3; ++count) {
+        http_client client = server.begin("/call/a", "POST", "body");
+        read_request(caller ? *caller : caller.emplace(remote.accept()));
+        caller->send(answer_text(200));
+        CHECK(client.read().status == 200);
+    }
+}
+
 TEST_CASE("large answers of any size arrive whole, one after another on a connection") {
     test_server remote;
     const auto numbered = [](std::size_t size) {

@@ -95,6 +95,29 @@ TEST_CASE("a hung upstream keeps half of an executor's workers, once another rou
     }
 }
 
+TEST_CASE("calls that wait for a hung upstream's connections give their workers up too") {
+    shared_upstream shared{{"executors.default.threads", 3}, {"upstreams.other.max_connections", 1}};
+    shared.begin_call("/heavy/a");
+    std::array waiting{shared.server.begin("/heavy/a"), shared.server.begin("/heavy/a")};
+    wait_until([&] { return shared.server.upstream_metric("queue_length") == 2; });
+    http_client unrelated = shared.server.begin("/unrelated");
+    shared.server.advance(500ms);
+    CHECK(unrelated.read().status == 204);
+    CHECK(shared.server.attempts("refused") >= 1);
+}
+
+TEST_CASE("hung upstreams keep half of the workers between them") {
+    shared_upstream shared{{"executors.default.threads", 2}};
+    upstream& second = shared.server.upstream("second", shared.remote.url());
+    shared.server.get("/second", {.executor = "default"}, [&] { return sync_wait(second.get("/a")); });
+    shared.begin_call("/heavy/a");
+    shared.begin_call("/second");
+    http_client unrelated = shared.server.begin("/unrelated");
+    shared.server.advance(500ms);
+    CHECK(unrelated.read().status == 204);
+    CHECK(shared.clients[1].read().status == 504);
+}
+
 TEST_CASE_FIXTURE(shared_upstream, "an upstream that is as slow as usual may hold every worker") {
     begin_call("/heavy/a");
     server.advance(2s);

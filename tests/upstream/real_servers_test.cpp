@@ -77,13 +77,16 @@ constexpr const char* node_server = R"(
         (request, answer) => request.pipe(answer)).listen({port}, '127.0.0.1');)";
 
 constexpr const char* python_server = R"(
-import http.server, ssl
+import http.server, os, ssl
 class Echo(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         self.send_response_only(200)
         self.end_headers()
         self.wfile.write(body)
+    def do_GET(self):
+        self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nthe first part")
+        os.write(self.connection.fileno(), b"\x17\x03\x03\x10\x00 a part of a record")
 class Server(http.server.ThreadingHTTPServer):
     request_queue_size = 64
 server = Server(("127.0.0.1", {port}), Echo)
@@ -137,6 +140,14 @@ TEST_CASE("real servers are called over TLS in each version of HTTP, also after 
             expect_echoes(server.other);
         }
     }
+}
+
+TEST_CASE("an answer without a length fails if it is cut off within a record of TLS") {
+    const real_program remote{{SLUICE_PYTHON, "{file}"}, python_server};
+    calling_server server{"https://localhost:" + std::to_string(remote.port),
+                          {{"upstreams.other.tls.ca_file", remote.root_file()}}};
+    server.start();
+    CHECK(failure_of(server.other.get("/")) == upstream_failure::broken);
 }
 
 TEST_CASE("calls pass real HTTP and SOCKS proxies with a password, and a wrong one is named") {

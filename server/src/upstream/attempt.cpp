@@ -139,7 +139,7 @@ task<> attempt::wait_for_slot() {
     upstream_state& target = *plan_->target;
     const auto make_way = [&] {
         if (target.is_full() &&
-            target.overdue.make_way_for(plan_->source(),
+            target.overdue.make_way_for(&target, plan_->source(),
                                         std::max<std::size_t>(plan_->settings->max_connections / 4, 1),
                                         plan_->now())) {
             slot_ = target.slots.take_anyway();
@@ -153,11 +153,16 @@ task<> attempt::wait_for_slot() {
     const std::stop_source waiting;
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     const step_stop_link link{inherited, nullptr, waiting};
+    if (blocked_workers()) {
+        list(queued_);
+    }
     std::optional<async::timer> next_look;
-    next_look
-        .emplace(plan_->thread->context(),
-                 [&] { make_way() ? void(waiting.request_stop()) : next_look->expire_after(look_interval); })
-        .expire_after(look_interval);
+    const auto look = [&] {
+        has_yielded_worker_ = listing_ && is_worker_wanted();
+        has_yielded_worker_ || make_way() ? void(waiting.request_stop())
+                                          : next_look->expire_after(look_interval);
+    };
+    next_look.emplace(plan_->thread->context(), look).expire_after(look_interval);
 
     const job_options& inherits = plan_->context.jobs;
     task<std::variant<slot_pool::slot, job_refusal>> queued =
@@ -181,9 +186,14 @@ task<> attempt::wait_for_slot() {
                                  std::string{why_refused(std::get<job_refusal>(outcome).outcome)}};
         }
     } catch (const cancelled&) {
-        if (!slot_) {
+        if (!slot_ && !has_yielded_worker_) {
             throw;
         }
+    }
+    listing_.reset();
+    if (has_yielded_worker_) {
+        throw upstream_error{upstream_failure::refused,
+                             "its connections are busy, and others need the worker (max_connections)"};
     }
 }
 
@@ -239,28 +249,40 @@ void attempt::add_fields() {
         time_left_ = std::to_string(std::max<std::int64_t>(milliseconds, 1)));
 }
 
-/// An upload takes as long as its producer likes, and a background job has workers of its own.
+/// A background job has workers of its own.
+const executor* attempt::blocked_workers() const noexcept {
+    return plan_->context.jobs.is_background ? nullptr : plan_->context.blocked_executor;
+}
+
+async::time_point attempt::list(async::time_point since) {
+    const async::time_point overdue_at = since + plan_->target->health.overdue_after(plan_->kind);
+    listing_.emplace(plan_->target->overdue,
+                     overdue_calls::call{plan_->target, plan_->source(), overdue_at, transfer_.get(),
+                                         blocked_workers(), plan_->context.scope});
+    return overdue_at;
+}
+
+/// An upload takes as long as its producer likes.
 void attempt::list_if_scarce() {
-    const call_context& context = plan_->context;
-    const executor* const workers = context.jobs.is_background ? nullptr : context.blocked_executor;
-    if ((!is_slot_scarce_ && !workers) || outgoing_access::source(plan_->asked)) {
+    if ((!is_slot_scarce_ && !blocked_workers()) || outgoing_access::source(plan_->asked)) {
         return;
     }
-    const async::time_point overdue_at = *sent_ + plan_->target->health.overdue_after(plan_->kind);
-    listing_.emplace(plan_->target->overdue, overdue_calls::call{plan_->source(), overdue_at, transfer_.get(),
-                                                                 workers, context.scope});
-    if (workers) {
+    const async::time_point overdue_at = list(*sent_);
+    if (blocked_workers()) {
         worker_watch_.emplace(plan_->thread->context(), [this] { yield_worker_if_wanted(); })
             .expire_at(overdue_at);
     }
 }
 
 /// Overdue calls keep half of an executor's workers, and the rest only while no other route needs one.
+bool attempt::is_worker_wanted() const {
+    const executor& workers = *blocked_workers();
+    return listing_->is_beyond(std::max<std::size_t>(worker_count(workers) / 2, 1), plan_->now()) &&
+           has_other_route_waiting(workers, plan_->context.jobs.kind.route);
+}
+
 void attempt::yield_worker_if_wanted() {
-    const executor& workers = *plan_->context.blocked_executor;
-    has_yielded_worker_ =
-        listing_->is_beyond(std::max<std::size_t>(worker_count(workers) / 2, 1), plan_->now()) &&
-        has_other_route_waiting(workers, plan_->context.jobs.kind.route);
+    has_yielded_worker_ = is_worker_wanted();
     has_yielded_worker_ ? transfer_->cut_short() : worker_watch_->expire_after(std::chrono::milliseconds{25});
 }
 

@@ -80,7 +80,11 @@ private:
     task<> wait_for_slot();
     void send();
     void add_fields();
+    [[nodiscard]] const executor* blocked_workers() const noexcept;
+    /// Gives the time at which it is overdue.
+    async::time_point list(async::time_point since);
     void list_if_scarce();
+    [[nodiscard]] bool is_worker_wanted() const;
     void yield_worker_if_wanted();
     [[nodiscard]] upstream_error on_failure(const upstream_error& error);
     void record(const attempt_outcome& outcome);

@@ -36,18 +36,19 @@ bool overdue_calls::listing::is_beyond(std::size_t workers, async::time_point no
     const std::scoped_lock lock{all_->mutex_};
     std::set<const void*> held;
     for (auto each = all_->calls_.cbegin(); each != own_ && held.size() < workers; ++each) {
-        if (each->workers == own_->workers && each->overdue_at <= now && !each->sent->was_cut_short()) {
+        if (each->workers == own_->workers && each->is_overdue(now)) {
             held.insert(each->worker);
         }
     }
-    return held.size() == workers && !held.contains(own_->worker);
+    return own_->overdue_at <= now && held.size() == workers && !held.contains(own_->worker);
 }
 
-bool overdue_calls::make_way_for(const call_source& newcomer, std::size_t allowed, async::time_point now) {
+bool overdue_calls::make_way_for(const void* upstream, const call_source& newcomer, std::size_t allowed,
+                                 async::time_point now) {
     const std::scoped_lock lock{mutex_};
     std::vector<const call*> overdue;
     for (const call& each : calls_) {
-        if (each.overdue_at <= now && !each.sent->was_cut_short()) {
+        if (each.upstream == upstream && each.sent && each.is_overdue(now)) {
             overdue.push_back(&each);
         }
     }

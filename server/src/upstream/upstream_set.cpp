@@ -18,7 +18,8 @@ upstream& upstream_set::find(const std::string& name, std::string_view default_u
         throw config_error{fmt::format("{:?} cannot name an upstream: use letters, digits, - and _", name)};
     }
     return entries_
-        .try_emplace(name, std::make_shared<upstream_state>(name, *served_, own_thread_), default_url)
+        .try_emplace(name, std::make_shared<upstream_state>(name, *served_, own_thread_, overdue_),
+                     default_url)
         .first->second.handle;
 }
 

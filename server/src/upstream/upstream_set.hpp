@@ -44,6 +44,7 @@ private:
     mutable std::mutex mutex_;
     std::atomic<bool> is_applied_{false};  // From then on, `entries_` is fixed.
     std::map<std::string, entry> entries_;
+    overdue_calls overdue_;
     call_thread own_thread_;  // It ends first, as the last of its calls may still use an entry.
 };
 

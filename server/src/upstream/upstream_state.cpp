@@ -2,9 +2,11 @@
 
 namespace sluice::detail {
 
-upstream_state::upstream_state(std::string given_name, const service& served, call_thread& own_thread)
+upstream_state::upstream_state(std::string given_name, const service& served, call_thread& own_thread,
+                               overdue_calls& overdue)
     : name{std::move(given_name)},
       own_thread{own_thread},
+      overdue{overdue},
       slots{name, served.log},
       meter{served.metrics, name} {
     const metric_labels own{{"upstream", name}};

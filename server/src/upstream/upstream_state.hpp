@@ -24,7 +24,7 @@ using stand_in = async::unique_function<std::unique_ptr<transfer>(const transfer
 class upstream_state {
 public:
     /// `own_thread` serves the calls that have no I/O thread.
-    upstream_state(std::string name, const service& served, call_thread& own_thread);
+    upstream_state(std::string name, const service& served, call_thread& own_thread, overdue_calls& overdue);
 
     /// Calls that have begun keep the settings that they began with.
     void configure(upstream_settings next);
@@ -47,9 +47,9 @@ public:
 
     const std::string name;
     call_thread& own_thread;
+    overdue_calls& overdue;
     slot_pool slots;
     stream_shares streams;
-    overdue_calls overdue;
     upstream_health health;
     const upstream_meter meter;
     /// The attempts whose callers hold a worker while they wait.

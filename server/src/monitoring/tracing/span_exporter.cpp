@@ -59,7 +59,7 @@ span_exporter::span_exporter(const service& served, const tracing_settings& sett
       exported_{&span_counter(served.metrics, "exported")},
       dropped_{&span_counter(served.metrics, "dropped")},
       thread_{"sluice-spans", async::detail::thread_role::other, served, nullptr} {
-    state_ = std::make_shared<upstream_state>("(tracing)", served, thread_);
+    state_ = std::make_shared<upstream_state>("(tracing)", served, thread_, overdue_);
     state_->configure(*settings.collector);
     run().start(thread_.get().context().get_scheduler(), abort_.get_token());
 }

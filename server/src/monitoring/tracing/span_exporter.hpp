@@ -53,6 +53,7 @@ private:
     std::promise<void> ended_;
     async::time_point next_warning_;
     std::shared_ptr<upstream_state> state_;
+    overdue_calls overdue_;
     call_thread thread_;
 };
 

@@ -72,6 +72,9 @@ public:
     [[nodiscard]] bool has_ended() const noexcept override {
         return (SSL_get_shutdown(ssl_.get()) & SSL_RECEIVED_SHUTDOWN) != 0;
     }
+    [[nodiscard]] bool is_within_record() const noexcept override {
+        return std::string_view{SSL_rstate_string(ssl_.get())} == "RB";
+    }
     [[nodiscard]] bool has_chosen_http2() const noexcept override { return detail::has_chosen_http2(*ssl_); }
 
 private:

@@ -30,6 +30,7 @@ public:
     virtual void shut_down(byte_buffer& wire) noexcept = 0;
 
     [[nodiscard]] virtual bool has_ended() const noexcept = 0;
+    [[nodiscard]] virtual bool is_within_record() const noexcept = 0;
     [[nodiscard]] virtual bool has_chosen_http2() const noexcept = 0;
 
     static constexpr std::size_t max_record_bytes = 16'384;

@@ -46,7 +46,7 @@ void address_book::doubt() {
 }
 
 void address_book::on_tick() {
-    if (running_.empty() || loop_->recent_now() - *asked_at_ < patience_for_lookup) {
+    if (running_.empty() || loop_->recent_now() - unanswered_since_ < patience_for_lookup) {
         return;
     }
     checked_at_ = loop_->recent_now();  // Old addresses are better than none.
@@ -64,6 +64,7 @@ void address_book::ask_unless_asked_within(async::duration recently) {
         return;
     }
     asked_at_ = now;
+    unanswered_since_ = running_.empty() ? now : unanswered_since_;
     failure_.reset();
     const auto place = std::make_shared<std::list<name_lookup>::iterator>();
     *place = running_.emplace(running_.end(), *loop_, query_, allowance_,

@@ -39,6 +39,7 @@ private:
     std::vector<socket_address> addresses_;
     std::optional<upstream_error> failure_;
     std::optional<async::time_point> asked_at_;
+    async::time_point unanswered_since_;  // While any look-up is running.
     async::time_point found_at_;
     async::time_point checked_at_;  // When a look-up last ended, or was no longer waited for.
     bool is_fixed_ = false;

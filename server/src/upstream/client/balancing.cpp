@@ -39,7 +39,7 @@ const std::shared_ptr<server_address>& connection_pool::choose_for(const client_
         const server_address& each = *addresses_[index];
         const bool is_down = each.health.is_down();
         return std::tuple{is_down, is_down && each.failed_up_to >= exchange.state.number,
-                          settings_.generates_load ? index : each.load(),
+                          each.health.is_unreachable(), settings_.generates_load ? index : each.load(),
                           (index + count - rotation_) % count};
     };
     std::size_t best = 0;
@@ -63,7 +63,7 @@ client_exchange& connection_pool::take_waiting(server_address& address) noexcept
 }
 
 void connection_pool::on_slow_dial(server_address& address) noexcept {
-    address.health.on_failure(now());
+    address.health.on_unconnected(now());
     leave_addresses_that_are_down();
 }
 
@@ -83,7 +83,7 @@ void connection_pool::leave_addresses_that_are_down() noexcept {
 void connection_pool::on_dial_failed(pooled_connection& connection, const upstream_error& error) noexcept {
     const std::shared_ptr<server_address> address = connection.address;
     forget(connection);
-    address->health.on_failure(now());
+    address->health.on_unconnected(now());
     address->failed_up_to = last_number_;
     book_.doubt();
     // While other connections work, this one has failed only the call that it was for.

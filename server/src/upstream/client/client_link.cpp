@@ -198,7 +198,9 @@ void client_link::end_input(int error) {
     if (bulk_queue::entry::is_linked()) {
         handshake();  // What it has been sent may say why.
     }
-    if (is_open() && error == 0) {
+    // Many servers, such as Python's, close without ending their TLS. But none does so within a record.
+    if (is_open() && error == 0 &&
+        (layer_count_ == 0 || !layers_[layer_count_ - 1].session->is_within_record())) {
         on_input_end();
     }
     if (is_open()) {

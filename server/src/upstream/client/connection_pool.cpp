@@ -174,12 +174,14 @@ bool connection_pool::may_be_closing(const pooled_connection& idle,
     if (idleness >= max_idleness || (stated && idleness >= *stated * 3 / 4)) {
         return true;
     }
-    if (exchange.state.request->may_repeat) {
-        return false;
-    }
+    const bool may_repeat = exchange.state.request->may_repeat;
     const server_address& address = *idle.address;
-    return (now() < address.idle_limit_until && idleness >= address.idle_limit * 3 / 4) ||
-           (!idle.session().is_multiplexed() && idle.has_unread_input());
+    if (!may_repeat && now() < address.idle_limit_until && idleness >= address.idle_limit * 3 / 4) {
+        return true;
+    }
+    // On a busy connection, a call that can be repeated does without this system call.
+    return (!may_repeat || idleness >= std::chrono::milliseconds{100}) && !idle.session().is_multiplexed() &&
+           idle.has_unread_input();
 }
 
 void connection_pool::dial(const std::shared_ptr<server_address>& address) noexcept {
@@ -321,6 +323,7 @@ void connection_pool::on_tick() {
             settle(*each);
         }
     }
+    leave_addresses_that_are_down();  // Another may have come back.
     if (!awaiting_name_.empty()) {
         book_.on_tick();
     }

@@ -19,7 +19,7 @@ public:
     void send(client_exchange& exchange) override {
         const client_request& request = *exchange.state.request;
         exchange_ = &exchange;
-        has_written_all_ = false;
+        has_written_all_ = is_farewell_ = false;
         parser_.begin(request.method != "HEAD");
         if (request.http1_head && request.http1_head->empty()) {
             byte_buffer head;
@@ -86,6 +86,7 @@ public:
 
     void on_input_end() override {
         if (exchange_ && parser_.ends_with_input()) {
+            is_spent_ = true;
             end(exchange_end::answered);
         }
     }
@@ -95,13 +96,20 @@ public:
         if (exchange_) {
             const exchange_end silence =
                 has_sent_any() ? exchange_end::unanswered : exchange_end::unprocessed;
-            end(parser_.has_begun() ? exchange_end::failed : silence, &error);
+            end(parser_.has_begun() && !is_farewell_ ? exchange_end::failed : silence, &error);
         }
     }
 
 private:
     bool on_head(const answer_head& head) override {
-        exchange_->state.status = head.status;
+        client_exchange::progress& state = exchange_->state;
+        // That may have been on its way when the request was sent.
+        is_farewell_ = head.status == 408 && state.is_on_used_connection && state.request->may_repeat &&
+                       state.resends == 0 && !state.has_taken_pieces;
+        if (is_farewell_) {
+            throw upstream_error{upstream_failure::broken, "it has closed an idle connection"};
+        }
+        state.status = head.status;
         return exchange_->on_head(head);
     }
     bool on_body(std::string_view piece) override { return exchange_->on_body(piece); }
@@ -119,6 +127,7 @@ private:
     answer_parser parser_;
     client_exchange* exchange_ = nullptr;
     bool has_written_all_ = false;
+    bool is_farewell_ = false;
     bool is_spent_ = false;
 };
 

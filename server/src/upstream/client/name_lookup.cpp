@@ -76,7 +76,7 @@ name_lookup::name_lookup(async::io_context& loop, name_query query, const lookup
     }
     try {
         threadpool::detail::start_thread("sluice-lookup", [to = mailbox_, query = std::move(query),
-                                                           token = allowance.token_] {
+                                                           token = *allowance.token_] {
             to->deliver(ask_resolver(query));
         }).detach();
     } catch (const std::system_error& refusal) {

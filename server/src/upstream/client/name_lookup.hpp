@@ -33,13 +33,15 @@ struct lookup_result {
 /// Bounds the threads of the look-ups that share it, given up or not.
 class lookup_allowance {
 public:
-    [[nodiscard]] bool has_room() const noexcept { return token_.use_count() <= max_threads; }
+    [[nodiscard]] bool has_room() const noexcept { return token_->use_count() <= max_threads; }
 
 private:
     friend class name_lookup;
     static constexpr long max_threads = 16;
 
-    std::shared_ptr<const void> token_ = std::make_shared<char>();
+    /// Copies of the allowance share the outer pointer, and threads the inner one.
+    std::shared_ptr<const std::shared_ptr<char>> token_ =
+        std::make_shared<const std::shared_ptr<char>>(std::make_shared<char>());
 };
 
 /// Asks the system's resolver. That cannot be interrupted, so each look-up has a thread that nobody waits

@@ -24,7 +24,14 @@ public:
     /// Whether it is time to try a connection that no call waits for.
     [[nodiscard]] bool is_due(async::time_point now) const noexcept { return is_down_ && now >= retry_at_; }
 
-    void on_connected() noexcept { is_down_ = false; }
+    /// Whether the last dial has failed or been slow, which is worse than being down for its answers.
+    [[nodiscard]] bool is_unreachable() const noexcept { return is_down_ && is_unreachable_; }
+
+    void on_connected() noexcept { is_down_ = is_unreachable_ = false; }
+    void on_unconnected(async::time_point now) noexcept {
+        on_failure(now);
+        is_unreachable_ = true;
+    }
 
     /// An address that answers only with errors would otherwise get most calls, as it has the fewest in
     /// flight.
@@ -52,6 +59,7 @@ private:
     static constexpr std::chrono::seconds longest_pause{16};
 
     bool is_down_ = false;
+    bool is_unreachable_ = false;
     int errors_ = 0;
     std::chrono::seconds pause_ = first_pause;
     async::time_point retry_at_;
