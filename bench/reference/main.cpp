@@ -19,6 +19,7 @@ int main(int argc, char** argv) {
     reference::add_upstream_routes(app);
     reference::add_light_routes(app);
     reference::add_heavy_routes(app);
+    reference::add_cached_routes(app);
     reference::add_content_routes(app);
     reference::add_compressed_routes(app);
     reference::add_websocket_routes(app);

@@ -6,6 +6,7 @@ namespace reference {
 
 void add_light_routes(sluice::app& app);
 void add_heavy_routes(sluice::app& app);
+void add_cached_routes(sluice::app& app);
 void add_background_routes(sluice::app& app);
 void add_upstream_routes(sluice::app& app);
 void add_content_routes(sluice::app& app);

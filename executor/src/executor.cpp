@@ -22,6 +22,10 @@ std::size_t detail::worker_count(const executor& target) noexcept {
     return state_of(target).queue->workers();
 }
 
+async::duration detail::usual_timeout(const executor& target) noexcept {
+    return state_of(target).queue->timeout();
+}
+
 bool detail::has_other_route_waiting(const executor& workers, std::uintptr_t route) {
     return state_of(workers).queue->has_other_route_waiting(route);
 }

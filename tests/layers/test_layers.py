@@ -10,7 +10,8 @@ ROOT = Path(__file__).resolve().parents[2]
 # Each may include only those before it.
 LIBRARIES = ["async", "threadpool", "base", "executor", "server"]
 SERVER_FOLDERS = [
-    "plumbing", "http", "http/routing", "transport", "transport/tls", "dispatch", "dispatch/remote", "dispatch/processes",
+    "plumbing", "http", "http/routing", "transport", "transport/tls", "dispatch", "dispatch/caching", "dispatch/remote",
+    "dispatch/processes",
     "protocols/http1", "protocols/http2", "protocols/websocket",
     "handlers/typed", "handlers/content", "handlers/middleware", "handlers/openapi", "upstream/client", "upstream",
     "monitoring/tracing", "monitoring/dashboard", "background", "runtime/settings", "runtime",

@@ -123,6 +123,7 @@ ticket_batch job_queue::configure(const queue_policy& settings, std::shared_ptr<
     const int min_share_percent = has_priorities ? settings.min_share_percent : 0;
     const bool reorders = (min_share_percent > 0) != (order_.min_share_percent > 0);
     policy_.limits = settings.limits;
+    gauges_.timeout = settings.limits.timeout;
     order_.min_share_percent = min_share_percent;
     pacing_.is_on = settings.is_paced;
     if (next == backend_ && !reorders) {

@@ -103,6 +103,7 @@ public:
     [[nodiscard]] std::size_t running_jobs() const noexcept { return gauges_.running_jobs; }
     /// The backend's concurrency when a job last arrived.
     [[nodiscard]] std::size_t workers() const noexcept { return gauges_.workers; }
+    [[nodiscard]] async::duration timeout() const noexcept { return gauges_.timeout; }
     /// Whether any free worker can run any waiting job.
     [[nodiscard]] bool has_shared_queue() const noexcept { return gauges_.has_shared_queue; }
     [[nodiscard]] async::duration work_done() const noexcept { return gauges_.work_done; }
@@ -158,6 +159,7 @@ private:
         std::atomic<async::duration> work_done{};
         std::atomic<std::size_t> running_jobs{0};
         std::atomic<std::size_t> workers{0};
+        std::atomic<async::duration> timeout{};
         std::atomic<bool> has_shared_queue{false};
     } gauges_;
 };

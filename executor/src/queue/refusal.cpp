@@ -30,6 +30,9 @@ std::string text_for(job_outcome outcome, const std::string& name) {
 }
 
 std::string source_of_deadline(const job_record& job, const std::string& name) {
+    if (job.place().terms.options.is_shared) {
+        return "the deadline of the requests that wait for it";
+    }
     if (job.place().terms.options.caller_timeout &&
         job.place().deadline ==
             deadline_after(job.place().terms.arrival(), *job.place().terms.options.caller_timeout)) {

@@ -21,6 +21,7 @@
 #include <sluice/server/app.hpp>
 #include <sluice/server/background.hpp>
 #include <sluice/server/batched.hpp>
+#include <sluice/server/cached.hpp>
 #include <sluice/server/http/body_stream.hpp>
 #include <sluice/server/http/file.hpp>
 #include <sluice/server/http/form.hpp>

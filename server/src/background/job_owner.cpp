@@ -8,12 +8,10 @@
 #include <fmt/ranges.h>
 
 #include <sluice/middleware/auth.hpp>
-#include <sluice/server/detail/json_writer.hpp>
-#include <sluice/settings/detail/nearest.hpp>
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
 
-#include "http/credentials.hpp"
+#include "http/routing/route_credentials.hpp"
 
 namespace sluice::detail::jobs {
 
@@ -36,38 +34,12 @@ std::string name_by_route(const route& target, const request& req) {
     }
 }
 
-std::vector<std::string> credentials_of(const route& target, const request& req) {
-    std::vector<std::string> all;
-    for (const auto& [name, value] : req.headers()) {
-        if (is_credential_for(target, name)) {
-            all.push_back(fmt::format("{}: {}", fold_name(name), value));
-        }
-    }
-    for (const auto& [name, value] : req.query()) {
-        if (is_credential(name)) {
-            all.push_back(fmt::format("{}={}", name, value));
-        }
-    }
-    if (!req.client_subject().empty()) {
-        all.emplace_back(req.client_subject());
-    }
-    std::ranges::sort(all);
-    return all;
-}
-
 }  // namespace
 
 std::string_view idempotency_key(const request& req) {
     const std::string_view key = req.header("Idempotency-Key").value_or("");
     return key.size() >= 2 && key.starts_with('"') && key.ends_with('"') ? key.substr(1, key.size() - 2)
                                                                          : key;
-}
-
-bool is_credential_for(const route& target, std::string_view name) {
-    return is_credential(name) ||
-           std::ranges::any_of(target.description.security, [name](const auto& scheme) {
-               return fold_name(scheme.second).find(fold_name(json_string(name))) != std::string::npos;
-           });
 }
 
 std::string job_owners::path_for(const request& req) const {

@@ -38,7 +38,4 @@ private:
 /// Empty if it has none. The standard form has quotes, which most clients leave out.
 [[nodiscard]] std::string_view idempotency_key(const request& req);
 
-/// Whether a header field is a credential, by its name or by the route's security schemes.
-[[nodiscard]] bool is_credential_for(const route& target, std::string_view name);
-
 }  // namespace sluice::detail::jobs

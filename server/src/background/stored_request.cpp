@@ -7,9 +7,9 @@
 #include <sluice/server/detail/background_handler.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
-#include "background/job_owner.hpp"
 #include "dispatch/job_format.hpp"
 #include "handlers/content/parameters.hpp"
+#include "http/routing/route_credentials.hpp"
 
 namespace sluice::detail::jobs {
 

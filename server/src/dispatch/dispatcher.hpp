@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <stop_token>
 
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 
@@ -47,9 +48,15 @@ public:
     /// For an exchange that has ended.
     void recycle(exchange& ended) noexcept;
 
+    /// Stops the work that no request waits for.
+    void begin_drain() noexcept { draining_.request_stop(); }
+    [[nodiscard]] std::stop_token draining() const noexcept { return draining_.get_token(); }
     /// From now on, a protocol that detaches does so because the server is stopping, not because its client
     /// left.
-    void begin_abort() noexcept { is_aborting_ = true; }
+    void begin_abort() noexcept {
+        is_aborting_ = true;
+        begin_drain();
+    }
     [[nodiscard]] bool is_aborting() const noexcept { return is_aborting_; }
 
     [[nodiscard]] async::io_context& context() const noexcept { return *context_; }
@@ -98,6 +105,7 @@ private:
     bulk_queue bulk_{*context_};
     light_admission admission_{service_->routes.all().size(), service_->log, bulk_};
     running_clock client_clock_{*context_};
+    std::stop_source draining_;
     bool is_aborting_ = false;
     object_pool<exchange> exchanges_;
     std::size_t open_ = 0;

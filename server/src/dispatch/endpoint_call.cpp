@@ -28,10 +28,15 @@ bool endpoint_call::admit() {
         return true;
     }
     makes_job_ = matched->makes_job && !preset_ && matched->makes_job(exchange_->request);
-    // A route's own limit is on its running jobs. A submission only joins their queue.
-    const bool is_counted = !makes_job_ || !matched->options.max_in_flight;
+    // A route's own limit is on its runs. A submission only joins their queue, and a cache may need none.
+    const bool runs_handler = !makes_job_ && !asks_cache();
+    const bool is_counted = runs_handler || !matched->options.max_in_flight;
     return (!is_counted || place_.enter()) &&
-           (exchange_->body.is_empty() || !matched->executor || makes_job_ || check_queue());
+           (exchange_->body.is_empty() || !matched->executor || !runs_handler || check_queue());
+}
+
+bool endpoint_call::asks_cache() const noexcept {
+    return exchange_->matched()->serve_cached && !preset_;
 }
 
 /// Spares the client an upload that the executor has no room for.
@@ -70,7 +75,12 @@ void endpoint_call::start() {
         exchange_->sender.refuse_for_lack_of_memory()) {
         return;
     }
-    if (matched.later_steps.is_known() && !makes_job_ && !preset_ && !admit_later_steps(*exchange_)) {
+    if (asks_cache()) {
+        matched.serve_cached(*exchange_);
+        return;
+    }
+    if (matched.later_steps.is_known() && !makes_job_ && (!preset_ || preset_->is_shared) &&
+        !admit_later_steps(*exchange_)) {
         return;
     }
     matched.executor && !makes_job_ ? start_heavy() : light_.start();
@@ -115,7 +125,7 @@ void endpoint_call::start_heavy() {
 void endpoint_call::prepare_context() {
     request_context& context = exchange_->request.context;
     context.jobs = preset_ ? *preset_ : job_options_for(*exchange_->matched(), exchange_->request);
-    if (preset_ && preset_->caller_timeout) {
+    if (preset_ && preset_->caller_timeout && !preset_->is_shared) {
         context.jobs.timeout = timeout_in_worker(*exchange_->matched(), exchange_->request);
     }
     context.jobs.arrival = exchange_->arrival;

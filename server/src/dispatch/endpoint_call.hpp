@@ -13,8 +13,8 @@
 namespace sluice::detail {
 
 /// The part of an exchange that admits a request to its route, and starts the handler as a `light_call` or a
-/// `heavy_job`. On a background route, it starts the submission instead. Each way ends in
-/// `exchange::respond`.
+/// `heavy_job`. On a background route, it starts the submission instead, and on a cached one, it asks the
+/// cache. Each way ends in `exchange::respond`.
 class endpoint_call {
 public:
     endpoint_call(exchange& owner, dispatcher& thread) noexcept;
@@ -24,7 +24,8 @@ public:
     [[nodiscard]] bool admit();
     void start();
     /// Cancels the handler's job. False unless one is waiting or running.
-    bool withdraw(withdrawal why) noexcept { return job_ && job_->withdraw(why); }
+    bool withdraw(withdrawal why) noexcept { return waits_for_run || (job_ && job_->withdraw(why)); }
+    [[nodiscard]] bool has_begun() const noexcept { return job_ && job_->has_begun(); }
     /// Whether the request is not idempotent, and its handler has begun.
     [[nodiscard]] bool may_have_acted() const noexcept;
     void leave_flight() noexcept { place_.leave(); }
@@ -42,12 +43,12 @@ public:
     /// Lets the request outlive the present call. False if `prepare_context` has thrown, which is then
     /// answered.
     [[nodiscard]] bool retain_with_context();
-    /// For a job that came as bytes, whose options were computed when it was submitted.
+    /// For a job that came as bytes, or a shared run, whose options were computed for other requests.
     void preset_job_options(const job_options& options) { preset_ = std::make_unique<job_options>(options); }
     /// Whether the executor did not run the handler because it could not finish in time.
     [[nodiscard]] bool has_expired() const noexcept { return job_ && job_->has_expired(); }
     [[nodiscard]] job_run heavy_run() const noexcept { return job_ ? job_->last_run() : job_run{}; }
-    /// Whether the request came as a job, from Redis or from the store.
+    /// Whether the request came as a job, from Redis or from the store, or is a shared run.
     [[nodiscard]] bool is_preset() const noexcept { return preset_ != nullptr; }
     [[nodiscard]] bool makes_job() const noexcept { return makes_job_; }
 
@@ -55,7 +56,11 @@ public:
     [[nodiscard]] response call_plain() noexcept;
     task<response> call_coroutine();
 
+    /// Set while the request waits for a shared run, which it leaves when its handler is stopped.
+    bool waits_for_run = false;
+
 private:
+    [[nodiscard]] bool asks_cache() const noexcept;
     [[gnu::noinline]] bool check_queue();
     [[gnu::noinline]] void start_heavy();
 

@@ -69,6 +69,31 @@ void exchange::begin_routed(response_encoder& encoder, const route& chosen, std:
     enter_endpoint();
 }
 
+void exchange::begin_shared(answer_receiver& receiver, exchange& lender, const job_options& options) {
+    advance_to(request_phase::middleware);
+    receiver_ = &receiver;
+    partner_ = &lender;
+    mark_arrival();
+    matched_ = lender.matched_;
+    request.borrow(lender.request);
+    retain();
+    body.expect(0);
+    endpoint.preset_job_options(options);
+    enter_endpoint();
+}
+
+void exchange::adopt(exchange& run) noexcept {
+    partner_ = &run;
+    run.partner_.reset();
+}
+
+void exchange::hand_to_receiver(response&& answer) {
+    advance_to(request_phase::sending);
+    sent_status_ = answer.code();
+    finish();
+    receiver_->receive(std::move(answer));
+}
+
 void exchange::mark_arrival() noexcept {
     arrival = loop().recent_now();
     request.context.times.begin(arrival);
@@ -103,6 +128,10 @@ void exchange::run_endpoint() {
 
 void exchange::respond(async::time_point now, response&& answer) {
     if (is_answered() || (answer.is_streamed() && wait_for_disk(*this, answer))) {
+        return;
+    }
+    if (receiver_) [[unlikely]] {
+        hand_to_receiver(std::move(answer));
         return;
     }
     advance_to(request_phase::answered);
@@ -169,6 +198,9 @@ void exchange::stop(stop_event event, std::optional<response> answer) {
     }
     if (rule.delivery) {
         cancel.stop(stop_scope::delivery);
+    }
+    if (partner_ && !receiver_) {
+        partner_->stop(event);
     }
 }
 
@@ -338,12 +370,14 @@ void exchange::on_last_reference() noexcept {
     if (request_tracer* const tracer = owner_->served().tracer) [[unlikely]] {
         tracer->on_end(*this);
     }
+    partner_.reset();
     owner_->recycle(*this);
 }
 
 void exchange::clear() noexcept {
     if (std::exchange(is_kept_, false)) {
         is_retained_ = false;
+        receiver_ = nullptr;
         middleware_.reset();
         busy_token_.reset();
         body.clear();

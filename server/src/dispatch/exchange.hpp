@@ -5,6 +5,7 @@
 
 #include <sluice/async/task.hpp>
 
+#include "dispatch/answer_receiver.hpp"
 #include "dispatch/body_reader.hpp"
 #include "dispatch/departure_watch.hpp"
 #include "dispatch/dispatcher.hpp"
@@ -50,6 +51,11 @@ public:
     /// Used instead of `begin` for a job that came as bytes: it has been routed, and has passed its
     /// middleware.
     void begin_routed(response_encoder& encoder, const route& chosen, std::uint64_t body_length);
+    /// Used instead of `begin` for a run that several requests wait for. It borrows the request of `lender`.
+    void begin_shared(answer_receiver& receiver, exchange& lender, const job_options& options);
+    /// For a request that takes over a shared run's stream. It keeps that run alive, and stops it with
+    /// itself.
+    void adopt(exchange& run) noexcept;
     /// Answers a request that the protocol cannot go on reading, whether it has begun or not.
     void fail(response_encoder& encoder, const problem& why);
     /// The client will send no more, and has probably left. That cancels only the work on executors at once.
@@ -105,6 +111,7 @@ public:
 
     [[nodiscard]] request_phase phase() const noexcept { return phase_; }
     [[nodiscard]] bool is_answered() const noexcept { return phase_ >= request_phase::answered; }
+    [[nodiscard]] bool is_shared_run() const noexcept { return receiver_ != nullptr; }
     /// From the phase `sending` on.
     [[nodiscard]] status sent_status() const noexcept { return sent_status_; }
     [[nodiscard]] dispatcher& owner() const noexcept { return *owner_; }
@@ -125,6 +132,7 @@ public:
 
 private:
     void mark_arrival() noexcept;
+    [[gnu::cold, gnu::noinline]] void hand_to_receiver(response&& answer);
     void advance_to(request_phase next) noexcept;
     [[gnu::noinline]] void start_middleware(const layer_list& layers);
     /// The part of `retain` that allocates nothing once it is warm.
@@ -149,6 +157,8 @@ private:
 
     dispatcher* owner_;
     response_encoder* encoder_ = nullptr;
+    answer_receiver* receiver_ = nullptr;
+    exchange_ref partner_;  // A shared run's lender, or the run that this has adopted.
     const route* matched_ = nullptr;
     request_phase phase_ = request_phase::reading_head;
     status sent_status_ = status::ok;

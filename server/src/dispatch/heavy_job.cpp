@@ -108,7 +108,9 @@ void heavy_job::enter_worker() noexcept {
     scope_.request().times.mark(moment::started, start_time());
     exchange_->request.backend_label = backend_name();
     exchange_->request.worker_pool = async::io_context::try_current() ? nullptr : &runner();
-    scope_.request().deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
+    if (!exchange_->is_shared_run()) {
+        scope_.request().deadline.store(deadline(), std::memory_order_relaxed);  // It may be the executor's.
+    }
 }
 
 void heavy_job::run() noexcept {
@@ -190,7 +192,9 @@ void heavy_job::deserialize(std::string_view answer) {
 
 void heavy_job::on_overrun() {
     scope_.request().times.mark(moment::started, start_time());
-    exchange_->stop(stop_event::deadline);
+    if (!exchange_->is_shared_run()) {  // That ends when its last waiter leaves.
+        exchange_->stop(stop_event::deadline);
+    }
 }
 
 void heavy_job::on_complete(job_outcome outcome) {
@@ -231,6 +235,8 @@ response heavy_job::answer_without_running(const exchange& owner) const {
             "too many jobs are waiting, and their connections are needed (limits.connections)");
     }
     switch (why.outcome) {
+        case job_outcome::ran:  // It was recalled from a remote worker.
+            return stopped_answer(status::gateway_timeout);
         case job_outcome::unsendable:
             return problem{status::content_too_large, why.text};
         case job_outcome::lost:

@@ -27,7 +27,7 @@ class light_workers {
 public:
     enum class pool : std::uint8_t { cpu, waiting };
     /// Work of each kind has its own cost.
-    enum class work : std::uint8_t { handler = 1, large_request, reading, writing };
+    enum class work : std::uint8_t { handler = 1, large_request, reading, writing, compressing };
 
     /// Before any request. `control` starts the threads. `takes_user_code` is false if the application relies
     /// on having a single I/O thread.

@@ -1,5 +1,6 @@
 #include "http/credentials.hpp"
 
+#include <array>
 #include <stdexcept>
 #include <vector>
 
@@ -42,9 +43,7 @@ bool names_secret(std::string_view word) {
            list_contains("auth,key,jwt,session,sig,hmac,passwd,pwd,passphrase,otp,bearer,assertion", word);
 }
 
-}  // namespace
-
-bool is_credential(std::string_view name) {
+bool has_words_of_credential(std::string_view name) {
     // These say something about a secret, or say that a key or a token is of another kind.
     constexpr std::string_view harmless_endings =
         "name,count,limit,budget,type,version,length,usage,ttl,expiry,expires,timeout,algorithm";
@@ -60,6 +59,27 @@ bool is_credential(std::string_view name) {
         }
     }
     return false;
+}
+
+}  // namespace
+
+bool is_credential(std::string_view name) {
+    // A cached route asks this of every field of every request, and sees the same few names.
+    struct verdict {
+        std::array<char, 30> name;
+        std::uint8_t size;
+        bool is_credential;
+    };
+    static thread_local constinit std::array<verdict, 256> recent{};
+    verdict& known = recent[std::hash<std::string_view>{}(name) % recent.size()];
+    if (name.size() > known.name.size()) {
+        return has_words_of_credential(name);
+    }
+    if (name != std::string_view{known.name.data(), known.size}) {
+        known.is_credential = has_words_of_credential(name);
+        known.size = static_cast<std::uint8_t>(name.copy(known.name.data(), name.size()));
+    }
+    return known.is_credential;
 }
 
 void expect_not_withheld(const request& req, std::string_view name) {

@@ -20,6 +20,7 @@ struct limits {
     std::size_t total_unread_bytes = 268'435'456;
     std::size_t total_unsent_bytes = 268'435'456;
     std::size_t total_message_bytes = 268'435'456;
+    std::size_t total_cache_bytes = 67'108'864;
     std::size_t connections = 0;           // Zero is as many as there are descriptors for.
     std::size_t upstream_connections = 0;  // No setting: the sum of the upstreams' `max_connections`.
     std::size_t connections_per_client = 0;

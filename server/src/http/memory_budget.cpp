@@ -43,6 +43,7 @@ void memory_budget::configure(const limits& bounds, std::optional<std::uint32_t>
     set_cap(memory_use::unread, bounds.total_unread_bytes);
     set_cap(memory_use::unsent, bounds.total_unsent_bytes);
     set_cap(memory_use::messages, bounds.total_message_bytes);
+    set_cap(memory_use::cache, bounds.total_cache_bytes);
     set_cap(memory_use::files, bounds.total_body_file_bytes);
     set_cap(memory_use::windows, std::min<std::uint64_t>(bounds.total_unread_bytes, size()) / 4);
     files_take_memory_ = temporary_files_take_memory();

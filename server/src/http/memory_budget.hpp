@@ -20,6 +20,7 @@ enum class memory_use : std::uint8_t {
     tmpfs,        ///< Temporary files on a file system in memory.
     jobs,         ///< Submissions on their way to the store, and a store in memory.
     spare,        ///< Buffers that are kept for the next response.
+    cache,        ///< The answers of cached routes.
     // These two are not memory. They only have a cap.
     files,
     windows,  ///< HTTP/2 windows that have grown, and so allow that many more unread bytes.

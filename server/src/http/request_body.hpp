@@ -32,10 +32,14 @@ public:
     /// In place of all of the above, for a whole body that another process has counted.
     void adopt(std::string bytes) noexcept { memory_ = std::move(bytes); }
     void adopt(std::unique_ptr<spill_file> file) noexcept { file_ = std::move(file); }
+    /// The same for another request's whole body, which must outlive its use.
+    void borrow(const request_body& other) noexcept { whole_ = &other; }
 
-    [[nodiscard]] bool is_spilled() const noexcept { return file_ != nullptr; }
+    [[nodiscard]] bool is_spilled() const noexcept { return whole_->file_ != nullptr; }
     /// Null unless it is spilled.
-    [[nodiscard]] const descriptor* file() const noexcept { return file_ ? &file_->file() : nullptr; }
+    [[nodiscard]] const descriptor* file() const noexcept {
+        return is_spilled() ? &whole_->file_->file() : nullptr;
+    }
     /// Whether enough is waiting to be worth a write.
     [[nodiscard]] bool wants_write() const noexcept { return file_ && memory_.size() >= negligible_bytes; }
     /// For a spilled body: writes what has been appended so far. One call at a time. Throws
@@ -43,16 +47,19 @@ public:
     task<> write_out(disk_threads& disk, bool is_last);
 
     /// Valid once all has been appended, and written if it is spilled.
-    [[nodiscard]] std::string_view view() const noexcept { return file_ ? file_->view() : memory_; }
-    [[nodiscard]] std::size_t bytes_in_memory() const noexcept { return memory_.size(); }
+    [[nodiscard]] std::string_view view() const noexcept {
+        return is_spilled() ? whole_->file_->view() : whole_->memory_;
+    }
+    [[nodiscard]] std::size_t bytes_in_memory() const noexcept { return whole_->memory_.size(); }
     /// Drops the pages of a part of `view()` from memory. The part stays readable. Safe from any thread.
     void evict(std::string_view part) const noexcept {
-        if (file_) {
-            file_->evict(part);
+        if (is_spilled()) {
+            whole_->file_->evict(part);
         }
     }
 
     void clear() noexcept {
+        whole_ = this;
         if (bounds_) {
             release();
         }
@@ -63,6 +70,7 @@ private:
     [[nodiscard]] bool fits_in_memory(std::size_t size) const noexcept;
     void count() noexcept;
 
+    const request_body* whole_ = this;
     const limits* bounds_ = nullptr;
     memory_account* account_ = nullptr;
     byte_reservation memory_share_;

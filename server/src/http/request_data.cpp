@@ -2,6 +2,8 @@
 
 #include <functional>
 
+#include "http/method.hpp"
+
 namespace sluice::detail {
 namespace {
 
@@ -47,6 +49,21 @@ void clear_keeping_little(Container& items) noexcept {
     }
     own_head_.insert(own_head_.end(), more.begin(), more.end());
     head = {own_head_.data(), own_head_.size()};
+}
+
+void request_data::borrow(const request_data& lent) {
+    method_name = lent.method_name == "HEAD" ? known_method("GET") : lent.method_name;
+    target_text = lent.target_text;
+    encoded_path = lent.encoded_path;
+    encoded_query = lent.encoded_query;
+    fields = lent.fields;
+    peer = lent.peer;
+    matched_pattern = lent.matched_pattern;
+    encoded_params = lent.encoded_params;
+    content.borrow(lent.content);
+    attachments = lent.attachments;
+    from = lent.from;
+    context.trace_tag = lent.context.trace_tag;
 }
 
 void request_data::clear_additions() noexcept {

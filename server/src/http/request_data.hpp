@@ -103,6 +103,8 @@ struct request_data : request,
                       large_bodies {
     request_context context;
 
+    /// Becomes a view of a request that has passed its middleware, with GET in place of HEAD.
+    void borrow(const request_data& lent);
     /// Resets the request for reuse, keeping a modest amount of memory.
     void clear() noexcept;
     /// Resets the members that are set only after `exchange::retain`.

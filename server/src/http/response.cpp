@@ -113,6 +113,7 @@ std::vector<field> response::headers() const {
 
 response& response::set_body(std::string body) & {
     body_ = std::move(body);
+    shared_.reset();
     source_.reset();
     if (lacks_body_) {
         detail::take_absent_length(*this);

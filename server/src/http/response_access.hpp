@@ -8,6 +8,8 @@
 #include <sluice/server/http/field.hpp>
 #include <sluice/server/http/response.hpp>
 
+#include "http/shared_body.hpp"
+
 namespace sluice::detail {
 
 /// The parts of a response that only a protocol needs.
@@ -17,7 +19,21 @@ struct response_access {
     static std::string_view field_lines(const response& answer) noexcept { return answer.fields_; }
     static std::string& field_lines(response& answer) noexcept { return answer.fields_; }
     static status& code(response& answer) noexcept { return answer.code_; }
-    static std::string& body(response& answer) noexcept { return answer.body_; }
+    /// It copies a body that is shared.
+    static std::string& body(response& answer) {
+        if (answer.shared_) [[unlikely]] {
+            answer.body_ = std::exchange(answer.shared_, nullptr)->text;
+        }
+        return answer.body_;
+    }
+    /// Null unless the body is shared.
+    static const std::shared_ptr<const shared_text>& shared(const response& answer) noexcept {
+        return answer.shared_;
+    }
+    static void share(response& answer, std::shared_ptr<const shared_body> body) noexcept {
+        answer.body_.clear();
+        answer.shared_ = std::move(body);
+    }
     static const std::shared_ptr<body_source>& source(const response& answer) noexcept {
         return answer.source_;
     }

@@ -2,6 +2,7 @@
 
 #include "dispatch/processes/process_pool.hpp"
 #include "runtime/budget_sizing.hpp"
+#include "runtime/forwarded_calls.hpp"
 #include "runtime/settings/inherited.hpp"
 #include "runtime/stderr_log.hpp"
 #include "runtime/worker_main.hpp"
@@ -45,6 +46,7 @@ void app_services::prepare() {
         tracer = std::make_unique<exporting_tracer>(served, tracing);
         served.tracer = tracer.get();
     }
+    cache.open(served, forwarder_of_removals());
     for (; !preparations.empty(); preparations.pop_front()) {
         preparations.front()();
     }
@@ -52,6 +54,22 @@ void app_services::prepare() {
     if (!own_briefing()) {
         jobs.open(config.initial().is_worker(), config.remote_executors());
     }
+}
+
+app_cache::forwarder app_services::forwarder_of_removals() {
+    if (!own_briefing() && !config.initial().is_worker()) {
+        return {};
+    }
+    return [this](std::size_t route, const removal_box::target& arguments) {
+        if (server_line* const server = line_to_server) {
+            server->remove_cached(route, arguments);
+        } else if (!own_briefing()) {
+            throw std::logic_error{
+                "a worker of the redis backend cannot remove cached answers, as each frontend has its own. "
+                "Remove them "
+                "in a route that runs on the frontends, or make a version number part of the key"};
+        }
+    };
 }
 
 std::string app_services::initial_settings() const {

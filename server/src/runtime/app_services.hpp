@@ -8,6 +8,7 @@
 #include <sluice/server/app.hpp>
 
 #include "background/background_jobs.hpp"
+#include "dispatch/caching/app_cache.hpp"
 #include "dispatch/processes/supervisor.hpp"
 #include "dispatch/service.hpp"
 #include "monitoring/dashboard/dashboard.hpp"
@@ -35,6 +36,7 @@ struct app_services final : private worker_host {
     /// Null if the host gave a logger.
     std::shared_ptr<spdlog::logger> own_log;
     service served;
+    app_cache cache;
     /// Run by the application's own thread, in `run`, `wait` or `poll`.
     async::io_context main_loop;
     /// Run by the control thread.
@@ -58,6 +60,8 @@ struct app_services final : private worker_host {
     std::atomic<server_line*> line_to_server{nullptr};
 
 private:
+    /// Empty for a process that has the cache itself.
+    [[nodiscard]] app_cache::forwarder forwarder_of_removals();
     [[nodiscard]] std::size_t app_number() const noexcept override { return number; }
     [[nodiscard]] std::string initial_settings() const override;
     [[nodiscard]] std::shared_ptr<const std::string> reloaded_settings() const noexcept override {

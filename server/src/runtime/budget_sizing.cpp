@@ -12,8 +12,9 @@ void start_memory_budget(service& served) {
     budget.configure(served.bounds);
     served.metrics.watch("sluice_memory_budget_bytes", "The memory that clients may make the server hold.",
                          {}, [&budget] { return static_cast<double>(budget.size()); });
-    static constexpr auto names = std::to_array<const char*>(
-        {"bodies", "unread", "unsent", "messages", "connections", "sockets", "tmpfs", "jobs", "spare"});
+    static constexpr auto names =
+        std::to_array<const char*>({"bodies", "unread", "unsent", "messages", "connections", "sockets",
+                                    "tmpfs", "jobs", "spare", "cache"});
     static_assert(names.size() == static_cast<std::size_t>(memory_use::files));
     for (std::size_t index = 0; index < names.size(); ++index) {
         served.metrics.watch("sluice_memory_held_bytes", "The part of the budget that is in use.",

@@ -8,7 +8,7 @@ namespace sluice::detail {
 
 namespace {
 
-enum class forwarded : std::uint8_t { submit, stop, reload, address };
+enum class forwarded : std::uint8_t { submit, stop, reload, address, remove_cached };
 
 enum class reply_kind : std::uint8_t {
     result,
@@ -39,7 +39,10 @@ std::string make_forwarded_call(unpacker in, app_services& app, lifecycle& life)
         const bound_address found = life.address_of(in.text());
         return packer{}.number(found.port).text(found.url).bytes;
     }
-    if (call == forwarded::reload) {
+    if (call == forwarded::remove_cached) {
+        const std::size_t route = in.number();
+        app.cache.remove(route, in.flag() ? std::optional{in.string()} : std::nullopt);
+    } else if (call == forwarded::reload) {
         const bool is_given = in.flag();
         const settings changed = unpack_settings(in.text());
         app.config.reload(is_given ? &changed : nullptr);
@@ -81,6 +84,14 @@ bound_address server_line::address_of(std::string_view listener) {
     found.port = static_cast<std::uint16_t>(in.number());
     found.url = in.text();
     return found;
+}
+
+void server_line::remove_cached(std::size_t route, const std::optional<std::string>& arguments) {
+    std::ignore = ask(begin_question(forwarded::remove_cached)
+                          .number(route)
+                          .flag(arguments.has_value())
+                          .text(arguments.value_or(""))
+                          .bytes);
 }
 
 std::string server_line::ask(std::string_view question) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -31,6 +32,7 @@ public:
     /// `changed` may be null.
     void reload(const settings* changed);
     [[nodiscard]] bound_address address_of(std::string_view listener);
+    void remove_cached(std::size_t route, const std::optional<std::string>& arguments);
 
 private:
     [[nodiscard]] std::string ask(std::string_view question);

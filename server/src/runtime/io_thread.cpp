@@ -40,6 +40,7 @@ void io_thread::adopt(descriptor socket, const listener& source) noexcept {
 
 void io_thread::drain(work_pass pass) {
     draining_ = std::move(pass);
+    dispatcher_.begin_drain();
     connections_.drain();
     check_drained();
 }

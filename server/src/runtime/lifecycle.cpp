@@ -184,7 +184,9 @@ void lifecycle::control() noexcept {
     if (owns_process_) {
         cpu_limit_.emplace(app_->control_loop, app_->executors);
     }
+    app_->cache.start_sweeping(app_->control_loop);
     run_until_stopped(app_->control_loop);
+    app_->cache.stop_sweeping();
     cpu_limit_.reset();
     follower_.reset();
     trimmer_.reset();

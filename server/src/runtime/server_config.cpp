@@ -37,6 +37,7 @@ limits read_limits(const options& section) {
         .total_unread_bytes = section.get("total_unread_bytes", usual.total_unread_bytes),
         .total_unsent_bytes = section.get("total_unsent_bytes", usual.total_unsent_bytes, 1, SIZE_MAX),
         .total_message_bytes = section.get("total_message_bytes", usual.total_message_bytes, 1, SIZE_MAX),
+        .total_cache_bytes = section.get("total_cache_bytes", usual.total_cache_bytes),
         .connections = section.get("connections", usual.connections, 0, UINT32_MAX),
         .connections_per_client = section.get("connections_per_client", usual.connections_per_client),
         .json_depth = section.get("json_depth", usual.json_depth, 1, 1000),

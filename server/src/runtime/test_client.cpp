@@ -103,6 +103,7 @@ test_client::test_client(app& tested)
     : impl_{std::make_unique<impl>(*tested.services_, tested.life_->has_started())} {}
 
 test_client::~test_client() {
+    impl_->target.begin_drain();
     while (!impl_->target.idle()) {
         impl_->context.run();
         impl_->context.restart();

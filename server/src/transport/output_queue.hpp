@@ -12,6 +12,7 @@
 
 #include "http/file_reader.hpp"
 #include "http/memory_account.hpp"
+#include "http/outgoing_bytes.hpp"
 
 namespace sluice::detail {
 
@@ -27,9 +28,18 @@ public:
     void append(std::string&& bytes) {
         if (bytes.size() >= large && middle_left_ == 0) {
             middle_left_ = bytes.size();
-            body_ = std::move(bytes);
+            body_.own = std::move(bytes);
         } else {
             tail().append(bytes);
+        }
+    }
+
+    void append(const std::shared_ptr<const shared_text>& bytes) {
+        if (bytes->text.size() >= large && middle_left_ == 0) {
+            middle_left_ = bytes->text.size();
+            body_.shared = bytes;
+        } else {
+            tail().append(bytes->text);
         }
     }
 
@@ -54,7 +64,7 @@ public:
     /// All the bytes in order, except a file's. Some of the pieces may be empty.
     [[nodiscard]] std::array<std::string_view, 3> pieces() const noexcept {
         const std::size_t in_body = has_file() ? 0 : middle_left_;
-        return {front_.view(), {body_.data() + body_.size() - in_body, in_body}, back_.view()};
+        return {front_.view(), {body_.view().data() + body_.size() - in_body, in_body}, back_.view()};
     }
 
     [[nodiscard]] bool has_file() const noexcept { return file_.file != nullptr; }
@@ -92,13 +102,13 @@ private:
         }
         std::swap(front_, back_);
         front_.consume(count - std::exchange(middle_left_, 0));
-        std::string{}.swap(body_);
+        body_.release();
         file_ = {};
     }
 
     byte_buffer front_;
     std::size_t middle_left_ = 0;
-    std::string body_;
+    outgoing_bytes body_;
     file_span file_;
     byte_buffer back_;
     byte_reservation share_;

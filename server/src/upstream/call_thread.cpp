@@ -11,6 +11,7 @@ struct call_thread::running {
     ~running() {
         loop.post([this] {
             is_wanted = false;
+            calls.begin_drain();
             stop_if_idle();
         });
         thread.join();

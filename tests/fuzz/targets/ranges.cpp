@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "handlers/content/byte_range.hpp"
-#include "handlers/content/conditions.hpp"
+#include "http/conditions.hpp"
 #include "targets/lone_request.hpp"
 
 namespace sluice::fuzz {

@@ -80,6 +80,17 @@ struct snapshot {
         std::map<std::string, double> finished{};
     };
 
+    /// A cached route. The first four numbers are rates of requests.
+    struct cache_view {
+        std::string route;
+        double hits = 0;
+        double misses = 0;
+        double shared = 0;
+        double stale = 0;
+        /// How many more workers the hits and the shared runs would have kept busy.
+        double workers_saved = 0;
+    };
+
     struct resource {
         std::string name;
         /// "bytes", "cpus", or empty for a count.
@@ -127,6 +138,7 @@ struct snapshot {
     std::vector<notable_request> refused_requests{};
     /// As TOML, without secrets and without the values of the application's own keys.
     std::string settings{};
+    std::vector<cache_view> caches{};
 };
 
 BOOST_DESCRIBE_STRUCT(snapshot::finding, (), (problem, cure))
@@ -139,12 +151,13 @@ BOOST_DESCRIBE_STRUCT(snapshot::executor_view, (),
                        running, clients))
 BOOST_DESCRIBE_STRUCT(snapshot::traffic, (), (name, rate, errors, p50_ms, p99_ms))
 BOOST_DESCRIBE_STRUCT(snapshot::jobs_view, (), (queued, running, stored, finished))
+BOOST_DESCRIBE_STRUCT(snapshot::cache_view, (), (route, hits, misses, shared, stale, workers_saved))
 BOOST_DESCRIBE_STRUCT(snapshot::resource, (), (name, unit, used, limit, setting))
 BOOST_DESCRIBE_STRUCT(snapshot::time_part, (), (name, ms))
 BOOST_DESCRIBE_STRUCT(snapshot::notable_request, (),
                       (seconds_ago, route, client, request_id, trace_id, status, ms, parts, refusal))
 BOOST_DESCRIBE_STRUCT(snapshot, (),
                       (uptime_s, window_s, findings, executors, routes, upstreams, jobs, io_lag_p99_ms,
-                       throttled, resources, slow_requests, refused_requests, settings))
+                       throttled, resources, slow_requests, refused_requests, settings, caches))
 
 }  // namespace sluice

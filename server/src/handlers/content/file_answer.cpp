@@ -9,9 +9,9 @@
 
 #include "dispatch/exchange.hpp"
 #include "handlers/content/byte_range.hpp"
-#include "handlers/content/conditions.hpp"
 #include "handlers/content/file_cache.hpp"
 #include "handlers/content/media_types.hpp"
+#include "http/conditions.hpp"
 #include "http/date.hpp"
 #include "http/file_reader.hpp"
 #include "http/refusal.hpp"

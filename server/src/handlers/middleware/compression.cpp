@@ -7,6 +7,7 @@
 #include <sluice/text/detail/syntax.hpp>
 
 #include "handlers/middleware/encoded_body.hpp"
+#include "handlers/middleware/encoded_once.hpp"
 #include "http/field_lists.hpp"
 #include "http/response_access.hpp"
 #include "plumbing/bulk_queue.hpp"
@@ -128,11 +129,23 @@ private:
     task<> compress(response& answer, const request_data& req) const {
         const content_coding* const coding =
             could_reveal_secret(req) ? nullptr : choose(combined_value(req.headers(), "Accept-Encoding"));
-        if (coding && is_encoded_at_once(answer, req, *coding, level_)) {
-            co_await bulk_queue::slice{*req.bulk};
-        }
-        if (!coding || !encode_body(answer, req, *coding, level_)) {
+        if (!coding) {
             co_return;
+        }
+        if (const auto& shared = response_access::shared(answer)) {
+            std::shared_ptr<const shared_body> encoded =
+                co_await encode_once(shared_body::of(*shared), req, *coding, level_);
+            if (!encoded) {
+                co_return;
+            }
+            response_access::share(answer, std::move(encoded));
+        } else {
+            if (is_encoded_at_once(answer, req, *coding, level_)) {
+                co_await bulk_queue::slice{*req.bulk};
+            }
+            if (!encode_body(answer, req, *coding, level_)) {
+                co_return;
+            }
         }
         answer.add_header("Content-Encoding", coding->name);
         answer.remove_header("Accept-Ranges");  // Ranges count the bytes of the original.

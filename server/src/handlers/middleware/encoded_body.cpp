@@ -90,8 +90,7 @@ bool is_encoded_at_once(const response& answer, const request_data& req, const c
 
 bool encode_body(response& answer, const request_data& req, const content_coding& coding, int level) {
     if (is_encoded_at_once(answer, req, coding, level)) {
-        std::string encoded = coding.encode_whole ? coding.encode_whole(answer.body(), level)
-                                                  : coding.make_encoder(level)->encode(answer.body(), true);
+        std::string encoded = coding.encode_at_once(answer.body(), level);
         const bool shrank = encoded.size() < answer.body().size();
         if (shrank) {
             answer.set_body(std::move(encoded));

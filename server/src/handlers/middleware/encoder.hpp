@@ -30,6 +30,10 @@ struct content_coding {
     std::unique_ptr<encoder> (*make_encoder)(int level);
     /// Compresses a whole body several times as fast. It may be null.
     std::string (*encode_whole)(std::string_view body, int level) = nullptr;
+
+    [[nodiscard]] std::string encode_at_once(std::string_view body, int level) const {
+        return encode_whole ? encode_whole(body, level) : make_encoder(level)->encode(body, true);
+    }
 };
 
 extern const content_coding brotli_coding;

@@ -19,6 +19,8 @@ class executor;
 
 namespace sluice::detail {
 
+class exchange;
+
 /// Outermost first.
 using layer_list = std::vector<const middleware*>;
 
@@ -48,6 +50,8 @@ struct route {
     /// answers it in place of the handler.
     async::unique_function<bool(const request&)> makes_job;
     async::unique_function<task<response>(const request&)> submit_job;
+    /// Set for a cached route, from when the app starts: what answers a request in place of the handler.
+    async::unique_function<void(exchange&)> serve_cached;
     /// Bounds the body of a request that becomes a job.
     std::uint64_t max_job_bytes = 0;
     listener_set listeners = every_listener;

@@ -177,9 +177,13 @@ void router::add(std::string_view methods, std::string_view pattern, route_optio
     if (frozen_) {
         throw std::logic_error{fmt::format("the route '{}' was added after the app had started", pattern)};
     }
-    if (function.batch && options.executor.value_or("").empty()) {
-        throw config_error{fmt::format(
-            "the route '{}' is batched, so it needs an executor: give it .executor = \"default\"", pattern)};
+    if ((function.batch || function.cached) && options.executor.value_or("").empty()) {
+        throw config_error{
+            fmt::format("the route '{}' is {}, so it needs an executor: give it .executor = \"default\"",
+                        pattern, function.cached ? "cached" : "batched")};
+    }
+    if (function.cached) {  // A handler that need not run for each request can run twice for one.
+        options.idempotent = options.idempotent.value_or(true);
     }
     std::vector<std::string> names = parse_methods(methods, pattern);
     route_pattern parsed{pattern};

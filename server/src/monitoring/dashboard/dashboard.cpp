@@ -141,7 +141,8 @@ snapshot dashboard::take_snapshot() const {
         .io_lag_p99_ms = 1000 * recent.growth().total("sluice_io_loop_lag_seconds").quantile(0.99),
         .throttled = recent.growth().total("sluice_cpu_throttled_seconds_total").value / recent.seconds(),
         .resources = resources_of(*served_, recent),
-        .settings = settings_()};
+        .settings = settings_(),
+        .caches = recent.caches()};
     for (const executor* const each : executors_->all()) {
         snapshot::executor_view shown = recent.view_of(*each, served_->routes);
         if (const auto history = histories_.find(each); history != histories_.end()) {

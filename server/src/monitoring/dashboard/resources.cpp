@@ -52,7 +52,8 @@ std::vector<snapshot::resource> resources_of(const service& served, const sample
             bytes("Bodies on disk", memory_use::files, "limits.total_body_file_bytes"),
             bytes("Unread bodies", memory_use::unread, "limits.total_unread_bytes"),
             bytes("Unsent responses", memory_use::unsent, "limits.total_unsent_bytes"),
-            bytes("Partial WebSocket messages", memory_use::messages, "limits.total_message_bytes")};
+            bytes("Partial WebSocket messages", memory_use::messages, "limits.total_message_bytes"),
+            bytes("Cached answers", memory_use::cache, "limits.total_cache_bytes")};
 }
 
 }  // namespace sluice::detail

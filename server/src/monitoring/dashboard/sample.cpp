@@ -141,6 +141,20 @@ std::vector<snapshot::traffic> sample_span::upstreams() const {
     return all;
 }
 
+std::vector<snapshot::cache_view> sample_span::caches() const {
+    std::vector<snapshot::cache_view> all;
+    for (const auto& each : growth_.by("sluice_cache_saved_seconds_total", "route")) {
+        const auto rate_of = [&](const char* result) {
+            return growth_.total("sluice_cache_requests_total", {{"route", each.first}, {"result", result}})
+                       .value /
+                   seconds_;
+        };
+        all.push_back({each.first, rate_of("hit"), rate_of("miss"), rate_of("shared"), rate_of("stale"),
+                       each.second.value / seconds_});
+    }
+    return all;
+}
+
 std::optional<snapshot::jobs_view> sample_span::jobs() const {
     if (latest().by("sluice_background_jobs_queued", "").empty()) {
         return std::nullopt;

@@ -41,6 +41,7 @@ public:
     [[nodiscard]] std::vector<snapshot::traffic> routes() const;
     [[nodiscard]] std::vector<snapshot::traffic> upstreams() const;
     [[nodiscard]] std::optional<snapshot::jobs_view> jobs() const;
+    [[nodiscard]] std::vector<snapshot::cache_view> caches() const;
 
 private:
     [[nodiscard]] std::map<std::string, double> refusals_of(const executor& subject) const;

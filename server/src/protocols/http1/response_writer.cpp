@@ -35,9 +35,8 @@ void write_response(output_queue& output, response&& answer, const response_fram
     const bool has_length = code != status::no_content && code != status::not_modified;
     const std::string_view type = response_access::type(answer);
     const std::string_view fields = response_access::field_lines(answer);
-    std::string& body = response_access::body(answer);
-    if (code == status::reset_content) {
-        body.clear();
+    if (code == status::reset_content) [[unlikely]] {
+        response_access::body(answer).clear();
     }
 
     byte_buffer& bytes = output.tail();
@@ -57,7 +56,7 @@ void write_response(output_queue& output, response&& answer, const response_fram
     if (const body_source* const source = response_access::source(answer).get(); source && !source->length) {
         head << (how.for_1_0 ? "" : "Transfer-Encoding: chunked\r\n");
     } else if (has_length) {
-        head << "Content-Length: " << (source ? *source->length : body.size()) << "\r\n";
+        head << "Content-Length: " << (source ? *source->length : answer.body().size()) << "\r\n";
     }
     if (how.closes) {
         head << "Connection: close\r\n";
@@ -68,7 +67,8 @@ void write_response(output_queue& output, response&& answer, const response_fram
     bytes.commit(head.at);
 
     if (has_length && !how.for_head) {
-        output.append(std::move(body));
+        const auto& shared = response_access::shared(answer);
+        shared ? output.append(shared) : output.append(std::move(response_access::body(answer)));
     }
 }
 

@@ -224,7 +224,7 @@ void http2_stream::close() noexcept {
 
 void http2_stream::clear() noexcept {
     drop_unread();
-    std::string{}.swap(output_);
+    output_.release();
     window_share_.clear();
     sent_ = dropped_ = window_ = received_in_window_ = 0;
     input_ = input_state::closed;
@@ -262,7 +262,8 @@ void http2_stream::send(response&& answer) {
     const body_source* const source = response_access::source(answer).get();
     const bool has_content = code != status::no_content && code != status::not_modified;
     if (has_content && code != status::reset_content) {
-        output_ = std::move(response_access::body(answer));
+        output_.shared = response_access::shared(answer);
+        output_.own = output_.shared ? std::string{} : std::move(response_access::body(answer));
     }
     const decimal status_text{static_cast<std::uint64_t>(code)};
     const decimal length{source ? source->length.value_or(0) : output_.size()};
@@ -287,7 +288,7 @@ void http2_stream::send(response&& answer) {
         }
     }
 
-    const bool has_body = (source || !output_.empty()) && exchange_->request.method_name != "HEAD";
+    const bool has_body = (source || output_.size() > 0) && exchange_->request.method_name != "HEAD";
     output_phase_ = source ? output_state::streaming : output_state::complete;
     sent_ = has_body ? 0 : output_.size();
     const nghttp2_data_provider body{{.ptr = this}, read_output};
@@ -315,13 +316,13 @@ void http2_stream::interleave() noexcept {
 void http2_stream::send_piece(std::string&& piece) {
     assert(output_phase_ == output_state::streaming);
     if (unsent() == 0) {
-        output_ = std::move(piece);
+        output_.own = std::move(piece);
         note_progress();
     } else {
-        output_.erase(0, sent_).append(piece);
+        output_.own.erase(0, sent_).append(piece);
     }
     sent_ = 0;
-    output_share_.resize(output_.capacity(), memory_use::unsent, *exchange_);
+    output_share_.resize(output_.own.capacity(), memory_use::unsent, *exchange_);
     nghttp2_session_resume_data(session_->engine(), id_);  // It fails only if the data was not deferred.
     session_->mark_due();
 }
@@ -366,12 +367,12 @@ ssize_t http2_stream::read_output(nghttp2_session*, std::int32_t, std::uint8_t* 
                                   std::uint32_t* flags, nghttp2_data_source* source, void*) noexcept {
     auto& self = *static_cast<http2_stream*>(source->ptr);
     const bool had_room = self.has_room();
-    const std::size_t count = self.output_.copy(reinterpret_cast<char*>(room), size, self.sent_);
+    const std::size_t count = self.output_.view().copy(reinterpret_cast<char*>(room), size, self.sent_);
     self.sent_ += count;
     self.note_progress();
     if (self.unsent() == 0 &&
         self.output_phase_ == output_state::streaming) {  // The next piece may be far off.
-        std::string{}.swap(self.output_);
+        self.output_.release();
         self.sent_ = 0;
         self.output_share_.clear();
     }

@@ -6,6 +6,7 @@
 #include <sluice/io/detail/byte_buffer.hpp>
 
 #include "dispatch/exchange.hpp"
+#include "http/outgoing_bytes.hpp"
 #include "protocols/http2/header_block.hpp"
 
 namespace sluice::detail {
@@ -100,7 +101,7 @@ private:
     std::size_t window_ = 0;
     std::size_t received_in_window_ = 0;
     shared_reservation window_share_;
-    std::string output_;
+    outgoing_bytes output_;
     byte_reservation output_share_;
     std::size_t sent_ = 0;
     async::time_point opened_at_;

@@ -60,6 +60,9 @@ struct job_refusal {
 /// With a remote backend, those of all its worker processes. Safe from any thread.
 [[nodiscard]] std::size_t worker_count(const executor& target) noexcept;
 
+/// Its `deadline_ms`. Safe from any thread.
+[[nodiscard]] async::duration usual_timeout(const executor& target) noexcept;
+
 struct executor_load {
     /// The workers' time for all the jobs that have finished.
     async::duration work_done;

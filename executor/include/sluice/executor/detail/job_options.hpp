@@ -71,6 +71,8 @@ struct job_options {
     bool client_is_waiting = true;
     /// Whether it is a background job, or a step of one.
     bool is_background = false;
+    /// Whether several requests wait for it. `caller_timeout` is then theirs, and its owner may extend that.
+    bool is_shared = false;
     /// Whether it calls a function of the user's that only this process has.
     bool is_closure = false;
     /// Whether its request has been accepted, so that work would be lost with this job. It is never refused.

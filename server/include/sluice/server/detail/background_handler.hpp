@@ -27,7 +27,8 @@ auto argument_check(type_list<Parameters...>) -> void (*)(const request&) {
 
 template <class Function>
 handler make_background_handler(Function function, bool on_request, std::string path) {
-    static_assert(!makes_own_handler<Function>, "background() takes a function, which cannot be batched");
+    static_assert(!makes_own_handler<Function>,
+                  "background() takes a function, which cannot be batched or cached");
     handler made = make_handler(std::move(function));
     if constexpr (has_signature<Function>) {
         made.background = std::make_shared<const background_handler>(

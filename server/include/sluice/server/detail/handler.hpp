@@ -16,6 +16,7 @@ namespace sluice::detail {
 
 struct background_handler;
 class batch_handler;
+struct cached_handler;
 
 /// A type-erased handler. Exactly one of the first three members is set.
 struct handler {
@@ -26,6 +27,7 @@ struct handler {
     bool streams_body = false;
     bool serves_folder = false;
     std::shared_ptr<const background_handler> background{};
+    std::shared_ptr<cached_handler> cached{};
 };
 
 template <class Parameter>

@@ -60,6 +60,8 @@ struct shape {
     /// Text is a `std::string`, unless it is a `std::string_view`.
     bool is_view = false;
     bool is_set = false;
+    /// Whether equal containers can have their items in different orders.
+    bool is_unordered = false;
     /// Whether it is a `std::vector` of one of the `common_items`, which the library reads and writes
     /// directly.
     bool is_common_vector = false;

@@ -191,6 +191,7 @@ constexpr void add_container_parts(shape& made) {
         made.fixed_size = std::optional<std::size_t>{std::tuple_size_v<T>};
     }
     made.is_set = set_like<T>;
+    made.is_unordered = requires { typename T::local_iterator; };
     made.is_common_vector = common_items::has_vector<T>;
     if constexpr (requires { converter<T>::format; }) {
         made.format = converter<T>::format;

@@ -21,6 +21,11 @@ struct body_source;
 struct response_access;
 enum class refusal_reason : std::uint8_t;
 
+/// A body that several responses have.
+struct shared_text {
+    std::string text;
+};
+
 /// Marks a 503 that sluice has made under overload.
 struct refusal_mark {
     refusal_reason reason{};
@@ -68,7 +73,7 @@ public:
 
     [[nodiscard]] status code() const noexcept { return code_; }
     /// Empty for a stream or a file.
-    [[nodiscard]] std::string_view body() const noexcept { return body_; }
+    [[nodiscard]] std::string_view body() const noexcept { return shared_ ? shared_->text : body_; }
     [[nodiscard]] bool is_streamed() const noexcept { return source_ != nullptr; }
     /// The first field of that name, in any letter case. Valid until the response changes.
     [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const noexcept;
@@ -110,6 +115,7 @@ private:
     std::string_view type_;
     std::string fields_;  // As HTTP/1.1 sends them: "Name: value\r\n" for each.
     std::string body_;
+    std::shared_ptr<const detail::shared_text> shared_;  // In place of `body_`.
     std::shared_ptr<detail::body_source> source_;
     std::shared_ptr<const problem> problem_;  // Kept until the app's `on_problem` page is applied.
 };

@@ -29,6 +29,8 @@ struct streamed_response : response {
 
 template <>
 struct result<streamed_response> {
+    static constexpr bool ignores_request = true;
+
     static response to_response(streamed_response&& value, const request&) noexcept {
         return std::move(value);
     }

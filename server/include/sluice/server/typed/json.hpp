@@ -92,6 +92,8 @@ public:
 
 template <class T, status Code>
 struct result<json<T, Code>> {
+    static constexpr bool ignores_request = true;
+
     static response to_response(const json<T, Code>& value, const request&) { return value; }
     static response to_final_response(json<T, Code>&& value, const request& req) {
         return detail::json_answer(req, *value).set_status(Code);
@@ -104,6 +106,8 @@ struct result<json<T, Code>> {
 
 template <detail::json_document T>
 struct result<T> {
+    static constexpr bool ignores_request = true;
+
     static response to_response(const T& value, const request&) {
         return {sluice::to_json(value), media::json};
     }

@@ -42,6 +42,8 @@ struct result {
 /// Text, a status, a problem or a response.
 template <std::convertible_to<response> T>
 struct result<T> {
+    static constexpr bool ignores_request = true;
+
     template <class Value>
     static response to_response(Value&& value, const request&) {
         return std::forward<Value>(value);
@@ -62,6 +64,12 @@ inline constexpr const char* streams_not_serializable =
 template <class T>
 concept known_result =
     requires(T value, const request& req) { result<T>::to_response(std::move(value), req); };
+
+/// Whether sluice knows that the response depends on the result alone.
+template <class T>
+inline constexpr bool ignores_request = requires { requires result<T>::ignores_request; };
+template <>
+inline constexpr bool ignores_request<void> = true;
 
 /// For a response that no code of the user's sees before it is sent on, so that its body may come later.
 template <class T>
@@ -90,6 +98,8 @@ void describe_headers(route_description& route, void (*describe_result)(route_de
 /// An empty optional gives a 404.
 template <detail::known_result T>
 struct result<std::optional<T>> {
+    static constexpr bool ignores_request = detail::ignores_request<T>;
+
     static response to_response(std::optional<T> value, const request& req) {
         return value ? result<T>::to_response(std::move(*value), req) : problem{status::not_found};
     }
@@ -106,6 +116,8 @@ struct result<std::optional<T>> {
 /// The response for whichever alternative the variant holds, as in `std::variant<item, problem>`.
 template <detail::known_result... T>
 struct result<std::variant<T...>> {
+    static constexpr bool ignores_request = (detail::ignores_request<T> && ...);
+
     static response to_response(std::variant<T...> value, const request& req) {
         return std::visit(
             [&]<class Held>(Held& held) { return result<Held>::to_response(std::move(held), req); }, value);
@@ -159,5 +171,8 @@ private:
     T value_;
     text_pairs fields_;
 };
+
+template <class T, detail::fixed_name... Names>
+inline constexpr bool detail::ignores_request<with_headers<T, Names...>> = detail::ignores_request<T>;
 
 }  // namespace sluice

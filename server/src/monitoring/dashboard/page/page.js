@@ -116,6 +116,11 @@ function jobsPart(jobs) {
   return figures([["Queued", number(jobs.queued)], ["Running", number(jobs.running)], ["Stored", number(jobs.stored)], ...ended]);
 }
 
+function cacheTable(caches) {
+  const cells = (each) => [each.route, rate(each.hits), rate(each.shared), rate(each.stale), rate(each.misses), number(each.workers_saved)];
+  return table(["Route", "Hits", "Shared", "Stale", "Misses", "Workers saved"], caches.map(cells), "This service has none.");
+}
+
 function requestList(requests, ifEmpty) {
   const entry = ({ route, status, ms, parts, refusal, seconds_ago, client, request_id, trace_id }) =>
     make(
@@ -143,6 +148,7 @@ function show(state) {
     upstreams: trafficTable("Upstream", state.upstreams, "This service calls none."),
     process: processPart(state),
     jobs: jobsPart(state.jobs),
+    caches: cacheTable(state.caches),
     slow: requestList(state.slow_requests, "None has taken over 100 ms."),
     refused: requestList(state.refused_requests, "None has been refused."),
   };

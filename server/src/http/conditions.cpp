@@ -1,4 +1,4 @@
-#include "handlers/content/conditions.hpp"
+#include "http/conditions.hpp"
 
 #include <sluice/text/detail/syntax.hpp>
 
