@@ -16,11 +16,14 @@ events {}
 http {
   access_log off; sendfile on; tcp_nopush on; open_file_cache max=100; keepalive_requests 100000000;
   client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+  proxy_cache_path cache keys_zone=answers:1m; proxy_cache_valid 1h;
+  server { listen unix:behind; root .; }
   server {
     listen 127.0.0.1:PORT FLAGS; root .;
     ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3;
     location = /plaintext { return 200 "Hello, World!"; }
     location /heavy/compressed/ { gzip on; gzip_types *; gzip_comp_level 4; }
+    location /cached/compressed/ { proxy_pass http://unix:behind:/static/; proxy_cache answers; }
   }
 }
 """
@@ -87,6 +90,9 @@ def features() -> list[Feature]:
         Feature("gzip, 70 kB", "/heavy/compressed/70000", "Accept-Encoding: gzip", in_nginx=True),
         Feature("zstd, 70 kB", "/heavy/compressed/70000", "Accept-Encoding: zstd, gzip;q=0.5", in_nginx=True),
         Feature("Brotli, 70 kB", "/heavy/compressed/70000", "Accept-Encoding: br, gzip;q=0.5", in_nginx=True),
+        Feature("cache hit, 3 kB", "/cached/compressed/3000", "Accept-Encoding: identity", in_nginx=True),
+        Feature("cache hit, 90 kB", "/cached/compressed/90000", "Accept-Encoding: identity", in_nginx=True),
+        Feature("cache hit, 1 MB", "/cached/compressed/1000000", "Accept-Encoding: identity", in_nginx=True),
         *(Feature(name, f"/{name}", field, is_middleware=True) for name, field in MIDDLEWARE.items()),
         Feature("four middleware", "/layered/users/42", "Authorization: Bearer reference-token"),
         Feature("heavy route", "/heavy/cpu?us=0"),
@@ -111,7 +117,7 @@ def prepare(folder: Path) -> None:
     """Writes what both servers serve."""
     for each in ("static", "heavy/compressed"):
         (folder / each).mkdir(parents=True)
-    for size in (3_000, 90_000, 1_500_000):
+    for size in (3_000, 90_000, 1_000_000, 1_500_000):
         (folder / f"static/{size}").write_bytes(random.Random(size).randbytes(size))
     with running(reference(folder, INTERFACES[0])) as server:
         (folder / "heavy/compressed/70000").write_bytes(urllib.request.urlopen(server.url("/heavy/compressed/70000")).read())
@@ -133,7 +139,7 @@ def subject(folder: Path, interface: Interface, feature: Feature) -> str:
 def nginx(folder: Path, interface: Interface) -> str:
     flags = " ".join(["ssl"] * interface.has_tls + ["http2"] * interface.is_http2)
     (folder / "template").write_text(NGINX.replace("FLAGS", flags))
-    return shlex.join(["sh", "-c", f"cd {folder} && sed s/PORT/{{port}}/ template > conf && exec nginx -e stderr -p . -c conf"])
+    return shlex.join(["sh", "-c", f"cd {folder} && sed s/PORT/{{port}}/ template > conf && rm -f behind && exec nginx -e stderr -p . -c conf"])
 
 
 def floor_path(folder: Path, feature: Feature) -> str:

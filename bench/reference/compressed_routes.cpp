@@ -30,6 +30,8 @@ void add_compressed_routes(sluice::app& app) {
         });
         app.group("/heavy/compressed", {.executor = "default"}, sluice::compression())
             .get("/{n}", first_digits);
+        app.group("/cached/compressed", {.executor = "default"}, sluice::compression())
+            .get("/{n}", sluice::cached({.fresh = std::chrono::hours{1}}, first_digits));
         app.group("/compressed/digits", sluice::compression()).get("/{n}", first_digits);
     } catch (const sluice::config_error& not_built) {
         app.log().warn(not_built.what());

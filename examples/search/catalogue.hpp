@@ -49,6 +49,10 @@ public:
     explicit shelf(std::filesystem::path file) : file_{std::move(file)} {}
 
     [[nodiscard]] std::shared_ptr<const catalogue> get();
+    /// Differs for each new index.
+    [[nodiscard]] std::string version() const {
+        return std::to_string(std::filesystem::last_write_time(file_).time_since_epoch().count());
+    }
 
 private:
     std::filesystem::path file_;

@@ -48,6 +48,8 @@ struct catalogue_size {
 };
 BOOST_DESCRIBE_STRUCT(catalogue_size, (), (size))
 
+using garment_id = sluice::path<"id", std::size_t>;
+
 std::optional<garment> find_garment(const catalogue& known, std::size_t id) {
     if (id >= known.size()) {
         return std::nullopt;
@@ -65,6 +67,22 @@ std::vector<matches> match_all(matcher& own, const catalogue& known,
     for (const std::vector<neighbour>& nearest : own.find(known, pictures)) {
         matches& found = results.emplace_back(matches{{}, items.size()});
         std::ranges::transform(nearest, std::back_inserter(found.ids), &neighbour::id);
+    }
+    return results;
+}
+
+std::vector<std::optional<matches>> match_garments(matcher& own, const catalogue& known,
+                                                   std::span<const garment_id> ids) {
+    std::vector<sluice::json<picture>> pictures;
+    for (const garment_id& id : ids) {
+        if (const std::optional<garment> found = find_garment(known, *id)) {
+            pictures.emplace_back(picture{found->pixels});
+        }
+    }
+    std::vector<matches> found = pictures.empty() ? std::vector<matches>{} : match_all(own, known, pictures);
+    std::vector<std::optional<matches>> results;
+    for (auto next = found.begin(); const garment_id& id : ids) {
+        results.push_back(*id < known.size() ? std::optional{std::move(*next++)} : std::nullopt);
     }
     return results;
 }
@@ -96,6 +114,17 @@ int main(int argc, char** argv) {
         }};
     app.post("/search", {.executor = "models", .idempotent = true, .max_body = 4096}, match);
 
+    // Many people pick the same garment. With the index's version in the key, no process has to remove
+    // anything.
+    const sluice::batched match_known{{.max_size = max_batch},
+                                      [&stock, worker](std::span<const garment_id> ids) {
+                                          return match_garments(*worker, *stock.get(), ids);
+                                      }};
+    app.get("/garments/{id}/similar", {.executor = "models"},
+            sluice::cached(
+                {.fresh = std::chrono::hours{1}, .same_for_all = true},
+                [&stock](const sluice::request&) { return stock.version(); }, match_known));
+
     // A browser has only six connections, so this stands in for a crowd whose searches all wait at once. It
     // answers with each search's batch size.
     app.post("/crowd", {.executor = "models"}, [&](sluice::json<crowd> wanted) {
@@ -122,8 +151,7 @@ int main(int argc, char** argv) {
              }));
 
     app.get("/catalogue", [&] { return catalogue_size{stock.get()->size()}; });
-    app.get("/garments/{id}",
-            [&](sluice::path<"id", std::size_t> id) { return find_garment(*stock.get(), *id); });
+    app.get("/garments/{id}", [&](garment_id id) { return find_garment(*stock.get(), *id); });
     app.get("/{path...}", {.hidden = true}, sluice::static_files(own.path("pages", "public")));
     app.serve_openapi({.title = "Garment search"});
     app.serve_health();

@@ -24,6 +24,9 @@ sluice_expect_compile_error(UNKNOWN_RESULT "a handler returns text")
 sluice_expect_compile_error(GENERIC_HANDLER "a handler names the types of its arguments")
 sluice_expect_compile_error(UNDESCRIBED_MEMBER "no JSON form: list the struct's members.*has_json_form<sluice::testing::point>|has_json_form<sluice::testing::point>.*list the struct's members")
 
+sluice_expect_compile_error(CACHED_REQUEST "its cache needs a key function")
+sluice_expect_compile_error(CACHED_RESULT "its cache needs a key function")
+
 sluice_expect_compile_error(CALL_WITHOUT_VALUE "(throw-expression|not a constant expression)")
 sluice_expect_compile_error(CALL_OWNING_BODY "Give the body a name first")
 

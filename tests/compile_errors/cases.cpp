@@ -4,6 +4,7 @@
 #include <string>
 
 #include <sluice/executor/executor.hpp>
+#include <sluice/server/cached.hpp>
 #include <sluice/server/http/parameters.hpp>
 #include <sluice/server/routing/routes.hpp>
 #include <sluice/server/typed/json.hpp>
@@ -60,6 +61,32 @@ void handlers(routes& api) {
     api.get("/{id}", [](path<"id", int> id) { return std::to_string(*id); });
     api.get("/count", [] { return json{1}; });
     api.post("/markers", [](json<marker> given) { return *given; });
+#endif
+}
+
+struct marker_name {
+    std::string text;
+};
+BOOST_DESCRIBE_STRUCT(marker_name, (), (text))
+
+struct greeting {
+    [[nodiscard]] static response to_response(const request& req) { return req.client_address(); }
+};
+
+void cached_handlers(routes& api) {
+#if defined(CACHED_REQUEST)
+    api.get("/a", cached({}, [](const request& req) { return req.path(); }));
+#elif defined(CACHED_RESULT)
+    api.get("/b", cached({}, [] { return std::optional{greeting{}}; }));
+#else
+    api.get("/b", cached(
+                      {}, [](const request& req) { return req.client_address(); },
+                      [] { return std::optional{greeting{}}; }));
+    api.post("/c", cached({},
+                          [](const form<marker_name>&,
+                             const form_data&) -> task<with_headers<std::variant<marker, problem>>> {
+                              throw problem{status::gone};
+                          }));
 #endif
 }
 

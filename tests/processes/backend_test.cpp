@@ -20,6 +20,19 @@ TEST_CASE("a request reaches a worker process whole, and so does its answer") {
     CHECK(server.fetch("/port").body == std::to_string(server.port()));
 }
 
+TEST_CASE("a worker process fills the server's cache, and its removals come before its answer") {
+    isolated_server server{{one_worker}};
+    http_client client = server.connect();
+    CHECK(client.post("/kept/1", "").body == "run 1 of 0");
+    CHECK(client.post("/kept/2", std::string(5'000'000, 'x')).body == "run 2 of 5000000");
+    CHECK(client.post("/kept/1", "").body == "run 1 of 0");
+    CHECK(client.exchange(request_text("DELETE", "/kept/1")).status == 204);
+    CHECK(client.post("/kept/1", "").body == "run 3 of 0");
+    CHECK(client.post("/kept/2", std::string(5'000'000, 'x')).body == "run 2 of 5000000");
+    CHECK(client.exchange(request_text("DELETE", "/kept/0")).status == 204);
+    CHECK(client.post("/kept/1", "").body == "run 4 of 0");
+}
+
 TEST_CASE("the server makes the error page for a worker's problem") {
     isolated_server server{{one_worker}};
     const pid_t worker = server.worker();

@@ -168,6 +168,13 @@ void add_app_routes(app& served) {
     served.get("/own-step", in_worker,
                [&workers]() -> task<std::string> { co_return co_await workers.run(own_pid); });
     served.get("/light-step", [&workers]() -> task<std::string> { co_return co_await workers.run(own_pid); });
+    const cached kept{{.fresh = 1h}, [](path<"n", int>, const upload& sent) {
+                          static int runs = 0;
+                          return fmt::format("run {} of {}", ++runs, sent.bytes().size());
+                      }};
+    served.post("/kept/{n}", in_worker, kept);
+    served.del("/kept/{n}", in_worker,
+               [kept](path<"n", int> n) { *n == 0 ? kept.clear() : kept.remove(*n, {}); });
     served.get("/port", in_worker, [&served] { return std::to_string(served.port()); });
     served.get("/call", in_worker,
                [&other = served.upstream("other", "http://127.0.0.1:1")]() -> task<response> {

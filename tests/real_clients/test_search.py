@@ -55,16 +55,28 @@ class Search(Example):
             for found, least in zip(answer["ids"], sorted(distances)[:12], strict=True):
                 self.assertAlmostEqual(distances[found], least, delta=50)  # Of millions: floats round.
 
+    def similar(self, garment: int) -> tuple[list[int], bool]:
+        with urllib.request.urlopen(f"{self.url}/garments/{garment}/similar") as answer:
+            return json.load(answer)["ids"], "hit" in answer.headers["Cache-Status"]
+
+    def test_a_garment_is_searched_for_once(self) -> None:
+        nearest = self.search(self.pictures[7])["ids"]
+        self.assertEqual([self.similar(7), self.similar(7)], [(nearest, False), (nearest, True)])
+        with self.assertRaisesRegex(OSError, "404"):
+            self.similar(COUNT)
+
     def test_a_crowd_shares_batches(self) -> None:
         self.assertEqual(post(f"{self.url}/crowd", {"searches": 128}), [128] * 128)
 
     def test_a_new_index_reaches_the_workers_and_the_server(self) -> None:
         self.assertEqual(self.search(self.pictures[7])["ids"][0], 7)
+        self.similar(7)
         self.write_pictures()
         job = post(f"{self.url}/reindex", {})["id"]
         with urllib.request.urlopen(urllib.request.Request(f"{self.url}/jobs/{job}", headers={"Prefer": "wait=60"})) as ended:
             self.assertEqual(json.load(ended)["state"], "succeeded")
         self.assertEqual(self.search(self.pictures[7])["ids"][0], 7)
+        self.assertEqual(self.similar(7), (self.search(self.pictures[7])["ids"], False))
         with urllib.request.urlopen(f"{self.url}/garments/7") as garment:
             self.assertEqual(base64.b64decode(json.load(garment)["pixels"]), self.pictures[7])
 

@@ -51,6 +51,16 @@ void add_cluster_routes(app& served, std::uint16_t redis_port) {
                   return std::vector(items.size(),
                                      std::to_string(items.size()) + " in " + std::to_string(*process));
               }));
+    const cached kept{{.fresh = 1h}, [](const request& req) { return req.param("name"); }, held};
+    heavy.get("/kept/{name}", kept);
+    heavy.del("/kept", [kept]() -> std::string {
+        try {
+            kept.clear();
+            return "cleared";
+        } catch (const std::logic_error& refusal) {
+            return refusal.what();
+        }
+    });
     heavy.get("/fatal", [] { ::raise(SIGKILL); });
     heavy.get("/large/{size}", [](path<"size", std::size_t> size) { return std::string(*size, 'x'); });
     heavy.get("/streamed", []() -> response { return stream([] { return std::optional<std::string>{}; }); });

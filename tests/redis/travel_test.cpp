@@ -27,6 +27,19 @@ TEST_CASE_FIXTURE(cluster, "a request and its answer travel whole, with what mid
     CHECK(front->fetch("/large/x").mentions("the path value 'size'"));
 }
 
+TEST_CASE_FIXTURE(cluster, "a front caches a worker's answers, which the worker cannot remove") {
+    add_worker();
+    const auto front = make_front();
+    http_client first = front->begin("/kept/a");
+    http_client second = front->begin("/kept/a");
+    await_begin("a");
+    release("a");
+    CHECK(first.read().body == "a");
+    CHECK(second.read().header("Cache-Status") == "sluice; fwd=miss; stored; collapsed");
+    CHECK(front->exchange(request_text("DELETE", "/kept")).mentions("each frontend has its own"));
+    CHECK(front->fetch("/kept/a").header("Cache-Status").starts_with("sluice; hit"));
+}
+
 TEST_CASE_FIXTURE(cluster, "a worker's span is a child of the front's") {
     test_server collector;
     collector.post("/v1/traces", [&](const request& req) { collector.log().info(std::string{req.body()}); });

@@ -14,7 +14,7 @@ async function ask(path, body) {
       : "The server does not answer. Is it still running?";
     throw new Error(`${path} has failed`);
   }
-  return answer.json();
+  return Object.assign(await answer.json(), { isCached: answer.headers.get("Cache-Status")?.includes("hit") });
 }
 
 function paint(canvas, base64) {
@@ -34,22 +34,26 @@ async function garmentButton(id) {
   button.append(canvas, garment.label);
   button.onclick = () => {
     paint(sketch, garment.pixels);
-    search();
+    showMatches(`garments/${id}/similar`);
   };
   return button;
 }
 
 let latestSearch = 0;
 
-async function search() {
-  const own = ++latestSearch;
+function search() {
   const greys = pen.getImageData(0, 0, SIDE, SIDE).data.filter((_, index) => index % 4 === 0);
+  showMatches("search", { pixels: btoa(String.fromCharCode(...greys)) });
+}
+
+async function showMatches(path, body) {
+  const own = ++latestSearch;
   const began = performance.now();
-  const found = await ask("search", { pixels: btoa(String.fromCharCode(...greys)) });
+  const found = await ask(path, body);
   const took = Math.round(performance.now() - began);
   const buttons = await Promise.all(found.ids.map(garmentButton));
   if (own === latestSearch) {
-    byId("summary").textContent = `Found in ${took} ms, in a batch of ${found.batch}.`;
+    byId("summary").textContent = `Found in ${took} ms, in ${found.isCached ? "the cache" : `a batch of ${found.batch}`}.`;
     byId("matches").replaceChildren(...buttons);
   }
 }

@@ -45,9 +45,7 @@ std::optional<std::string> request::query_text(std::string_view name, bool is_fl
     std::optional<std::string> text;
     std::string_view rest = request_data::of(*this).encoded_query;
     while (const auto pair = detail::next_pair(rest)) {
-        const bool is_encoded =
-            std::ranges::any_of(pair->name, [](char letter) { return letter == '%' || letter == '+'; });
-        if (is_encoded ? detail::decode_form_text(pair->name) == name : pair->name == name) {
+        if (detail::decoded_texts{}.of(pair->name) == name) {
             text = is_flag && pair->is_bare ? "true" : detail::decode_form_text(pair->value);
             if (!is_flag || (!text->empty() && detail::bool_from_text(*text) != false)) {
                 break;

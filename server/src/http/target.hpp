@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <forward_list>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,6 +13,20 @@ namespace sluice::detail {
 
 /// Decodes a name or value of a query or form, where `+` is a space.
 std::string decode_form_text(std::string_view text);
+
+/// The same without a copy of what needs no decoding.
+class decoded_texts {
+public:
+    /// Valid for as long as both `text` and this are.
+    [[nodiscard]] std::string_view of(std::string_view text) {
+        const bool is_encoded =
+            std::ranges::any_of(text, [](char letter) { return letter == '%' || letter == '+'; });
+        return is_encoded ? copies_.emplace_front(decode_form_text(text)) : text;
+    }
+
+private:
+    std::forward_list<std::string> copies_;
+};
 
 struct encoded_pair {
     std::string_view name;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include <boost/container/small_vector.hpp>
 #include <fmt/format.h>
 
 #include <sluice/server/detail/text_input.hpp>
@@ -28,7 +29,7 @@ struct given_values {
         std::size_t arrival;
         std::string_view text;
     };
-    std::vector<entry> entries;
+    boost::container::small_vector<entry, 1> entries;
     bool is_mentioned = false;
     /// A name such as `count[gte]`, which has no meaning here.
     std::string_view odd_name{};
@@ -56,13 +57,14 @@ public:
           given_(rules_->members.size()),
           errors_{part, whole} {}
 
-    void read(const text_pairs& pairs) {
-        for (const auto& [key, text] : pairs) {
-            if (!collect(key, text) && rules_->refuses_unknown && key != "_charset_" &&
-                key != rules_->tag_name) {
-                errors_.add_unknown({&root_, key}, *rules_);
-            }
+    /// Both must outlast `finish`.
+    void add(std::string_view key, std::string_view text) {
+        if (!collect(key, text) && rules_->refuses_unknown && key != "_charset_" && key != rules_->tag_name) {
+            errors_.add_unknown({&root_, key}, *rules_);
         }
+    }
+
+    void finish() {
         for (std::size_t index = 0; index < given_.size(); ++index) {
             fill(rules_->members[index], given_[index]);
         }
@@ -116,7 +118,7 @@ private:
         } else if (!given.entries.empty()) {
             std::ranges::sort(given.entries, {},
                               [](const auto& each) { return std::pair{each.index, each.arrival}; });
-            store(target, given.entries, place);
+            store(target, {given.entries.data(), given.entries.size()}, place);
             if (member.constraints && errors_.count() == known_errors) {
                 validate(target, *member.constraints, place, errors_);
             }
@@ -188,7 +190,7 @@ private:
 
     slot record_;
     const type_rules* rules_;
-    std::vector<given_values> given_;
+    boost::container::small_vector<given_values, 8> given_;
     input_place root_;
     input_errors errors_;
 };
@@ -227,20 +229,24 @@ void read_text(std::optional<std::string_view> text, slot target, std::string_vi
 
 void read_query(const request& req, slot record) {
     const std::vector<member_rules>& members = record.type->rules().members;
-    text_pairs pairs;
+    pair_reader reader{record, "query value", "the query"};
+    decoded_texts decoded;
     for (std::string_view rest = request_data::of(req).encoded_query; const auto pair = next_pair(rest);) {
-        auto& [name, text] = pairs.emplace_back(decode_form_text(pair->name), decode_form_text(pair->value));
+        const std::string_view name = decoded.of(pair->name);
         const auto member =
             pair->is_bare ? std::ranges::find(members, name, &member_rules::name) : members.end();
-        if (member != members.end() && wire_shape(*member->type).kind == value_kind::boolean) {
-            text = "true";  // As in `?verbose`.
-        }
+        const bool is_flag = member != members.end() && wire_shape(*member->type).kind == value_kind::boolean;
+        reader.add(name, is_flag ? "true" : decoded.of(pair->value));  // As in `?verbose`.
     }
-    pair_reader{record, "query value", "the query"}.read(pairs);
+    reader.finish();
 }
 
 void read_form_fields(const text_pairs& fields, slot record) {
-    pair_reader{record, "form field", "the form"}.read(fields);
+    pair_reader reader{record, "form field", "the form"};
+    for (const auto& [name, text] : fields) {
+        reader.add(name, text);
+    }
+    reader.finish();
 }
 
 }  // namespace sluice::detail

@@ -26,8 +26,9 @@ std::vector<std::string> credentials_of(const route& target, const request& req)
         }
     }
     for (std::string_view rest = request_data::of(req).encoded_query; const auto pair = next_pair(rest);) {
-        if (std::string name = decode_form_text(pair->name); is_credential(name)) {
-            all.push_back(std::move(name) + '=' + decode_form_text(pair->value));
+        decoded_texts decoded;
+        if (const std::string_view name = decoded.of(pair->name); is_credential(name)) {
+            all.emplace_back(name).append("=").append(decoded.of(pair->value));
         }
     }
     if (!req.client_subject().empty()) {

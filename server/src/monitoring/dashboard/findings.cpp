@@ -117,7 +117,8 @@ void find_shortages(const snapshot& view, findings& found) {
              "`pace` on."});
     }
     for (const snapshot::resource& each : view.resources) {
-        if (each.unit != "cpus" && is_nearly_used_up(each)) {
+        const bool is_meant_to_fill = each.setting == "limits.total_cache_bytes";
+        if (each.unit != "cpus" && !is_meant_to_fill && is_nearly_used_up(each)) {
             found.push_back(
                 {fmt::format("{}: {}% of the limit is in use.", each.name,
                              in_words(100 * each.used / *each.limit)),
