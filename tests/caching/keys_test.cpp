@@ -23,6 +23,16 @@ struct order {
 };
 BOOST_DESCRIBE_STRUCT(order, (), (counts, weights, limit, extra))
 
+struct offer {
+    int code = 0;
+    static inline std::atomic<bool> is_open{true};
+};
+BOOST_DESCRIBE_STRUCT(offer, (), (code))
+
+void describe_schema(schema<offer>& described) {
+    described.member(&offer::code).check([](int) { return offer::is_open.load(); }, "must be valid now");
+}
+
 struct tenant {
     std::string name;
 
@@ -63,6 +73,14 @@ TEST_CASE_FIXTURE(caching_server, "the key is the values of the arguments, howev
     const int before = runs;
     CHECK(fetch("/report/one").status == 400);
     CHECK(runs == before);
+}
+
+TEST_CASE_FIXTURE(caching_server,
+                  "a check of the user's runs for every request, however often its target has come") {
+    get("/offer", on_worker, cached(ten_seconds, [this](const query<offer>&) { return next_run(); }));
+    CHECK(fetch("/offer?code=1").status == 200);
+    offer::is_open = false;
+    CHECK(fetch("/offer?code=1").status == 400);
 }
 
 TEST_CASE_FIXTURE(caching_server, "a body counts by its value, whatever its size") {

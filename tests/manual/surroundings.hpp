@@ -31,6 +31,7 @@ struct tenant {
 std::string tenant_of(const sluice::request& req);
 bool is_paying(const sluice::request& req);
 std::string search(const sluice::request& req);
+std::string make_report(int id, int days);
 
 struct out_of_stock : std::runtime_error {};
 

@@ -34,6 +34,13 @@ std::string name_by_route(const route& target, const request& req) {
     }
 }
 
+std::vector<std::string> credentials_of(const route& target, const request& req) {
+    std::vector<std::string> all = credentials_beside_query(target, req);
+    std::ranges::move(credentials_in_query(req), std::back_inserter(all));
+    std::ranges::sort(all);
+    return all;
+}
+
 }  // namespace
 
 std::string_view idempotency_key(const request& req) {

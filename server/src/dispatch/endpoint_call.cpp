@@ -30,7 +30,8 @@ bool endpoint_call::admit() {
     makes_job_ = matched->makes_job && !preset_ && matched->makes_job(exchange_->request);
     // A route's own limit is on its runs. A submission only joins their queue, and a cache may need none.
     const bool runs_handler = !makes_job_ && !asks_cache();
-    const bool is_counted = runs_handler || !matched->options.max_in_flight;
+    const bool has_own_limit = matched->options.max_in_flight.has_value();
+    const bool is_counted = has_own_limit ? runs_handler : !exchange_->is_shared_run();
     return (!is_counted || place_.enter()) &&
            (exchange_->body.is_empty() || !matched->executor || !runs_handler || check_queue());
 }

@@ -1,5 +1,7 @@
 #include "http/conditions.hpp"
 
+#include <algorithm>
+
 #include <sluice/text/detail/syntax.hpp>
 
 #include "http/date.hpp"
@@ -56,6 +58,12 @@ bool is_cached_version(const request& req, const validators& current) {
 }  // namespace
 
 std::optional<status> unmet_condition(const request& req, const validators& current) {
+    const auto is_condition = [](const field& each) {
+        return equals_ignoring_case(each.name.substr(0, 3), "If-");
+    };
+    if (std::ranges::none_of(req.headers(), is_condition)) {
+        return std::nullopt;
+    }
     if (!is_expected_version(req, current)) {
         return status::precondition_failed;
     }

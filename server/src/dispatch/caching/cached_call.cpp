@@ -217,7 +217,7 @@ task<answer_key> key_for_large_request(const cached_route& cache, exchange& aski
     request_data& req = asking.request;
     light_workers& aside = asking.owner().served().aside;
     std::optional<answer_key> key;
-    step_body read = [&](const std::stop_token&) { key = cache.key_for(req); };
+    step_body read = [&](const std::stop_token&) { key = cache.key_for(req, nullptr); };
     if (req.body().size() >= large_body_bytes && aside.is_enabled()) {
         task<> reading =
             aside.run(light_workers::pool::cpu, light_workers::work::reading, req.context, std::move(read));
@@ -259,7 +259,7 @@ void serve_from_cache(cached_route& cache, exchange& asking) {
     std::optional<answer_key> key;
     if (asking.request.body().size() <= negligible_bytes) {
         try {
-            key = cache.key_for(asking.request);
+            key = cache.key_for(asking.request, &asking.owner());
         } catch (...) {
             asking.respond(asking.answer_for_exception());
             return;

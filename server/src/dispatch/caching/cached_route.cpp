@@ -9,6 +9,23 @@
 
 namespace sluice::detail {
 
+namespace {
+
+bool is_keyed_by_target(const cached_handler& function) {
+    return !function.own_key && std::ranges::all_of(function.arguments.shapes, [](shape::getter each) {
+        return each && may_read_off_thread(each(), leave_for::own_code);
+    });
+}
+
+void add_credentials_to_key(std::string& key, std::vector<std::string> all) {
+    std::ranges::sort(all);
+    for (const std::string& each : all) {
+        add_to_key(key += 'c', each);
+    }
+}
+
+}  // namespace
+
 std::shared_ptr<cached_handler> make_cached_handler(const cache_options& options,
                                                     per_request<std::string> own_key, key_reader read) {
     constexpr std::chrono::milliseconds longest = std::chrono::years{100};
@@ -19,7 +36,7 @@ std::shared_ptr<cached_handler> make_cached_handler(const cache_options& options
     made->options = {std::min(options.fresh, longest), std::min(options.stale, longest), options.same_for_all,
                      options.renew};
     made->own_key = std::move(own_key);
-    made->read_arguments = read;
+    made->arguments = std::move(read);
     return made;
 }
 
@@ -40,7 +57,8 @@ cached_route::cached_route(const route& served, answer_store& store, metrics& re
       removals{std::make_shared<removal_box>(std::move(forward))},
       renewals{registry.counter("sluice_cache_renewals_total",
                                 "Runs that were begun before their answer was due.",
-                                {{"route", std::string{served.pattern.text()}}})} {
+                                {{"route", std::string{served.pattern.text()}}})},
+      is_keyed_by_target_{is_keyed_by_target(*served.handler.cached)} {
     auto routes = *served.handler.cached->routes.load();
     std::erase_if(routes, [](const auto& each) { return each.expired(); });
     routes.push_back(removals);
@@ -59,22 +77,46 @@ cached_route::cached_route(const route& served, answer_store& store, metrics& re
                    [this] { return std::chrono::duration<double>{async::duration{saved_}}.count(); });
 }
 
-answer_key cached_route::key_for(request_data& req) const {
-    const cached_handler& function = *matched.handler.cached;
-    cache_key made;
-    if (function.own_key) {
-        add_to_key(made.arguments, function.own_key(req));
-        add_to_key(made.variant, req.method_name == "HEAD" ? "GET" : req.method_name);
+answer_key cached_route::key_for(request_data& req, dispatcher* thread) const {
+    answer_key key{removals.get()};
+    if (!is_keyed_by_target_ || !thread || req.target_text.size() > recent_targets::max_target_bytes) {
+        recent_targets::parsed made = parse(req, key.variant);
+        key.hash = made.hash;
+        key.arguments = std::move(made.arguments);
+        add_caller(key.variant, req, made.credentials);
+        return key;
     }
-    function.read_arguments(req, made);
-    if (!options.same_for_all) {
-        add_caller(made.variant, req);
+    recent_targets::parsed& known = thread->kept_for<recent_targets>(this).place_of(req.target_text);
+    if (known.target != req.target_text) {
+        known = parse(req, key.variant);
+        known.target = req.target_text;
     }
-    const std::size_t hash = std::hash<std::string>{}(made.arguments);
-    return {removals.get(), 0, hash, std::move(made.arguments), std::move(made.variant)};
+    key.hash = known.hash;
+    key.arguments = known.arguments;
+    add_caller(key.variant, req, known.credentials);
+    return key;
 }
 
-void cached_route::add_caller(std::string& variant, request_data& req) const {
+recent_targets::parsed cached_route::parse(const request_data& req, std::string& variant) const {
+    const cached_handler& function = *matched.handler.cached;
+    cache_key key;
+    if (function.own_key) {
+        add_to_key(key.arguments, function.own_key(req));
+        add_to_key(key.variant, req.method_name == "HEAD" ? "GET" : req.method_name);
+    }
+    function.arguments.read(req, key);
+    variant = std::move(key.variant);
+    recent_targets::parsed made{{}, std::move(key.arguments), 0, {}};
+    made.hash = std::hash<std::string>{}(made.arguments);
+    add_credentials_to_key(made.credentials, credentials_in_query(req));
+    return made;
+}
+
+void cached_route::add_caller(std::string& variant, request_data& req,
+                              std::string_view credentials_in_query) const {
+    if (options.same_for_all) {
+        return;
+    }
     const caller from = settle_caller(matched, req, false);
     if (from.user) {
         add_to_key(variant += 'u', *from.user);
@@ -84,9 +126,8 @@ void cached_route::add_caller(std::string& variant, request_data& req) const {
     }
     // One user's tokens may allow different things, which only a handler that sees them can tell.
     if (!from.user || matched.handler.cached->own_key) {
-        for (const std::string& each : credentials_of(matched, req)) {
-            add_to_key(variant += 'c', each);
-        }
+        add_credentials_to_key(variant, credentials_beside_query(matched, req));
+        variant += credentials_in_query;
     }
 }
 

@@ -8,6 +8,8 @@
 #include <sluice/server/cached.hpp>
 
 #include "dispatch/caching/answer_store.hpp"
+#include "dispatch/caching/recent_targets.hpp"
+#include "dispatch/dispatcher.hpp"
 #include "http/request_data.hpp"
 #include "http/routing/route.hpp"
 
@@ -17,7 +19,7 @@ namespace sluice::detail {
 struct cached_handler {
     cache_options options;
     per_request<std::string> own_key;
-    key_reader read_arguments = nullptr;
+    key_reader arguments;
     /// One for each route that has it, once that route's app has started.
     async::detail::atomic_shared<std::vector<std::weak_ptr<removal_box>>> routes{
         std::make_shared<const std::vector<std::weak_ptr<removal_box>>>()};
@@ -32,8 +34,8 @@ public:
     /// `forward` may be empty.
     cached_route(const route& served, answer_store& store, metrics& registry, removal_box::forwarder forward);
 
-    /// Throws what the handler's arguments and the route's functions throw.
-    [[nodiscard]] answer_key key_for(request_data& req) const;
+    /// Throws what the handler's arguments and the route's functions throw. `thread` is null on a worker.
+    [[nodiscard]] answer_key key_for(request_data& req, dispatcher* thread) const;
 
     [[nodiscard]] bool is_fresh(const shared_answer& answer, async::time_point now) const noexcept {
         return now - answer.made_at < options.fresh;
@@ -51,8 +53,11 @@ public:
     counter& renewals;
 
 private:
-    void add_caller(std::string& variant, request_data& req) const;
+    [[nodiscard]] recent_targets::parsed parse(const request_data& req, std::string& variant) const;
+    void add_caller(std::string& variant, request_data& req, std::string_view credentials_in_query) const;
 
+    /// Whether the arguments follow from the target alone, with no code of the user's.
+    const bool is_keyed_by_target_;
     std::array<counter*, 4> results_{};
     std::atomic<async::duration::rep> saved_{0};
 };

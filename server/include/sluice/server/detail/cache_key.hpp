@@ -98,6 +98,14 @@ struct key_part<own_key> {
     static void write(std::string& key, std::string_view given) { add_to_key(key, given); }
 };
 
+/// The type of an argument that is read from the target. Null for any other.
+template <class Argument>
+inline constexpr shape::getter shape_in_target = nullptr;
+template <fixed_name Name, class T>
+inline constexpr shape::getter shape_in_target<path<Name, T>> = shape_of<T>;
+template <class T>
+inline constexpr shape::getter shape_in_target<query<T>> = shape_of<T>;
+
 template <class Argument>
 using is_key_part = std::bool_constant<requires { typename key_part<Argument>::value; }>;
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include <boost/mp11/algorithm.hpp>
 
@@ -22,7 +23,11 @@ namespace sluice::detail {
 
 struct no_key_function {};
 
-using key_reader = void (*)(const request&, cache_key&);
+struct key_reader {
+    void (*read)(const request&, cache_key&) = nullptr;
+    /// The `shape_in_target` of each argument.
+    std::vector<shape::getter> shapes{};
+};
 
 [[nodiscard]] std::shared_ptr<cached_handler> make_cached_handler(const cache_options& options,
                                                                   per_request<std::string> own_key,
@@ -77,7 +82,9 @@ void read_key([[maybe_unused]] const request& req, [[maybe_unused]] cache_key& k
 template <class Function>
 [[nodiscard]] std::shared_ptr<cached_handler> make_cached_handler(const cache_options& options,
                                                                   per_request<std::string> own_key) {
-    const auto reader = []<class... Parts>(type_list<Parts...>) -> key_reader { return read_key<Parts...>; };
+    const auto reader = []<class... Parts>(type_list<Parts...>) -> key_reader {
+        return {read_key<Parts...>, {shape_in_target<Parts>...}};
+    };
     return make_cached_handler(options, std::move(own_key), reader(key_parts_of<Function>{}));
 }
 
