@@ -248,6 +248,10 @@ job_options request_scope::options_for_step() const {
     if (request_->owner) {
         options.client = request_->owner->client_id();
     }
+    options.level = std::max(options.level, request_->least_level);
+    if (options.is_shared) {  // The last waiter to leave stops it.
+        options.caller_timeout.reset();
+    }
     if (rule_ == step_deadline::request) {
         return options;
     }

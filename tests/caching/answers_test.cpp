@@ -168,6 +168,15 @@ TEST_CASE_FIXTURE(item_route, "code removes one key for all callers, or all of a
     wait_until([this] { return metric("sluice_cache_answers") == 0; });
 }
 
+TEST_CASE_FIXTURE(item_route, "no removal is lost among very many") {
+    CHECK(fetch("/item/1").body == "run 1");
+    for (int id = 10'000; id > 0; --id) {
+        item.remove(id);
+    }
+    CHECK(fetch("/item/1").body == "run 2");
+    CHECK(fetch("/item/1").body == "run 2");
+}
+
 TEST_CASE_FIXTURE(item_route, "a run that began before a removal is neither joined nor kept") {
     is_gated = true;
     http_client early = ask("/item/1");

@@ -33,6 +33,12 @@ void describe_schema(schema<offer>& described) {
     described.member(&offer::code).check([](int) { return offer::is_open.load(); }, "must be valid now");
 }
 
+struct dated {
+    static inline std::atomic<int> today{1};
+    int day = today;
+};
+BOOST_DESCRIBE_STRUCT(dated, (), (day))
+
 struct tenant {
     std::string name;
 
@@ -83,6 +89,20 @@ TEST_CASE_FIXTURE(caching_server,
     CHECK(fetch("/offer?code=1").status == 400);
 }
 
+TEST_CASE_FIXTURE(caching_server, "an answer is not kept under a default that has changed meanwhile") {
+    get("/day", on_worker,
+        cached(ten_seconds, [](const query<dated>& asked) { return std::to_string(asked->day); }));
+    const http_client holder = hold_worker();
+    const http_client other = begin("/hold");
+    http_client early = ask("/day");
+    dated::today = 2;
+    workers_free.open();
+    CHECK(early.read().body == "2");
+    CHECK(fetch("/day?day=1").body == "1");
+    advance(1ms);
+    CHECK(fetch("/day").body == "2");
+}
+
 TEST_CASE_FIXTURE(caching_server, "a body counts by its value, whatever its size") {
     post("/orders", on_worker, cached(ten_seconds, [this](const json<order>&) { return next_run(); }));
     const std::string padding(200'000, ' ');
@@ -105,12 +125,18 @@ TEST_CASE_FIXTURE(caching_server, "a body counts by its value, whatever its size
 }
 
 TEST_CASE_FIXTURE(caching_server, "an upload counts by its bytes, and reaches the handler whole") {
-    post("/length", on_worker, cached(ten_seconds, [this](const upload& sent) {
-             return next_run() + " of " + std::to_string(sent.bytes().size());
-         }));
+    const auto length = cached(ten_seconds, [this](const upload& sent) {
+        return next_run() + " of " + std::to_string(sent.bytes().size());
+    });
+    post("/length", on_worker, length);
     expect_groups({{"\xff"}, {"\xfe"}},
                   [this](const std::string& body) { return connect().post("/length", body); });
-    CHECK(connect().post("/length", std::string(5'000'000, 'x')).body == "run 3 of 5000000");
+    const std::string large(5'000'000, 'x');
+    CHECK(connect().post("/length", large).body == "run 3 of 5000000");
+    CHECK(connect().post("/length", large).body == "run 3 of 5000000");
+    CHECK(metric(R"(sluice_memory_held_bytes{use="cache"})") < 10'000);
+    length.remove({"", "", "", large});
+    CHECK(connect().post("/length", large).body == "run 4 of 5000000");
 }
 
 TEST_CASE_FIXTURE(caching_server, "header fields and attached values count if the handler takes them") {

@@ -120,6 +120,22 @@ TEST_CASE_FIXTURE(caching_server, "a handler sees the latest deadline of those w
     CHECK(patient.read().body == "7");
 }
 
+TEST_CASE_FIXTURE(caching_server, "a step outlasts the deadline of the request that began its run") {
+    gate& work = make_gate();
+    get("/stepped", on_worker, cached(ten_seconds, [&, &workers = executor()]() -> task<std::string> {
+            co_await workers.run([&work] { work.pass(); });
+            co_return next_run();
+        }));
+    http_client hasty = ask("/stepped", within_ms(100));
+    work.wait_for_arrivals(1);
+    http_client patient = ask("/stepped", within_ms(5000));
+    advance(200ms);
+    CHECK(hasty.read().status == 504);
+    work.open();
+    CHECK(patient.read().body == "run 1");
+    CHECK(runs == 1);
+}
+
 TEST_CASE("a queued run takes the best priority of its waiters") {
     gated_route server{one_worker};
     server.get("/usual", on_worker, [&server] { return server.next_run(); });

@@ -85,9 +85,9 @@ std::vector<criterion> criteria_for(const comparison& result) {
 }
 
 /// Indexes into a comparison's candidates.
-using field = std::vector<std::size_t>;
+using contenders = std::vector<std::size_t>;
 
-std::string names_of(const comparison& result, const field& some, const criterion* by = nullptr) {
+std::string names_of(const comparison& result, const contenders& some, const criterion* by = nullptr) {
     std::vector<std::string> names;
     for (const std::size_t index : some) {
         const candidate& each = result.candidates[index];
@@ -97,10 +97,10 @@ std::string names_of(const comparison& result, const field& some, const criterio
 }
 
 /// A load test cannot show what a service loses with its priorities.
-void rule_out_ignored_priorities(const comparison& result, field& remaining,
+void rule_out_ignored_priorities(const comparison& result, contenders& remaining,
                                  std::vector<std::string>& reasons) {
     const auto ignores = [&](std::size_t each) { return result.candidates[each].ignores_priorities; };
-    field ignoring;
+    contenders ignoring;
     std::ranges::copy_if(remaining, std::back_inserter(ignoring), ignores);
     if (result.honours_priorities_now && !ignoring.empty() && ignoring.size() < remaining.size()) {
         std::erase_if(remaining, ignores);
@@ -110,14 +110,14 @@ void rule_out_ignored_priorities(const comparison& result, field& remaining,
 }
 
 /// Each loser is named with the best of the candidates that beat it.
-void rule_out(const comparison& result, const criterion& by, field& remaining,
+void rule_out(const comparison& result, const criterion& by, contenders& remaining,
               std::vector<std::string>& reasons) {
     const std::vector<candidate>& all = result.candidates;
-    field best_first = remaining;
+    contenders best_first = remaining;
     std::ranges::sort(best_first, {}, [&](std::size_t each) {
         return std::pair{all[each].over_repeats(by.figure).median * (by.more_is_better ? -1 : 1), each};
     });
-    std::map<std::size_t, field> beaten_by;
+    std::map<std::size_t, contenders> beaten_by;
     std::erase_if(remaining, [&](std::size_t each) {
         const auto winner = std::ranges::find_if(
             best_first, [&](std::size_t other) { return by.beats(all[other], all[each]); });
@@ -133,7 +133,7 @@ void rule_out(const comparison& result, const criterion& by, field& remaining,
 }
 
 /// Keeps the candidates that no figure could part, as far as a rule prefers some. Gives why one is left.
-std::string break_tie(const comparison& result, field& tied) {
+std::string break_tie(const comparison& result, contenders& tied) {
     struct rule {
         std::string_view praise;
         std::function<double(const candidate&)> cost;
@@ -182,7 +182,7 @@ std::string toml_for(const comparison& result, const candidate& chosen) {
 
 recommendation recommend(const comparison& result) {
     recommendation advice;
-    field remaining(result.candidates.size());
+    contenders remaining(result.candidates.size());
     std::iota(remaining.begin(), remaining.end(), 0);
     rule_out_ignored_priorities(result, remaining, advice.reasons);
     for (const criterion& by : criteria_for(result)) {

@@ -31,7 +31,7 @@ bool endpoint_call::admit() {
     // A route's own limit is on its runs. A submission only joins their queue, and a cache may need none.
     const bool runs_handler = !makes_job_ && !asks_cache();
     const bool has_own_limit = matched->options.max_in_flight.has_value();
-    const bool is_counted = has_own_limit ? runs_handler : !exchange_->is_shared_run();
+    const bool is_counted = has_own_limit ? !makes_job_ : !exchange_->is_shared_run();
     return (!is_counted || place_.enter()) &&
            (exchange_->body.is_empty() || !matched->executor || !runs_handler || check_queue());
 }

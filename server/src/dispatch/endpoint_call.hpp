@@ -50,6 +50,7 @@ public:
     [[nodiscard]] job_run heavy_run() const noexcept { return job_ ? job_->last_run() : job_run{}; }
     /// Whether the request came as a job, from Redis or from the store, or is a shared run.
     [[nodiscard]] bool is_preset() const noexcept { return preset_ != nullptr; }
+    [[nodiscard]] bool asks_cache() const noexcept;
     [[nodiscard]] bool makes_job() const noexcept { return makes_job_; }
 
     // These call the handler on the present thread, and turn an exception into a response.
@@ -60,7 +61,6 @@ public:
     bool waits_for_run = false;
 
 private:
-    [[nodiscard]] bool asks_cache() const noexcept;
     [[gnu::noinline]] bool check_queue();
     [[gnu::noinline]] void start_heavy();
 

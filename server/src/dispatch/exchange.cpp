@@ -84,6 +84,7 @@ void exchange::begin_shared(answer_receiver& receiver, exchange& lender, const j
 
 void exchange::adopt(exchange& run) noexcept {
     partner_ = &run;
+    run.request.content.clear();
     run.partner_.reset();
 }
 

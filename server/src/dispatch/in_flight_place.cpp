@@ -13,7 +13,7 @@ bool in_flight_place::enter() {
         return true;
     }
     const route& matched = *exchange_->matched();
-    if (matched.options.max_in_flight || limit() < in_flight_quota::exact_below) {
+    if (matched.options.max_in_flight ? has_own_limit() : limit() < in_flight_quota::exact_below) {
         return enter_by_share();
     }
     shared_ = nullptr;
@@ -25,14 +25,20 @@ bool in_flight_place::enter() {
 }
 
 std::size_t in_flight_place::limit() const noexcept {
-    return exchange_->matched()->options.max_in_flight.value_or(exchange_->request.bounds->route_in_flight);
+    const std::size_t usual = exchange_->request.bounds->route_in_flight;
+    return has_own_limit() ? exchange_->matched()->options.max_in_flight.value_or(usual) : usual;
+}
+
+/// On a cached route, that limit is for the runs.
+bool in_flight_place::has_own_limit() const noexcept {
+    return exchange_->matched()->options.max_in_flight && !exchange_->endpoint.asks_cache();
 }
 
 bool in_flight_place::enter_by_share() {
     const route& matched = *exchange_->matched();
     const service& served = exchange_->owner().served();
     // A job that came as bytes has had its turn in a fair order, and has a queue to go back to.
-    const bool is_job = exchange_->endpoint.is_preset();
+    const bool is_job = exchange_->endpoint.is_preset() && !exchange_->is_shared_run();
     shared_ = &served.in_flight.of(matched.number, served.routes.all().size(), limit());
     client_ = is_job ? 0 : exchange_->client_id();
     const async::time_point now = since_ = exchange_->loop().recent_now();
@@ -87,7 +93,7 @@ void in_flight_place::on_granted(async::time_point now) noexcept {
 }
 
 void in_flight_place::refuse(async::duration holding_time) {
-    const bool is_own = exchange_->matched()->options.max_in_flight.has_value();
+    const bool is_own = has_own_limit();
     exchange_->respond(refusal_answer(refusal_reason::in_flight,
                                       fmt::format("the route has {} requests in flight ({})", limit(),
                                                   is_own ? "its max_in_flight" : "limits.route_in_flight"),

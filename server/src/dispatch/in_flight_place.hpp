@@ -27,6 +27,7 @@ public:
 
 private:
     [[nodiscard]] std::size_t limit() const noexcept;
+    [[nodiscard]] bool has_own_limit() const noexcept;
     [[nodiscard]] bool enter_by_share();
     task<> wait_for_place(async::duration patience, exchange_ref);
     task<> wait_for_grant();

@@ -53,6 +53,7 @@ void clear_keeping_little(Container& items) noexcept {
 
 void request_data::borrow(const request_data& lent) {
     method_name = lent.method_name == "HEAD" ? known_method("GET") : lent.method_name;
+    head = lent.head;
     target_text = lent.target_text;
     encoded_path = lent.encoded_path;
     encoded_query = lent.encoded_query;
@@ -76,6 +77,7 @@ void request_data::clear_additions() noexcept {
     attachments.clear();
     serialized_attachments.clear();
     context.trace_tag.clear();
+    context.least_level = priority::lowest;
     context.deadline.store(no_deadline, std::memory_order_relaxed);
 }
 

@@ -38,12 +38,12 @@ std::string_view why_refused(job_outcome outcome) noexcept {
 
 }  // namespace
 
-call_plan::call_plan(upstream_state& target, dispatcher& thread, call_context&& context,
+call_plan::call_plan(upstream_state& target, dispatcher& thread, const call_context& context,
                      outgoing_request&& asked, bool streams_answer)
     : target{&target},
       thread{&thread},
       settings{target.settings()},
-      context{std::move(context)},
+      context{context},
       asked{std::move(asked)},
       kind{std::hash<std::string_view>{}(outgoing_access::pattern(this->asked)) +
            this->asked.method().size()},

@@ -13,8 +13,8 @@ namespace sluice::detail {
 
 /// What all the attempts of one call have in common.
 struct call_plan {
-    call_plan(upstream_state& target, dispatcher& thread, call_context&& context, outgoing_request&& asked,
-              bool streams_answer);
+    call_plan(upstream_state& target, dispatcher& thread, const call_context& context,
+              outgoing_request&& asked, bool streams_answer);
 
     upstream_state* target;
     dispatcher* thread;

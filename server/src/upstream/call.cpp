@@ -40,9 +40,9 @@ async::duration random_time_below(async::duration bound) {
 
 }  // namespace
 
-call::call(upstream_state& target, dispatcher& thread, call_context&& context, outgoing_request&& asked,
+call::call(upstream_state& target, dispatcher& thread, const call_context& context, outgoing_request&& asked,
            bool streams_answer)
-    : plan_{target, thread, std::move(context), std::move(asked), streams_answer} {}
+    : plan_{target, thread, context, std::move(asked), streams_answer} {}
 
 task<> call::run(response& answer, request_context* request, step_deadline rule) {
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};

@@ -9,7 +9,7 @@ namespace sluice::detail {
 /// One call to an upstream: its attempts, with retries and redirects. It belongs to one I/O thread.
 class call : public async::detail::recycled {
 public:
-    call(upstream_state& target, dispatcher& thread, call_context&& context, outgoing_request&& asked,
+    call(upstream_state& target, dispatcher& thread, const call_context& context, outgoing_request&& asked,
          bool streams_answer);
     call(const call&) = delete;
     call& operator=(const call&) = delete;

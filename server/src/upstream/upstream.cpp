@@ -36,8 +36,7 @@ task<response> await_call(upstream_state& target, outgoing_request& asked,
         co_await async::detail::resume_on{request ? thread.context() : caller};
         call_context context = scope ? call_context{*scope} : call_context{};
         co_await async::detail::resume_on{thread.context()};
-        auto made =
-            std::make_unique<call>(target, thread, std::move(context), std::move(asked), stream != nullptr);
+        auto made = std::make_unique<call>(target, thread, context, std::move(asked), stream != nullptr);
         co_await made->run(answer, request, scope ? scope->rule() : step_deadline::none);
         if (stream && is_success(answer.code())) {
             *stream = stream_relay::start(std::move(made), request);

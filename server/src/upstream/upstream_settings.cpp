@@ -76,11 +76,8 @@ void read_tls(const options& section, std::string_view url_key, connection_setti
     if (certificate.empty() && !files.key.empty()) {
         tls.reject("key", "it needs a certificate beside it");
     } else if (into.url.is_secure) {
-        load_tls_for(section,
-                     !certificate.empty()    ? "tls.certificate"
-                     : files.ca_file.empty() ? url_key
-                                             : "tls.ca_file",
-                     *into.tls);
+        const auto without_certificate = files.ca_file.empty() ? url_key : "tls.ca_file";
+        load_tls_for(section, certificate.empty() ? without_certificate : "tls.certificate", *into.tls);
     } else if (!into.url.origin.empty() && !into.pem.empty()) {
         section.reject(url_key, "it must begin with https://, as the section has TLS settings");
     }

@@ -22,7 +22,7 @@ struct cache_options {
 
 /// Makes a heavy route run its handler once for all who ask the same, and keep the answer. The handler may be
 /// `batched`. Requests are the same if the handler's arguments have the same values, and their credentials
-/// are the same. The arguments are made twice: first for the key, usually on the I/O thread.
+/// are the same. The arguments are also made for the key, usually on the I/O thread.
 ///
 /// A copy is a handle on the same answers. It has these two members, which are safe from any thread:
 ///

@@ -48,8 +48,8 @@ std::shared_ptr<const shared_answer> answer_store::find(answer_key& key) {
     if (key.removals->has_pending()) {
         const changing change{*this, *key.removals};
     }
-    key.generation = key.removals->generation();
     const std::shared_lock lock{mutex_};
+    key.generation = key.removals->generation();
     const auto found = entries_.find(key);
     if (found == entries_.end()) {
         return nullptr;
@@ -70,11 +70,15 @@ const std::shared_ptr<answer_store::entry>& answer_store::entry_for(answer_key&&
     return *entries_.insert(next, made);
 }
 
-void answer_store::remove_variants(answer_key key) {
+void answer_store::remove_variants(const answer_key& key) {
     for (auto next = entries_.lower_bound(key); next != entries_.end();) {
         const answer_key& found = (*next)->key;
         if (found.removals != key.removals || found.generation != key.generation ||
             found.arguments != key.arguments) {
+            return;
+        }
+        if (leaving_.size() > 2 * removal_box::max_at_once) {
+            key.removals->post(std::nullopt);
             return;
         }
         next = erase(next);

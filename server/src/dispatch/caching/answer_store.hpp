@@ -17,7 +17,7 @@ namespace sluice::detail {
 
 class shared_run;
 
-/// Keys are compared whole, and kept in a tree, so no choice of arguments can make two collide.
+/// Keys are kept in a tree, so no choice of arguments can make a look-up slow.
 struct answer_key {
     /// One for each route.
     removal_box* removals;
@@ -85,9 +85,9 @@ private:
 
     struct by_key {
         using is_transparent = void;
-        static const answer_key& key_of(const answer_key& key) noexcept { return key; }
-        static const answer_key& key_of(const std::shared_ptr<entry>& each) noexcept { return each->key; }
-        bool operator()(const auto& a, const auto& b) const noexcept { return key_of(a) < key_of(b); }
+        static const answer_key* key_of(const answer_key& key) noexcept { return &key; }
+        static const answer_key* key_of(const std::shared_ptr<entry>& each) noexcept { return &each->key; }
+        bool operator()(const auto& a, const auto& b) const noexcept { return *key_of(a) < *key_of(b); }
     };
     struct by_expiry {
         bool operator()(const entry& a, const entry& b) const noexcept { return a.expires_at < b.expires_at; }
@@ -95,7 +95,7 @@ private:
     using entry_set = std::set<std::shared_ptr<entry>, by_key>;
 
     [[nodiscard]] const std::shared_ptr<entry>& entry_for(answer_key&& key);
-    void remove_variants(answer_key key);
+    void remove_variants(const answer_key& key);
     entry_set::iterator erase(entry_set::iterator place);
     void drop_answer(entry& place);
     /// Also drops the entry, unless it has a run.

@@ -112,7 +112,7 @@ private:
 
     void begin_run(std::shared_ptr<answer_store::entry> place) {
         run_ = std::make_shared<shared_run>(*cache_, std::move(place), *exchange_);
-        run_->begin_for(*waiter_);
+        run_->begin_for(*waiter_, may_use_old(now()));
         is_starter_ = true;
     }
 

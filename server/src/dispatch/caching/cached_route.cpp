@@ -87,14 +87,25 @@ answer_key cached_route::key_for(request_data& req, dispatcher* thread) const {
         return key;
     }
     recent_targets::parsed& known = thread->kept_for<recent_targets>(this).place_of(req.target_text);
-    if (known.target != req.target_text) {
+    if (const async::time_point now = thread->context().recent_now();
+        known.target != req.target_text || now >= known.expires_at) {
         known = parse(req, key.variant);
+        known.expires_at = now + recent_targets::lifetime;
         known.target = req.target_text;
     }
     key.hash = known.hash;
     key.arguments = known.arguments;
     add_caller(key.variant, req, known.credentials);
     return key;
+}
+
+bool cached_route::still_has_key(const request_data& req, const answer_key& key) const noexcept {
+    try {
+        std::string unused;
+        return req.body().size() > negligible_bytes || parse(req, unused).arguments == key.arguments;
+    } catch (...) {
+        return false;
+    }
 }
 
 recent_targets::parsed cached_route::parse(const request_data& req, std::string& variant) const {
@@ -105,8 +116,8 @@ recent_targets::parsed cached_route::parse(const request_data& req, std::string&
         add_to_key(key.variant, req.method_name == "HEAD" ? "GET" : req.method_name);
     }
     function.arguments.read(req, key);
-    variant = std::move(key.variant);
-    recent_targets::parsed made{{}, std::move(key.arguments), 0, {}};
+    variant = shortened(std::move(key.variant));
+    recent_targets::parsed made{{}, shortened(std::move(key.arguments)), 0, {}};
     made.hash = std::hash<std::string>{}(made.arguments);
     add_credentials_to_key(made.credentials, credentials_in_query(req));
     return made;
@@ -133,8 +144,12 @@ void cached_route::add_caller(std::string& variant, request_data& req,
 
 bool cached_route::is_due_for_renewal(const shared_answer& answer, async::time_point now) const noexcept {
     constexpr unsigned hits_if_popular = 2;
-    if (!options.renew ||
-        (answer.hits.load(std::memory_order_relaxed) < hits_if_popular && ++answer.hits < hits_if_popular)) {
+    if (!options.renew) {
+        return false;
+    }
+    const unsigned earlier_hits = answer.hits.load(std::memory_order_relaxed);
+    if (earlier_hits + 1 < hits_if_popular) {
+        ++answer.hits;
         return false;
     }
     const async::duration fresh = options.fresh;

@@ -36,6 +36,9 @@ public:
 
     /// Throws what the handler's arguments and the route's functions throw. `thread` is null on a worker.
     [[nodiscard]] answer_key key_for(request_data& req, dispatcher* thread) const;
+    /// False if the handler may have seen other values, such as a default that is today's date. It does not
+    /// read a large body again.
+    [[nodiscard]] bool still_has_key(const request_data& req, const answer_key& key) const noexcept;
 
     [[nodiscard]] bool is_fresh(const shared_answer& answer, async::time_point now) const noexcept {
         return now - answer.made_at < options.fresh;

@@ -9,6 +9,8 @@
 #include <sluice/async/detail/inbox.hpp>
 #include <sluice/async/unique_function.hpp>
 
+#include "dispatch/caching/short_key.hpp"
+
 namespace sluice::detail {
 
 /// The removals from one route's cache. Workers post them here, as they must not hold the cache's lock, and
@@ -18,6 +20,9 @@ public:
     /// All of the route's answers if it is empty.
     using target = std::optional<std::string>;
     using forwarder = async::unique_function<void(const target&)>;
+
+    /// More than this would keep an I/O thread for long, so all of the route's answers are removed instead.
+    static constexpr std::size_t max_at_once = 4096;
 
     /// `forward` is for a process that does not have the cache.
     explicit removal_box(forwarder forward) noexcept : forward_{std::move(forward)} {}
@@ -30,8 +35,9 @@ public:
     void post(const target& arguments) {
         if (forward_) {
             forward_(arguments);
-        } else if (arguments) {
-            pending_.push(*new removal{*arguments});
+        } else if (arguments && pending_count_ < max_at_once) {
+            ++pending_count_;
+            pending_.push(*new removal{shortened(*arguments)});
         } else {
             ++generation_;
         }
@@ -45,6 +51,7 @@ public:
     void take_each(Apply apply) {
         async::detail::for_each_node(pending_.take(), [&](removal& each) {
             const std::unique_ptr<removal> taken{&each};
+            --pending_count_;
             apply(std::move(each.arguments));
         });
     }
@@ -57,6 +64,7 @@ private:
 
     forwarder forward_;
     std::atomic<std::uint64_t> generation_{0};
+    std::atomic<std::size_t> pending_count_{0};
     async::detail::inbox<removal> pending_;
 };
 

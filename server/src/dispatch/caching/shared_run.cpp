@@ -45,10 +45,14 @@ shared_run::shared_run(cached_route& cache, std::shared_ptr<answer_store::entry>
       starter_{&starter},
       submitted_at_{loop_->recent_now()} {}
 
-void shared_run::begin_for(waiter& first) {
+void shared_run::begin_for(waiter& first, bool replaces_old) {
     waiters_.push_back(first);
     first_ = &first;
     wanted_ = first.terms;
+    if (replaces_old) {  // A caller in a hurry gets the old answer, and must not keep a new one from being
+                         // made.
+        wanted_.deadline = deadline_after(submitted_at_, first.terms.timeout);
+    }
 }
 
 void shared_run::begin_as_renewal(const run_terms& terms, const shared_answer& old) {
@@ -108,6 +112,7 @@ void shared_run::leave(waiter& leaving, stop_event why) {
 void shared_run::leave_with(waiter& leaving, const shared_answer& old) {
     if (const std::scoped_lock lock{mutex_}; place_) {
         want_for_cache(leaving.terms, old);
+        wanted_.deadline = std::max(wanted_.deadline, wanted_for_cache_until_);
     }
     leave(leaving, stop_event::deadline);
 }
@@ -149,9 +154,7 @@ void shared_run::review() {
         exchange_->stop(stop_event::deadline);
     } else {
         request_context& context = exchange_->request.context;
-        context.jobs.level = wanted.options.level;
-        context.jobs.caller_timeout =
-            wanted.deadline == no_deadline ? async::duration{} : wanted.deadline - exchange_->arrival;
+        context.least_level = wanted.options.level;
         context.deadline = wanted.deadline;
     }
 }
@@ -245,7 +248,8 @@ task<std::shared_ptr<const shared_answer>> shared_run::make_shareable(response m
     const auto shared = std::make_shared<shared_answer>();
     shared->made_at = loop_->recent_now();
     shared->cost = (times.finished - times.started) / members;
-    if (place_ && cache_->lifetime() > async::duration{} && may_be_kept(made)) {
+    if (place_ && cache_->lifetime() > async::duration{} && may_be_kept(made) &&
+        cache_->still_has_key(exchange_->request, place_->key)) {
         if (!made.header("ETag")) {
             const std::string tag = co_await tag_for(made, exchange_->owner().bulk());
             add_valid_field(made, "ETag", tag);

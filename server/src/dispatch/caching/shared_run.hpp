@@ -46,7 +46,7 @@ public:
     shared_run(cached_route& cache, std::shared_ptr<answer_store::entry> place, exchange& starter) noexcept;
 
     /// One of these two comes first, before any other thread can know of the run.
-    void begin_for(waiter& first);
+    void begin_for(waiter& first, bool replaces_old);
     void begin_as_renewal(const run_terms& terms, const shared_answer& old);
     /// Then this, without the store's lock.
     void start();

@@ -8,7 +8,7 @@
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
 #include "plumbing/base64.hpp"
-#include "protocols/websocket/sha1.hpp"
+#include "plumbing/sha1.hpp"
 #include "protocols/websocket/websocket_tunnel.hpp"
 
 namespace sluice::detail {

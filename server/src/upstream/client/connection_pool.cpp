@@ -256,7 +256,8 @@ bool connection_pool::may_resend(client_exchange& exchange, exchange_end how) co
         (!was_stale && how != exchange_end::unprocessed && how != exchange_end::turned_away)) {
         return false;
     }
-    state.resends += was_stale ? most : how == exchange_end::unprocessed ? price_of_refusal : 1;
+    const int price = how == exchange_end::unprocessed ? price_of_refusal : 1;
+    state.resends += was_stale ? most : price;
     return true;
 }
 

@@ -145,7 +145,8 @@ private:
             return std::nullopt;
         }
         // The reply ends with an address and a port.
-        const std::size_t size = 6 + (byte_at(3) == 3 ? 1 + byte_at(4) : byte_at(3) == 4 ? 16 : 4);
+        const std::size_t ip_bytes = byte_at(3) == 4 ? 16 : 4;
+        const std::size_t size = 6 + (byte_at(3) == 3 ? 1 + byte_at(4) : ip_bytes);
         return received_.size() < size ? std::nullopt : std::optional{received_.substr(size)};
     }
 

@@ -1,4 +1,4 @@
-#include "protocols/websocket/sha1.hpp"
+#include "plumbing/sha1.hpp"
 
 #include <array>
 #include <bit>
