@@ -60,7 +60,7 @@ app_cache::forwarder app_services::forwarder_of_removals() {
     if (!own_briefing() && !config.initial().is_worker()) {
         return {};
     }
-    return [this](std::size_t route, const removal_box::target& arguments) {
+    return [this](const std::string& route, const removal_box::target& arguments) {
         if (server_line* const server = line_to_server) {
             server->remove_cached(route, arguments);
         } else if (!own_briefing()) {

@@ -40,7 +40,7 @@ std::string make_forwarded_call(unpacker in, app_services& app, lifecycle& life)
         return packer{}.number(found.port).text(found.url).bytes;
     }
     if (call == forwarded::remove_cached) {
-        const std::size_t route = in.number();
+        const std::string route = in.string();
         app.cache.remove(route, in.flag() ? std::optional{in.string()} : std::nullopt);
     } else if (call == forwarded::reload) {
         const bool is_given = in.flag();
@@ -86,9 +86,9 @@ bound_address server_line::address_of(std::string_view listener) {
     return found;
 }
 
-void server_line::remove_cached(std::size_t route, const std::optional<std::string>& arguments) {
+void server_line::remove_cached(const std::string& route, const std::optional<std::string>& arguments) {
     std::ignore = ask(begin_question(forwarded::remove_cached)
-                          .number(route)
+                          .text(route)
                           .flag(arguments.has_value())
                           .text(arguments.value_or(""))
                           .bytes);

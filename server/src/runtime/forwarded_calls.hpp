@@ -32,7 +32,7 @@ public:
     /// `changed` may be null.
     void reload(const settings* changed);
     [[nodiscard]] bound_address address_of(std::string_view listener);
-    void remove_cached(std::size_t route, const std::optional<std::string>& arguments);
+    void remove_cached(const std::string& route, const std::optional<std::string>& arguments);
 
 private:
     [[nodiscard]] std::string ask(std::string_view question);

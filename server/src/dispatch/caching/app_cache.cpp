@@ -11,7 +11,7 @@ void app_cache::open(service& served, const forwarder& forward) {
         }
         removal_box::forwarder to_server;
         if (forward) {
-            to_server = std::bind_front(forward, each.number);
+            to_server = std::bind_front(forward, each.name());
         }
         answer_store& store = store_ ? *store_ : store_.emplace(served.memory, served.metrics);
         cached_route& cache = routes_.emplace_back(each, store, served.metrics, std::move(to_server));
@@ -19,9 +19,9 @@ void app_cache::open(service& served, const forwarder& forward) {
     }
 }
 
-void app_cache::remove(std::size_t route, const removal_box::target& arguments) const {
+void app_cache::remove(const std::string& route, const removal_box::target& arguments) const {
     for (const cached_route& each : routes_) {
-        if (each.matched.number == route) {
+        if (each.matched.name() == route) {
             each.removals->post(arguments);
         }
     }

@@ -14,12 +14,12 @@ namespace sluice::detail {
 /// An app's cached routes, and the store that they share.
 class app_cache {
 public:
-    using forwarder = std::function<void(std::size_t route, const removal_box::target&)>;
+    using forwarder = std::function<void(const std::string& route, const removal_box::target&)>;
 
     /// Once the routes are complete. `forward` is empty unless this is a worker process.
     void open(service& served, const forwarder& forward);
     /// For a removal that a worker process has forwarded.
-    void remove(std::size_t route, const removal_box::target& arguments) const;
+    void remove(const std::string& route, const removal_box::target& arguments) const;
 
     /// These two are for that loop's thread.
     void start_sweeping(async::io_context& loop);
