@@ -18,6 +18,8 @@ sluice_optional_part(sluice_server simdjson HEADER simdjson.h LIBRARIES simdjson
     PACKAGE libsimdjson-dev SOURCES src/plumbing/utf8.cpp)
 sluice_optional_part(sluice_server re2 HEADER re2/re2.h LIBRARIES re2
     PACKAGE libre2-dev SOURCES src/handlers/typed/text_pattern.cpp)
+sluice_optional_part(sluice_server cctz HEADER cctz/time_zone.h LIBRARIES cctz
+    PACKAGE libcctz-dev SOURCES src/background/time_zone.cpp)
 sluice_optional_part(sluice_server sqlite3 HEADER sqlite3.h LIBRARIES sqlite3
     PACKAGE libsqlite3-dev SOURCES src/background/stores.cpp
     ONLY src/background/sqlite.cpp src/background/sqlite_file.cpp src/background/sqlite_store.cpp)

@@ -37,8 +37,7 @@ void add_cached_routes(sluice::app& app) {
                  return run_once(*asked, "");
              }));
 
-    sluice::routes guarded = open.group(
-        "", sluice::bearer_auth({.tokens = {{"first", "first-token"}, {"second", "second-token"}}}));
+    sluice::routes guarded = open.group("", two_users());
     guarded.get("/private", sluice::cached(briefly, [](const sluice::query<cached_work>& asked,
                                                        sluice::attached<sluice::principal> user) {
                     return run_once(*asked, user->name);

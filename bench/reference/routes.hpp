@@ -4,6 +4,10 @@
 
 namespace reference {
 
+inline sluice::middleware two_users() {
+    return sluice::bearer_auth({.tokens = {{"first", "first-token"}, {"second", "second-token"}}});
+}
+
 void add_light_routes(sluice::app& app);
 void add_heavy_routes(sluice::app& app);
 void add_cached_routes(sluice::app& app);

@@ -12,7 +12,7 @@ namespace sluice::testing {
 namespace {
 
 /// A job adds its body to the file `runs`, and answers with its principal and its body. With `?until=NAME`,
-/// it first waits for a file of that name.
+/// it first waits for a file of that name. So does the hook of `/hooked`, which adds to `ends`.
 TEST_CASE("be a job server" * doctest::skip()) {
     std::signal(SIGXFSZ, SIG_IGN);
     const std::array arguments{"server", "--worker"};
@@ -28,6 +28,16 @@ TEST_CASE("be a job server" * doctest::skip()) {
     };
     served.use(bearer_auth({.tokens = {{"ada", "secret-of-ada"}, {"bob", "secret-of-bob"}}}));
     served.post("/again", {.executor = "default", .idempotent = true}, background(note_run));
+    const auto note_end = [](const job_info& job) {
+        std::ofstream{"ends", std::ios::app} << "/jobs/" + job.id + '\n';
+        wait_until([] { return std::filesystem::exists("released"); });
+    };
+    served.post("/hooked", {.executor = "default", .max_body = 9000},
+                background({.on_end = note_end}, note_run));
+    served.post(
+        "/second", {.executor = "default"}, background([](const request& req, const current_job& job) {
+            return job.attempt < 2 ? throw problem{status::conflict, "not yet"} : std::string{req.body()};
+        }));
     if (served.settings().get("test.has_once", true)) {
         served.post("/once", {.executor = "default"}, background(note_run));
     }

@@ -6,28 +6,11 @@
 #include <sluice/threadpool/cpus.hpp>
 
 #include "background/store_thread.hpp"
-#include "server_support/test_server.hpp"
+#include "job_client.hpp"
 #include "store_rig.hpp"
 
 namespace sluice::testing {
 namespace {
-
-const options::assignment in_memory{"jobs.store", "memory"};
-const route_options heavy{.executor = "default"};
-
-std::string location_of(const response& accepted) {
-    REQUIRE(accepted.code() == status::accepted);
-    return std::string{accepted.header("Location").value_or("")};
-}
-
-bool has(const response& answer, std::string_view part) {
-    return answer.body().find(part) != std::string_view::npos;
-}
-
-response result_of(test_client& client, const std::string& job, text_pairs fields = {}) {
-    fields.emplace_back("Prefer", "wait=60");
-    return client.get(job + "/result", std::move(fields));
-}
 
 TEST_CASE("a job gives its state, its progress, and then the handler's own response") {
     test_server server{{in_memory}};
@@ -69,17 +52,14 @@ TEST_CASE("a running job does not keep submissions out of a route that has max_i
     CHECK(result_of(client, first).code() == status::no_content);
 }
 
-TEST_CASE("a job fails if its handler throws, or its response is too large") {
-    test_server server{{in_memory, {"jobs.max_job_bytes", 2000}}};
+TEST_CASE("a job fails if its handler throws") {
+    test_server server{{in_memory}};
     server.post("/throw", heavy, background([] { throw std::runtime_error{"secret detail"}; }));
-    server.post("/large", heavy, background([] { return std::string(3000, 'x'); }));
     test_client client{server};
     const std::string job = location_of(client.post("/throw", ""));
     CHECK(result_of(client, job).code() == status::internal_server_error);
     CHECK(has(client.get(job), R"("state":"failed")"));
     CHECK(!has(client.get(job), "secret"));
-    CHECK(has(result_of(client, location_of(client.post("/large", ""))), "jobs.max_job_bytes"));
-    CHECK(client.post("/large", std::string(3000, 'x')).code() == status::content_too_large);
 }
 
 TEST_CASE("a job is behind its group's middleware, and for its principal alone") {
@@ -128,19 +108,6 @@ TEST_CASE("a job has every header but credentials, and reading one of those is a
     CHECK(server.logged.count("the header 'x-key' is a credential") == 1);
     CHECK(read("cookies").code() == status::internal_server_error);
     CHECK(server.logged.count("the header 'Cookie' is a credential") == 1);
-}
-
-TEST_CASE("a body that is too long for a job is refused from its head, and the start warns of the limits") {
-    test_server server{{in_memory, {"jobs.max_job_bytes", 2000}}};
-    server.post("/job", {.executor = "default", .max_body = 9000}, background({.on_request = true}, [] {}));
-    const std::string head = "Content-Length: 2001\r\nExpect: 100-continue\r\n";
-    const http_response refusal =
-        server.exchange(request_text("POST", "/job", head + "Prefer: respond-async\r\n"));
-    CHECK(refusal.status == 413);
-    CHECK(refusal.mentions("jobs.max_job_bytes"));
-    CHECK(server.exchange(request_text("POST", "/job", head)).status == 100);
-    CHECK(server.connect().post("/job", std::string(2000, 'x'), "Prefer: respond-async\r\n").status == 202);
-    CHECK(server.logged.count("POST /job has a max_body of 9000 bytes") == 1);
 }
 
 TEST_CASE("deleting a job that has ended removes it, and its key is gone until the job would have been") {

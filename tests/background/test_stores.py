@@ -24,6 +24,7 @@ from typing import Any
 PATIENCE = 60
 HERE = Path(__file__).resolve().parent
 STORED = HERE.parent / "compatibility/v1_1/data/background"
+STORED_2 = HERE.parent / "compatibility/v2_0/data/background"
 
 
 def wait_until(done: Callable[[], object]) -> None:
@@ -78,6 +79,10 @@ class Server:
     def job(self, location: str, wait: int = PATIENCE) -> Any:
         return json.loads(self.ask("GET", location, Prefer=f"wait={wait}")[1])
 
+    def listed(self, target: str = "/jobs?limit=2", who: str = "ada") -> list[str]:
+        page = json.loads(self.ask("GET", target, who=who)[1])
+        return [f"/jobs/{each['id']}" for each in page["jobs"]] + (self.listed(page["next"], who) if page["next"] else [])
+
     def result(self, location: str, who: str = "ada") -> str:
         return self.ask("GET", location + "/result", who=who, Prefer=f"wait={PATIENCE}")[1]
 
@@ -110,7 +115,10 @@ class EitherStore(unittest.TestCase):
     def check_stored_jobs(self, jobs: dict[str, dict[str, str]]) -> None:
         self.release()
         server = self.start()
+        wait_until(lambda: set(server.listed()) == set(jobs))
         for location, expected in jobs.items():
+            if expected.get("is_retried"):
+                server.ask("POST", location + "/retry")
             self.assertEqual(server.job(location)["state"], expected["state"])
             self.assertIn(expected["result"], server.result(location))
             server.ask("DELETE", location)
@@ -210,6 +218,46 @@ class EitherStore(unittest.TestCase):
         wait_until(lambda: server.ask("POST", "/once", "x" * 14_000)[0] == 202)
         wait_until(lambda: server.ask("GET", job)[0] == 404)
 
+    def test_any_process_lists_and_retries(self) -> None:
+        first, other = self.start(), self.start()
+        jobs = [first.submit(route, "again") for route in ("/second", "/once", "/once")]
+        of_bob = first.submit("/once", "", who="bob")
+        self.assertEqual(other.job(jobs[0])["state"], "failed")
+        self.assertEqual([other.listed(), other.listed(who="bob")], [jobs[::-1], [of_bob]])
+        self.assertEqual(other.listed("/jobs?state=failed"), jobs[:1])
+        self.assertEqual(other.ask("POST", jobs[0] + "/retry", who="bob")[0], 404)
+        self.assertEqual(other.ask("POST", jobs[0] + "/retry")[0], 202)
+        self.assertEqual(other.result(jobs[0]), "again")
+
+    def test_a_hook_that_a_crash_cuts_off_is_called_again(self) -> None:
+        ends = self.folder / "ends"
+        ends.touch()
+        server = self.start()
+        job = server.submit("/hooked", "")
+        wait_until(lambda: ends.read_text())
+        server.end()
+        self.release()
+        self.start()
+        wait_until(lambda: ends.read_text().split() == [job, job])
+
+    def test_files_outlast_a_crash_and_go_with_their_job(self) -> None:
+        settings: dict[str, object] = {"jobs.max_job_bytes": 2000, "jobs.folder": self.folder / "files"}
+        body = "x" * 100_000
+        server = self.start(settings)
+        job = server.submit("/again?until=released", body)
+        wait_until(self.runs)
+        server.end()
+        self.release()
+        server = self.start(settings)
+        server.job(job)
+        server.end()
+        server = self.start(settings)
+        self.assertEqual(server.result(job), "ada: " + body)
+        server.ask("DELETE", job)
+        server.end()
+        self.start(settings)
+        wait_until(lambda: not any((self.folder / "files").iterdir()))
+
     def test_a_job_whose_route_has_gone_says_so(self) -> None:
         server = self.start()
         self.hold(server, "again")
@@ -262,13 +310,18 @@ class File(EitherStore):
         with contextlib.closing(sqlite3.connect(self.folder / "jobs.db")) as database:
             self.assertEqual(database.execute("SELECT bytes, clients FROM totals").fetchall(), [(0, 0)])
 
+    def test_a_file_of_version_2_opens_whole(self) -> None:
+        shutil.copy(STORED_2 / "jobs-2.db", self.folder / "jobs.db")
+        shutil.copytree(STORED_2 / "jobs-2.db-files", self.folder / "jobs.db-files")
+        self.check_stored_jobs(json.loads((STORED_2 / "jobs-2.json").read_text()))
+
     def test_a_file_that_cannot_be_used_fails_the_start_and_is_left_alone(self) -> None:
         self.start().end(signal.SIGTERM)
-        for name, sql in (("jobs.db", "PRAGMA user_version = 2"), ("other.db", "CREATE TABLE mine(x)")):
+        for name, sql in (("jobs.db", "PRAGMA user_version = 3"), ("other.db", "CREATE TABLE mine(x)")):
             with contextlib.closing(sqlite3.connect(self.folder / name)) as database:
                 database.execute(sql)
         (self.folder / "text.db").write_text("no database " * 100)
-        for name, cause in (("jobs.db", "version 2"), ("other.db", "another program"), ("text.db", "not a database")):
+        for name, cause in (("jobs.db", "version 3"), ("other.db", "another program"), ("text.db", "not a database")):
             before = (self.folder / name).read_bytes()
             self.assertIn(cause, self.start({"jobs.store": name}).said)
             self.assertEqual((self.folder / name).read_bytes(), before)
@@ -327,6 +380,20 @@ class Redis(EitherStore):
         self.check_stored_jobs(stored["jobs"])
         self.assertEqual(self.ask_redis("EXISTS", "sluice:background:usage"), ":0")
 
+    def test_the_keys_of_version_2_open_whole(self) -> None:
+        stored = json.loads((STORED_2 / "redis-2.json").read_text())
+        for command in stored["commands"]:
+            self.assertNotEqual(self.ask_redis(*command)[0], "-")
+        self.check_stored_jobs(stored["jobs"])
+
+    def test_without_a_folder_a_large_job_is_refused_with_the_cure(self) -> None:
+        server = self.start({"jobs.max_job_bytes": 2000})
+        self.assertIn("POST /hooked has a max_body of 9000 bytes", server.said)
+        status, refusal = server.ask("POST", "/hooked", Content_Length="2001", Expect="100-continue")
+        self.assertEqual(status, 413)
+        self.assertIn("jobs.folder", refusal)
+        self.assertIn("jobs.folder", server.result(server.submit("/once", "x" * 2000)))
+
     def test_the_bytes_of_version_1_are_charged_to_their_clients(self) -> None:
         for command in json.loads((STORED / "redis-1.json").read_text())["commands"]:
             self.ask_redis(*command)
@@ -382,11 +449,11 @@ class Redis(EitherStore):
         self.assertEqual(server.result(server.submit("/once", "allowed", Idempotency_Key="k")), "ada: allowed")
 
     def test_a_newer_format_is_refused_by_name(self) -> None:
-        self.tell_redis("SET sluice:background:version 2")
+        self.tell_redis("SET sluice:background:version 3")
         server = self.start()
         self.assertEqual(server.ask("POST", "/once")[0], 503)
         server.end(signal.SIGTERM)
-        self.assertIn("format version 2", server.said)
+        self.assertIn("format version 3", server.said)
 
     def test_worker_processes_run_the_jobs_of_either_store(self) -> None:
         for store in (self.store, "jobs.db"):

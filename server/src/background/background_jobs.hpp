@@ -6,6 +6,8 @@
 #include <sluice/server/background.hpp>
 #include <sluice/settings/options.hpp>
 
+#include "background/job_management.hpp"
+#include "background/schedules.hpp"
 #include "dispatch/app_part.hpp"
 #include "dispatch/service.hpp"
 
@@ -33,12 +35,22 @@ public:
     /// Stops the running jobs, and waits for them. For an app that has never served.
     void close() noexcept;
 
-    /// See `app::submit`.
-    [[nodiscard]] std::string submit(const job_request& asked) const;
+    /// See `app::submit`, `app::schedule` and `app::list_jobs`.
+    [[nodiscard]] std::string submit(const job_request& asked, const jobs::scheduled_run& run = {}) const;
+    void schedule(std::string_view expression, std::string_view zone, job_request job) {
+        schedules_.add(expression, zone, std::move(job));
+    }
+    [[nodiscard]] job_page carry_out(const jobs::job_order& order) const;
 
 private:
     struct parts;
 
+    /// On the store's thread.
+    bool do_chores(bool is_tick);
+    /// Throws `std::logic_error` unless the store is open.
+    [[nodiscard]] work_pass enter() const;
+
+    jobs::schedules schedules_;
     service* served_;
     async::manual_clock* clock_;
     std::unique_ptr<parts> parts_;  // Null without a background route.

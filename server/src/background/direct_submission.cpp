@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <sluice/async/detail/deliver.hpp>
 #include <sluice/middleware/auth.hpp>
 
 #include "dispatch/direct_call.hpp"
@@ -13,35 +12,44 @@ namespace sluice::detail::jobs {
 
 namespace {
 
-response wait_for_response(task<response> work) {
-    async::io_context loop;
-    async::detail::outcome_of<response> outcome;
-    std::exception_ptr failure;
-    async::detail::supervise(async::detail::deliver(std::move(work), outcome),
-                             [&](std::exception_ptr thrown) {
-                                 failure = std::move(thrown);
-                                 loop.stop();
-                             })
-        .start(loop.get_scheduler());
-    loop.run();
-    if (failure) {
-        std::rethrow_exception(failure);
-    }
-    return outcome.take();
-}
-
-}  // namespace
-
-std::string submit_directly(const service& served, const job_request& asked) {
-    request_data req;
-    req.bounds = &served.bounds;
-    req.disk = &served.disk;
-    std::string head;
+/// The request then views `head`.
+const route* match_job(const service& served, const job_request& asked, request_data& req,
+                       std::string& head) {
     const route* const target =
         request_parts{asked.method, asked.target, asked.headers}.fill(req, head)
             ? served.routes.find(req.method_name, req.encoded_path, req.encoded_params)
             : nullptr;
-    if (!target || !target->submit_job) {
+    return target && target->submit_job ? target : nullptr;
+}
+
+}  // namespace
+
+void wait_on_own_loop(task<> work) {
+    async::io_context loop;
+    std::exception_ptr failure;
+    async::detail::supervise(std::move(work), [&](std::exception_ptr thrown) {
+        failure = std::move(thrown);
+        loop.stop();
+    }).start(loop.get_scheduler());
+    loop.run();
+    if (failure) {
+        std::rethrow_exception(failure);
+    }
+}
+
+const route* route_of_job(const service& served, const job_request& asked) {
+    request_data req;
+    std::string head;
+    return match_job(served, asked, req, head);
+}
+
+std::string submit_directly(const service& served, const job_request& asked, const scheduled_run& run) {
+    request_data req;
+    req.bounds = &served.bounds;
+    req.disk = &served.disk;
+    std::string head;
+    const route* const target = match_job(served, asked, req, head);
+    if (!target) {
         throw std::invalid_argument{
             fmt::format("no background route matches {} {}", asked.method, asked.target)};
     }
@@ -53,10 +61,16 @@ std::string submit_directly(const service& served, const job_request& asked) {
     if (!asked.principal.empty()) {
         req.attach(principal{asked.principal});
     }
+    if (asked.not_before || !run.schedule.empty()) {
+        req.attach(direct_terms{
+            asked.not_before ? std::chrono::ceil<std::chrono::milliseconds>(*asked.not_before) : timestamp{},
+            run});
+    }
     req.context.jobs = job_options_for(*target, req);
 
-    response answer = wait_for_response(target->submit_job(req));
-    if (const std::shared_ptr<const problem>& refusal = response_access::cause(answer)) {
+    response answer = wait_for_result(target->submit_job(req));
+    if (const std::shared_ptr<const problem>& refusal = response_access::cause(answer);
+        refusal && (run.schedule.empty() || answer.code() != status::gone)) {
         throw problem{*refusal};
     }
     return std::string{answer.header("Location").value_or("")};

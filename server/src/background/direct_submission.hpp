@@ -2,13 +2,36 @@
 
 #include <string>
 
+#include <sluice/async/detail/deliver.hpp>
 #include <sluice/server/background.hpp>
 
+#include "background/job_store.hpp"
 #include "dispatch/service.hpp"
 
 namespace sluice::detail::jobs {
 
+/// Attached to a submission that comes from code.
+struct direct_terms {
+    timestamp not_before;
+    scheduled_run run;
+};
+
+/// Null unless a background route matches.
+[[nodiscard]] const route* route_of_job(const service& served, const job_request& asked);
+
 /// Submits a job as its route would, but without middleware, and blocks until it is stored. Gives its path.
-[[nodiscard]] std::string submit_directly(const service& served, const job_request& asked);
+/// For a scheduled run that another process has stored, that is empty.
+[[nodiscard]] std::string submit_directly(const service& served, const job_request& asked,
+                                          const scheduled_run& run);
+
+/// Blocks the thread, which may have an event loop of its own.
+void wait_on_own_loop(task<> work);
+
+template <class T>
+T wait_for_result(task<T> work) {
+    async::detail::outcome_of<T> outcome;
+    wait_on_own_loop(async::detail::deliver(std::move(work), outcome));
+    return outcome.take();
+}
 
 }  // namespace sluice::detail::jobs

@@ -6,9 +6,9 @@
 
 #include <sluice/executor/detail/executor_set.hpp>
 #include <sluice/executor/executor.hpp>
-#include <sluice/server/detail/background_handler.hpp>
+#include <sluice/server/background.hpp>
 
-#include "dispatch/job_format.hpp"
+#include "background/held_job.hpp"
 
 namespace sluice::detail::jobs {
 
@@ -21,77 +21,16 @@ constexpr std::chrono::milliseconds refusal_pause{200};
 bool serves_requests(const executor& workers, const router& routes) {
     return workers.name() == "default" || std::ranges::any_of(routes.all(), [&](const route& each) {
                return each.executor == &workers &&
-                      (!each.handler.background || each.handler.background->on_request);
+                      (!each.handler.background || each.handler.background->options.on_request);
            });
 }
 
 }  // namespace
 
-/// One attempt, as the thread that runs it sees it.
-class job_feed::held_job final : public leased_job {
-public:
-    held_job(job_feed& feed, std::list<running_job>::iterator job, job_work work)
-        : feed_{&feed}, job_{job}, place_{job->place}, which_{job->which} {
-        contents = {std::move(work.route), std::move(work.request), work.repeatable};
-        level = work.level;
-        time_left = work.timeout;
-        unwanted = job->stop.get_token();
-        client = work.client;
-        weight = work.weight;
-        signals = job->signals;
-        // The request, and a response like it on its way to the store.
-        memory_budget& budget = feed.served_->memory;
-        memory_.resize(std::min<std::uint64_t>(2 * contents.bytes.size(), budget.size() / 2),
-                       memory_use::jobs, budget);
-    }
-
-    ~held_job() override {
-        if (contents.repeatable || !signals->has_begun) {
-            end(state::queued);
-        } else {
-            end(state::failed, "the server stopped while it was running, and its route is not idempotent");
-        }
-        feed_->store_->post([place = place_] { --place->held; });
-    }
-    held_job(const held_job&) = delete;
-    held_job& operator=(const held_job&) = delete;
-
-    void answer(std::string bytes) override {
-        const int code = static_cast<int>(status_of_packed_response(bytes));
-        if (const std::size_t limit = feed_->settings_->max_job_bytes; bytes.size() > limit) {
-            reject(fmt::format("its response is longer than {} bytes (jobs.max_job_bytes)", limit));
-        } else if (code >= static_cast<int>(status::bad_request)) {
-            end(state::failed, fmt::format("its result has the status {}", code), std::move(bytes));
-        } else {
-            end(state::succeeded, {}, std::move(bytes));
-        }
-    }
-
-    void expire() override { end(state::queued); }
-    void reject(const std::string& why) override { end(state::failed, why); }
-
-private:
-    /// Only the first call counts.
-    void end(state next, std::string error = {}, std::string response = {}) {
-        if (!std::exchange(has_ended_, true)) {
-            attempt_end outcome{which_, next, std::move(error), std::move(response)};
-            feed_->store_->post([feed = feed_, job = job_, outcome = std::move(outcome)]() mutable {
-                feed->on_end(job, std::move(outcome));
-            });
-        }
-    }
-
-    job_feed* feed_;
-    std::list<running_job>::iterator job_;
-    outlet* place_;
-    attempt which_;
-    bool has_ended_ = false;
-    shared_reservation memory_;
-};
-
-job_feed::job_feed(store_thread& store, const job_settings& settings, const service& served,
+job_feed::job_feed(store_thread& store, const job_settings& settings, const service& served, job_files* files,
                    const std::vector<const route*>& routes)
     : store_{&store},
+      files_{files},
       settings_{&settings},
       served_{&served},
       queued_gauge_{&served.metrics.gauge("sluice_background_jobs_queued", "Jobs that wait in the store.")},
@@ -106,6 +45,7 @@ job_feed::job_feed(store_thread& store, const job_settings& settings, const serv
             place = outlets_.insert(place, {each->executor, serves_requests(*each->executor, served.routes)});
         }
         place->routes.push_back(each->name());
+        options_[each->name()] = &each->handler.background->options;
         if (!place->is_shared_with_requests) {
             dedicate_to_background_jobs(*place->workers);
         }
@@ -150,7 +90,7 @@ std::size_t job_feed::share_of(const outlet& place) const {
 }
 
 void job_feed::on_end(std::list<running_job>::iterator job, attempt_end outcome) {
-    if (outcome.next == state::queued && !job->stop.stop_requested()) {
+    if (outcome.next == state::queued && !outcome.retry_after && !job->stop.stop_requested()) {
         job->place->paused_until = store_->now() + refusal_pause;
     }
     if (!job->stop.stop_requested()) {
@@ -171,6 +111,7 @@ void job_feed::store_ends() {
     }
     for (const auto& [outcome, route] : std::exchange(unstored_, {})) {
         if (outcome.next != state::queued) {
+            has_stored_ends_ = true;
             served_->metrics
                 .counter(
                     "sluice_background_jobs_finished_total", "Jobs that this process has run to their end.",
@@ -251,8 +192,19 @@ void job_feed::hand_over(outlet& place, taken_job job) {
                         place.workers->name(), job.work.route));
     }
     ++place.held;
-    const auto running = running_.insert(running_.end(), {std::move(job.which), &place, job.work.route});
-    on_job_(std::make_shared<held_job>(*this, running, std::move(job.work)));
+    const auto running = running_.insert(running_.end(), {job.which, &place, job.work.route});
+    const held_job::surroundings around{settings_, served_, options_.at(job.work.route), files_};
+    const auto held = std::make_shared<held_job>(
+        around, std::move(job),
+        [this, running](attempt_end outcome) {
+            store_->post([this, running, outcome = std::move(outcome)]() mutable {
+                on_end(running, std::move(outcome));
+            });
+        },
+        [this, &place] { store_->post([&place] { --place.held; }); });
+    held->unwanted = running->stop.get_token();
+    held->signals = running->signals;
+    on_job_(held);
 }
 
 }  // namespace sluice::detail::jobs

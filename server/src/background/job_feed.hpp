@@ -4,8 +4,9 @@
 #include <vector>
 
 #include <sluice/executor/detail/remote.hpp>
+#include <sluice/server/background.hpp>
 
-#include "background/job_settings.hpp"
+#include "background/job_files.hpp"
 #include "background/store_thread.hpp"
 #include "dispatch/service.hpp"
 
@@ -15,8 +16,9 @@ namespace sluice::detail::jobs {
 /// the store's thread.
 class job_feed final : public job_source {
 public:
-    /// `routes` are those whose jobs this process runs. Everything given must outlive it.
-    job_feed(store_thread& store, const job_settings& settings, const service& served,
+    /// `routes` are those whose jobs this process runs, and `files` may be null. Everything given must
+    /// outlive it.
+    job_feed(store_thread& store, const job_settings& settings, const service& served, job_files* files,
              const std::vector<const route*>& routes);
 
     void start(async::unique_function<void(std::shared_ptr<leased_job>)> on_job,
@@ -25,10 +27,10 @@ public:
 
     /// The store thread's chores.
     bool take_turn(bool is_tick);
+    /// Whether a job has ended here since the last call.
+    [[nodiscard]] bool has_stored_ends() noexcept { return std::exchange(has_stored_ends_, false); }
 
 private:
-    class held_job;
-
     /// The background routes of one executor.
     struct outlet {
         executor* workers;
@@ -60,8 +62,11 @@ private:
     void on_end(std::list<running_job>::iterator job, attempt_end outcome);
 
     store_thread* store_;
+    job_files* files_;
     const job_settings* settings_;
     const service* served_;
+    std::map<std::string, const background_options*> options_;  // By route.
+    bool has_stored_ends_ = false;
     std::list<outlet> outlets_;
     std::list<running_job> running_;
     std::vector<ended_job> unstored_;

@@ -26,6 +26,10 @@ std::string digest_of(const std::vector<std::string>& parts) {
     return boost::uuids::to_string(digest(fmt::format("{}", parts)));
 }
 
+std::string line_of_name(char kind, const std::string& route, const std::string& name) {
+    return fmt::format("{}{} {}", kind, digest_of({route, name}), route);
+}
+
 std::string name_by_route(const route& target, const request& req) {
     try {
         return target.options.client(req);
@@ -47,6 +51,31 @@ std::string_view idempotency_key(const request& req) {
     const std::string_view key = req.header("Idempotency-Key").value_or("");
     return key.size() >= 2 && key.starts_with('"') && key.ends_with('"') ? key.substr(1, key.size() - 2)
                                                                          : key;
+}
+
+std::string owner_of_viewer(std::string_view viewer) {
+    const bool is_named = viewer.starts_with(must_be_named) || viewer.starts_with(must_not_be_another);
+    const std::string_view name = is_named ? cut(viewer, '\n') : "";
+    const std::size_t end_of_path = viewer.find('\n');
+    return end_of_path == std::string_view::npos
+               ? std::string{name}
+               : owner_is_principal + std::string{viewer.substr(end_of_path + 1)};
+}
+
+std::vector<std::string> job_owners::owners_for(const request& req) const {
+    if (const auto* const user = req.find<principal>()) {
+        return {owner_is_principal + user->name};
+    }
+    std::vector<std::string> all;
+    for (const route* const each : routes_) {
+        const std::string name = each->options.client ? name_by_route(*each, req) : "";
+        if (!name.empty() && name != req.client_address()) {
+            for (const char kind : {must_be_named, must_not_be_another}) {
+                all.push_back(line_of_name(kind, each->name(), name));
+            }
+        }
+    }
+    return all;
 }
 
 std::string job_owners::path_for(const request& req) const {
@@ -90,9 +119,9 @@ void job_owners::claim(new_job& job, const route& target, const request_data& re
     const std::string viewer = job.viewer = path_and_principal(req);
     const std::string name = req.from->key == req.client_address() ? "" : req.from->key;
     if (!name.empty()) {
-        job.viewer = fmt::format("{}{} {}\n{}",
-                                 is_named_at_resource(target, req) ? must_be_named : must_not_be_another,
-                                 digest_of({route, name}), route, viewer);
+        job.viewer = line_of_name(is_named_at_resource(target, req) ? must_be_named : must_not_be_another,
+                                  route, name) +
+                     '\n' + viewer;
     }
 
     const std::string_view key = idempotency_key(req);

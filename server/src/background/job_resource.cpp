@@ -4,14 +4,19 @@
 
 #include <fmt/format.h>
 
-#include <sluice/server/detail/background_handler.hpp>
+#include <sluice/server/background.hpp>
+#include <sluice/server/http/parameters.hpp>
 #include <sluice/server/http/stream.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #include "background/job_document.hpp"
+#include "background/job_listing.hpp"
+#include "background/job_management.hpp"
+#include "background/job_result.hpp"
 #include "background/preferences.hpp"
 #include "background/stored_request.hpp"
 #include "http/refusal.hpp"
+#include "http/target.hpp"
 #include "http/unguessable_id.hpp"
 #include "plumbing/bulk_queue.hpp"
 #include "plumbing/disk_threads.hpp"
@@ -40,7 +45,20 @@ task<response> unless_store_fails(task<response> work) {
         co_return co_await std::move(work);
     } catch (const store_error&) {
         co_return store_unavailable();
+    } catch (const job_files::no_room& lack) {
+        co_return refusal_answer(refusal_reason::job_store, lack.what());
     }
+}
+
+/// The request's own query, with that page.
+std::string query_for_page(const request& req, const std::string& page) {
+    std::string text = "?";
+    for (std::string_view rest = request_data::of(req).encoded_query; const auto pair = next_pair(rest);) {
+        if (decode_form_text(pair->name) != "page") {
+            text += fmt::format("{}={}&", pair->name, pair->value);
+        }
+    }
+    return text + "page=" + page;
 }
 
 response document_response(const job_status& job) {
@@ -67,6 +85,25 @@ void describe_events(route_description& route) {
 
 void describe_no_result(route_description& route) {
     route.answers[status::conflict];
+}
+
+void describe_retry(route_description& route) {
+    describe_job_document(route, status::accepted);
+    route.answers[status::conflict];
+}
+
+struct list_query {
+    std::optional<background_job_state> state;
+    std::optional<std::string> route;
+    std::size_t limit = job_filter{}.limit;
+    std::optional<std::string> page;
+};
+BOOST_DESCRIBE_STRUCT(list_query, (), (state, route, limit, page))
+
+void describe_list(route_description& route) {
+    query<list_query>::describe(route);
+    describe_list_document(route);
+    route.answers[status::forbidden];
 }
 
 /// Gives an event for each change of a job.
@@ -102,12 +139,13 @@ private:
 
 job_resource::job_resource(router& routes, const route_scope& group, const std::string& path,
                            const job_settings& settings, const std::unique_ptr<store_thread>& store,
-                           metrics& registry)
+                           job_files* files, metrics& registry)
     : group_{&group},
       path_{path},
       pattern_{group.prefix + path.substr(0, path.find_last_not_of('/') + 1)},
       settings_{&settings},
       store_{&store},
+      files_{files},
       registry_{&registry} {
     add_route(routes, "GET", "", "A background job", &job_resource::show, describe_long_poll);
     add_route(routes, "DELETE", "", "Cancel a background job, or remove one that has ended",
@@ -115,29 +153,46 @@ job_resource::job_resource(router& routes, const route_scope& group, const std::
     add_route(routes, "GET", "/events", "A background job's changes", &job_resource::follow, describe_events);
     result_route_ = &add_route(routes, "GET", "/result", "A background job's result",
                                &job_resource::give_result, describe_no_result);
+    // An application may have routes of its own in these places.
+    try {
+        add_route(routes, "POST", "/retry", "Queue a background job that has failed again",
+                  &job_resource::retry, describe_retry);
+    } catch (const config_error&) {  // NOLINT(bugprone-empty-catch)
+    }
+    try {
+        routes.add("GET", pattern_.text(), route_options_for("The caller's background jobs"),
+                   {.coroutine = [this](const request& req) { return unless_store_fails(list(req)); },
+                    .describe = describe_list},
+                   group_);
+    } catch (const config_error&) {  // NOLINT(bugprone-empty-catch)
+    }
+}
+
+route_options job_resource::route_options_for(std::string summary) const {
+    return {.summary = std::move(summary), .tags = group_->defaults.tags, .hidden = group_->defaults.hidden};
 }
 
 route& job_resource::add_route(router& routes, std::string_view method, const std::string& ending,
                                std::string summary, answerer answer, void (*describe)(route_description&)) {
-    routes.add(
-        method, fmt::format("{}/{{job_id}}{}", pattern_.text(), ending),
-        {.summary = std::move(summary), .tags = group_->defaults.tags, .hidden = group_->defaults.hidden},
-        {.coroutine = [this,
-                       answer](const request& req) { return unless_store_fails(find_then(req, answer)); },
-         .describe = describe},
-        group_);
+    routes.add(method, fmt::format("{}/{{job_id}}{}", pattern_.text(), ending),
+               route_options_for(std::move(summary)),
+               {.coroutine =
+                    [this, answer](const request& req) { return unless_store_fails(find_then(req, answer)); },
+                .describe = describe},
+               group_);
     route& added = routes.all().back();
     added.description.answers[status::not_found];
     return added;
 }
 
 void job_resource::take_over(route& background) {
-    const bool on_request = background.handler.background->on_request;
+    const bool on_request = background.handler.background->options.on_request;
     background.makes_job = [on_request](const request& req) {
         // Only a job outlasts its request, and so can answer a repeat.
         return !on_request || preferences{req}.respond_async || !idempotency_key(req).empty();
     };
-    background.max_job_bytes = settings_->max_job_bytes;
+    background.max_job_bytes = settings_->max_bytes_in_store();
+    background.has_job_files = files_ != nullptr;
     owners_.add_route(background);
     background.submit_job = [this, &background](const request& req) {
         return submit(background, request_data::of(req));
@@ -171,13 +226,16 @@ task<response> job_resource::store_and_answer(const route& target, const request
     new_job made;
     made.id = unguessable_id();
     owners_.claim(made, target, req);
-    if (const std::size_t size = req.head.size() + req.body().size(); req.memory && size > negligible_bytes) {
+    add_terms(made, target, req);
+    if (const std::size_t size = req.head.size() + target.bytes_to_store(req.body().size());
+        req.memory && size > negligible_bytes) {
         auto share = std::make_shared<shared_reservation>();
         share->resize(size, memory_use::jobs, req.memory->budget());
         made.memory = std::move(share);
     }
-    const auto make = [&] { add_work(made, target, req); };
-    if (req.bulk && !req.content.is_spilled() && req.content.bytes_in_memory() <= max_bytes_packed_in_place) {
+    std::string file;
+    const auto make = [&] { file = add_work(made, target, req, files_); };
+    if (req.bulk && req.body().size() <= std::min(max_bytes_packed_in_place, target.max_job_bytes)) {
         co_await bulk_queue::slice{*req.bulk};
         make();
     } else {
@@ -187,6 +245,10 @@ task<response> job_resource::store_and_answer(const route& target, const request
     const std::string certain_id = made.key.empty() ? made.id : "";
     receipt given = co_await (*store_)->add(std::move(made));
     slot.reset();
+    if (!file.empty() && given.verdict != verdict::stored && given.verdict != verdict::in_doubt) {
+        const auto remove = [&] { files_->remove(file); };
+        co_await req.disk->run(std::ref(remove));
+    }
     if (req.bulk) {
         co_await bulk_queue::slice{*req.bulk};  // The whole group of one commit is answered now.
     }
@@ -205,15 +267,16 @@ task<response> job_resource::store_and_answer(const route& target, const request
     }
 
     const preferences wanted{req};
-    if (target.handler.background->on_request && !wanted.respond_async) {
+    if (target.handler.background->options.on_request && !wanted.respond_async) {
         co_return co_await answer_with_result(req, given.job);
     }
     const std::string location = location_of(req, given.job.id);
     try {
-        if (target.handler.background->on_request && wanted.wait > async::duration{}) {
+        if (target.handler.background->options.on_request && wanted.wait > async::duration{}) {
             given.job = co_await wait_for_end(req, given.job, wanted.wait);
-            if (std::optional<response> answer = co_await (*store_)->response_of(given.job.id, true)) {
-                co_return std::move(*answer);
+            if (std::optional<stored_result> result = co_await (*store_)->response_of(given.job.id, true)) {
+                task<response> serving = serve_result(std::move(*result), given.job, req, files_);
+                co_return co_await std::move(serving);
             }
         }
     } catch (const store_error&) {  // NOLINT(bugprone-empty-catch): the job is stored, so 202 is the truth
@@ -242,7 +305,7 @@ task<response> job_resource::answer_with_result(const request_data& req, job_sta
             job = *later;
         }
         if (job.has_ended()) {
-            co_return co_await result_of(job, true);
+            co_return co_await result_of(req, job, true);
         }
     } catch (const store_error&) {  // NOLINT(bugprone-empty-catch): the job is stored, so 503 would be untrue
     }
@@ -318,22 +381,51 @@ task<response> job_resource::follow(const request& req, job_status job) const {
 
 task<response> job_resource::give_result(const request& req, job_status job) const {
     job = co_await wait_for_end(req, job, preferences{req}.wait);
-    co_return co_await result_of(job, false);
+    co_return co_await result_of(req, job, false);
 }
 
-task<response> job_resource::result_of(job_status job, bool continues) const {
+task<response> job_resource::result_of(const request& req, job_status job, bool continues) const {
     if (!job.has_ended() || job.state == state::cancelled) {
         co_return problem{status::conflict,
                           job.has_ended() ? "the job was cancelled" : "the job has not ended yet"};
     }
-    std::optional<response> answer = co_await (*store_)->response_of(job.id, continues);
+    std::optional<stored_result> answer = co_await (*store_)->response_of(job.id, continues);
     if (!answer && job.state == state::succeeded) {
         co_return no_such_job();
     }
     if (!answer) {
         co_return problem{status::internal_server_error, "the job has no result: " + job.error};
     }
-    co_return std::move(*answer);
+    task<response> serving = serve_result(std::move(*answer), job, request_data::of(req), files_);
+    co_return co_await std::move(serving);
+}
+
+task<response> job_resource::retry(const request& req, job_status job) const {
+    const std::optional<job_status> queued = co_await retry_failed(**store_, job);
+    if (!queued) {
+        co_return problem{status::conflict, job.state == state::failed
+                                                ? "the job's request is no longer stored"
+                                                : "only a job that has failed can be retried"};
+    }
+    response accepted = document_response(*queued);
+    accepted.set_status(status::accepted).set_header("Location", location_of(req, job.id));
+    co_return accepted;
+}
+
+task<response> job_resource::list(const request& req) const {
+    std::vector<std::string> owners = owners_.owners_for(req);
+    if (owners.empty()) {
+        co_return problem{status::forbidden, "only a caller with an identity has a list of jobs"};
+    }
+    const list_query asked = *query<list_query>::from_request(req);
+    task<job_page> listing =
+        list_page(**store_, {{}, asked.state, asked.route.value_or(""), asked.limit, asked.page.value_or("")},
+                  std::move(owners), [&](const std::string& viewer) { return owners_.may_see(req, viewer); });
+    const job_page page = co_await std::move(listing);
+    const std::string next = page.next.empty() ? "" : owners_.path_for(req) + query_for_page(req, page.next);
+    response listed{list_document(page, next), media::json};
+    listed.set_header("Cache-Control", "no-store");
+    co_return listed;
 }
 
 task<response> job_resource::cancel(const request&, job_status job) const {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "background/job_files.hpp"
 #include "background/job_owner.hpp"
 #include "background/job_settings.hpp"
 #include "background/store_thread.hpp"
@@ -15,9 +16,10 @@ namespace sluice::detail::jobs {
 /// group's middleware.
 class job_resource {
 public:
-    /// Adds its routes. `store` is set before any request. Throws `config_error`.
+    /// Adds its routes. `store` is set before any request, and `files` may be null. Throws `config_error`.
     job_resource(router& routes, const route_scope& group, const std::string& path,
-                 const job_settings& settings, const std::unique_ptr<store_thread>& store, metrics& registry);
+                 const job_settings& settings, const std::unique_ptr<store_thread>& store, job_files* files,
+                 metrics& registry);
     job_resource(const job_resource&) = delete;
     job_resource& operator=(const job_resource&) = delete;
 
@@ -36,6 +38,7 @@ private:
 
     route& add_route(router& routes, std::string_view method, const std::string& ending, std::string summary,
                      answerer answer, void (*describe)(route_description&));
+    [[nodiscard]] route_options route_options_for(std::string summary) const;
     task<response> find_then(const request& req, answerer answer) const;
     task<response> store_and_answer(const route& target, const request_data& req) const;
     task<response> answer_with_result(const request_data& req, job_status job) const;
@@ -43,8 +46,10 @@ private:
     task<response> follow(const request& req, job_status job) const;
     task<response> give_result(const request& req, job_status job) const;
     task<response> cancel(const request& req, job_status job) const;
+    task<response> retry(const request& req, job_status job) const;
+    task<response> list(const request& req) const;
 
-    task<response> result_of(job_status job, bool continues) const;
+    task<response> result_of(const request& req, job_status job, bool continues) const;
     task<job_status> wait_for_end(const request& req, job_status job, async::duration patience) const;
     [[nodiscard]] std::string location_of(const request& req, const std::string& id) const;
     [[nodiscard]] response refusal_for(verdict given) const;
@@ -55,6 +60,7 @@ private:
     job_owners owners_{pattern_};
     const job_settings* settings_;
     const std::unique_ptr<store_thread>* store_;
+    job_files* files_;
     metrics* registry_;
     route* result_route_ = nullptr;
 };

@@ -43,6 +43,14 @@ job_settings::job_settings(const options& section) {
     } else if (!list_contains("memory,:memory:", store)) {
         file = section.path("store", default_file);
     }
+    section.allow("folder");
+    if (section.contains("folder") && !is_in_memory()) {
+        folder = section.path("folder", "");
+    }
+    if (folder.empty() && !file.empty()) {
+        folder = file + "-files";
+    }
+    max_file_bytes = section.get("max_file_bytes", std::uint64_t{16} << 30U);
     max_queue = section.get("max_queue", std::int64_t{100'000}, 1, most);
     max_stored = section.get("max_stored", std::int64_t{2'000'000}, 1, most);
     max_bytes = section.get("max_bytes", std::int64_t{1} << 30U, 1024, most);

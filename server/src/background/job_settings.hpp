@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <chrono>
 #include <cstdint>
 #include <optional>
@@ -27,6 +28,16 @@ struct job_settings {
     bool is_default_store = false;
     std::optional<redis::server_settings> redis;
 
+    /// For large bodies and results. Empty for a store in memory, which makes its own, and for Redis by
+    /// default.
+    std::string folder;
+    [[nodiscard]] bool has_files() const noexcept { return !redis || !folder.empty(); }
+    /// A larger body or result is a file, or else is refused.
+    [[nodiscard]] std::size_t max_bytes_in_store() const noexcept {
+        return has_files() ? std::min(max_job_bytes, std::size_t{4} << 20U) : max_job_bytes;
+    }
+
+    std::uint64_t max_file_bytes;
     std::int64_t max_queue;
     std::int64_t max_stored;
     std::int64_t max_bytes;

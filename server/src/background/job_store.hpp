@@ -14,7 +14,7 @@
 namespace sluice::detail::jobs {
 
 /// Of both stores, including the bytes of `dispatch/job_format` that they hold.
-inline constexpr int format_version = 1;
+inline constexpr int format_version = 2;
 
 using timestamp = std::chrono::sys_time<std::chrono::milliseconds>;
 
@@ -34,9 +34,34 @@ struct job_status {
     timestamp ended{};
     /// Why it has failed.
     std::string error{};
+    std::string route{};
+    /// See `owner_of_viewer`.
+    std::string owner{};
+    std::string note{};
+    /// The epoch, unless it is queued and may not start yet.
+    timestamp due{};
+    /// Greater for each later job.
+    std::int64_t serial = 0;
 
     [[nodiscard]] bool has_ended() const noexcept { return state > state::running; }
     bool operator==(const job_status&) const = default;
+};
+
+inline constexpr char owner_is_principal = 'u';
+/// No job has this owner.
+inline constexpr std::string_view every_owner = "*";
+/// Above every serial number, and exact in Lua.
+inline constexpr std::int64_t newest_serial = std::int64_t{1} << 53U;
+
+/// Under whom a job is listed: `owner_is_principal` and its principal's name, or else the line of its viewer
+/// that has its client's name. Empty if it has neither.
+[[nodiscard]] std::string owner_of_viewer(std::string_view viewer);
+
+struct job_slice {
+    /// The newest first.
+    std::vector<job_status> jobs;
+    /// Any further jobs have serial numbers below this. Zero if there are none.
+    std::int64_t rest_before = 0;
 };
 
 /// What is needed to run a job.
@@ -49,6 +74,19 @@ struct job_work {
     std::chrono::milliseconds timeout{};
     bool repeatable = false;
     std::string request{};
+};
+
+/// It is stored only if its schedule's last run was before `time`.
+struct scheduled_run {
+    /// Empty for a job without one.
+    std::string schedule;
+    timestamp time{};
+};
+
+struct schedule_times {
+    /// At first, when a process first asked for it.
+    timestamp last_run{};
+    timestamp now{};
 };
 
 struct new_job {
@@ -65,6 +103,13 @@ struct new_job {
     bool is_anonymous = false;
     /// Its part of the budget of memory, which it keeps even if its client leaves.
     std::shared_ptr<const void> memory{};
+    std::string note{};
+    timestamp not_before{};
+    /// In place of the setting, unless it is zero.
+    int max_attempts = 0;
+    /// Whether its end is to be reported.
+    bool has_hook = false;
+    scheduled_run run{};
 };
 
 /// The numbers are those of the Redis script.
@@ -75,7 +120,7 @@ enum class verdict : std::uint8_t {
     queue_full,
     too_many,
     too_large,
-    key_spent,    ///< Its job has been removed.
+    key_spent,    ///< Its job has been removed, or its scheduled run is stored already.
     unavailable,  ///< The store has failed, and will never have the job.
     in_doubt,     ///< The store has failed, but may have the job, now or later.
 };
@@ -102,11 +147,18 @@ struct taken_job {
 };
 
 struct attempt_end {
-    attempt which;
-    /// `queued` gives the job back, and the attempt does not count.
+    attempt which{};
+    /// `queued` gives the job back. The attempt then counts only with `retry_after`.
     state next = state::queued;
     std::string error{};
     std::string response{};
+    std::optional<std::chrono::milliseconds> retry_after{};
+};
+
+/// A job whose hook has yet to return. It may have been removed since.
+struct unreported_end {
+    job_status job;
+    std::chrono::milliseconds age;
 };
 
 struct progress_report {
@@ -167,13 +219,25 @@ public:
     /// Does nothing to a job that has not ended. Its idempotency key stays for as long as the job would have.
     virtual void remove(const std::string& id) = 0;
 
+    /// Queues a job that has failed again, unless a release before 2.0 has dropped its request.
+    virtual void retry(const std::string& id) = 0;
+    /// Looks at `count` of that owner's jobs at most, of those whose serial number is below `before`.
+    [[nodiscard]] virtual job_slice list(const std::string& owner, std::int64_t before,
+                                         std::size_t count) = 0;
+    [[nodiscard]] virtual schedule_times times_of_schedule(const std::string& name) = 0;
+
+    /// Gives ends that are due for their hook, and postpones each by `jobs.lease_ms`.
+    [[nodiscard]] virtual std::vector<unreported_end> take_unreported(std::size_t count) = 0;
+    /// Without a delay, it has been reported. Does nothing if the job has been queued again since.
+    virtual void postpone_report(const job_status& ended, std::optional<std::chrono::milliseconds> delay) = 0;
+
     /// Starts an attempt at the next job of these routes. At equal priority, an earlier route wins.
     [[nodiscard]] virtual std::optional<taken_job> take(std::span<const std::string> routes) = 0;
     virtual void end(const attempt_end& outcome) = 0;
     /// Takes all the attempts that this process holds, and gives those that should stop.
     [[nodiscard]] virtual std::vector<attempt> report(std::span<const progress_report> held) = 0;
-    /// Does a bounded part of this: it recovers the jobs of dead processes, fails those whose route has gone,
-    /// and removes old ones.
+    /// Does a bounded part of this: it recovers the jobs of dead processes, lets those start that are due,
+    /// fails those whose route has gone, and removes old ones.
     virtual store_totals tidy() = 0;
 
     virtual void commit() = 0;

@@ -7,7 +7,7 @@ local version, epoch = arguments(2)
 local QUEUED, RUNNING, SUCCEEDED, FAILED, CANCELLED = '0', '1', '2', '3', '4'
 local STORED, REPEATED, KEY_REUSED, QUEUE_FULL, TOO_MANY, TOO_LARGE, KEY_SPENT, UNAVAILABLE = 0, 1, 2, 3, 4, 5, 6, 7
 local HIGHEST_LEVEL, TIDY_LIMIT, REMEMBERED_CHANGES, VIEWER_OF_REMOVED = 4, 500, 4096, '-'
-local SETTLED_WITHIN_MS, FENCE_MS = 30000, 86400000
+local SETTLED_WITHIN_MS, FENCE_MS, EVERY_OWNER = 30000, 86400000, '*'
 
 local stored_version = call('GET', base .. 'version')
 if stored_version and tonumber(stored_version) > tonumber(version) then
@@ -31,10 +31,40 @@ local function total(name) return tonumber(call('HGET', base .. 'totals', name) 
 local function count(name, change) return call('HINCRBY', base .. 'totals', name, change) end
 local function note_change(id) call('ZADD', base .. 'changes', count('changes', 1), id) end
 
+local function row(id)
+    local found = {id, get(id, 'viewer', 'state', 'progress', 'attempts', 'created', 'started', 'ended', 'error', 'route')}
+    local owner, note, serial = get(id, 'owner', 'note', 'serial')
+    for _, each in ipairs({owner or '', note or '', call('ZSCORE', base .. 'paused', id) or 0, serial or 0}) do
+        table.insert(found, each)
+    end
+    return found
+end
+
 local function status(id)
     local viewer = get(id, 'viewer')
-    if not viewer or viewer == VIEWER_OF_REMOVED then return {} end
-    return {id, viewer, get(id, 'state', 'progress', 'attempts', 'created', 'started', 'ended', 'error')}
+    return viewer and viewer ~= VIEWER_OF_REMOVED and row(id) or {}
+end
+
+local function append(list, more)
+    for _, each in ipairs(more) do table.insert(list, each) end
+end
+
+-- Lists
+
+local function list_key(owner) return base .. 'list:' .. owner end
+
+-- A serial number begins with the time, so that the jobs of format 1 fall into their places.
+local function add_to_lists(id, owner, serial)
+    while call('ZCOUNT', list_key(EVERY_OWNER), serial, serial) > 0 do serial = serial + 1 end
+    set(id, 'owner', owner, 'serial', string.format('%.0f', serial))
+    call('ZADD', list_key(EVERY_OWNER), serial, id)
+    if owner ~= '' then call('ZADD', list_key(owner), serial, id) end
+end
+
+local function remove_from_lists(id)
+    call('ZREM', list_key(EVERY_OWNER), id)
+    call('ZREM', list_key(get(id, 'owner') or ''), id)
+    call('ZREM', base .. 'unreported', id)
 end
 
 -- Bytes
@@ -118,6 +148,7 @@ end
 local function drop(id, was_queued)
     allow_when_full()
     local size, client = forget_size(id)
+    remove_from_lists(id)
     count('bytes', 0 - size)
     count('stored', -1)
     if was_queued then count('queued', -1) end
@@ -142,8 +173,10 @@ end
 
 local function finish(id, state, error, response)
     detach(id)
-    set_bytes(id, response)
-    set(id, 'state', state, 'error', error, 'ended', now)
+    local request = state == FAILED and get(id, 'bytes') or ''
+    set_bytes(id, request .. response)
+    set(id, 'state', state, 'error', error, 'ended', now, 'request_size', #request)
+    if get(id, 'has_hook') == '1' then call('ZADD', base .. 'unreported', now, id) end
     if state == SUCCEEDED then set(id, 'progress', 1) end
     call('ZADD', base .. 'ended', now, id)
 end
@@ -152,6 +185,10 @@ local function stop_running(id)
     detach(id)
     set(id, 'state', QUEUED, 'progress', 0)
     count('queued', 1)
+end
+
+local function pause(id, due)
+    call('ZADD', base .. 'paused', due, id)
 end
 
 local function give_back(id)
@@ -167,6 +204,7 @@ local function delete(id)
     count('bytes', 0 - call('HSTRLEN', job(id), 'bytes'))
     count('stored', -1)
     forget_size(id)
+    remove_from_lists(id)
     call('DEL', job(id), base .. 'key:' .. key)
     call('ZREM', base .. 'ended', id)
     note_change(id)
@@ -206,27 +244,36 @@ end
 function operations.add()
     local id, key, fingerprint, client, unscoped_key, is_anonymous = arguments(6)
     local viewer, route, level, weight, timeout, repeatable, bytes = arguments(7)
+    local owner, note, not_before, max_attempts, has_hook, schedule, scheduled_for = arguments(7)
     local max_queue, max_queue_for_repeat_client, max_stored = arguments(3)
+    if schedule ~= '' and tonumber(call('HGET', base .. 'schedules', schedule) or 0) >= tonumber(scheduled_for) then
+        return {KEY_SPENT}
+    end
+    local is_delayed = tonumber(not_before) > now
     local earlier = receipt_by_key(key, fingerprint, client, unscoped_key, is_anonymous)
     if earlier then return earlier end
     local lane = lane_of(level, route)
     local head = call('ZRANGE', queue_key(lane), 0, 0, 'WITHSCORES')[2]
     local clients_last = head and call('HGET', last_ranks_key(lane), client)
-    if total('queued') >= tonumber(clients_last and max_queue_for_repeat_client or max_queue) then return {QUEUE_FULL} end
+    if total('queued') >= tonumber((clients_last or is_delayed) and max_queue_for_repeat_client or max_queue) then return {QUEUE_FULL} end
     if total('stored') >= tonumber(max_stored) then return {TOO_MANY} end
     if not has_room_for(client, #bytes, arguments(2)) then return {TOO_LARGE} end
 
     local rank = behind_equals(lane, math.max(tonumber(clients_last or 0), tonumber(head or 0)) + 1 / weight)
-    call('SET', base .. 'version', version)
+    call('SET', base .. 'version', version, 'NX')
+    if schedule ~= '' then call('HSET', base .. 'schedules', schedule, math.max(now, tonumber(scheduled_for))) end
     set(id, 'viewer', viewer, 'key', key, 'fingerprint', fingerprint, 'route', route, 'level', level,
         'client', client, 'weight', weight, 'timeout', timeout, 'repeatable', repeatable, 'turn', rank,
-        'created', now, 'state', QUEUED, 'attempts', 0, 'progress', 0, 'error', '', 'started', 0, 'ended', 0)
+        'created', now, 'state', QUEUED, 'attempts', 0, 'progress', 0, 'error', '', 'started', 0, 'ended', 0,
+        'note', note, 'max_attempts', max_attempts, 'has_hook', has_hook)
+    local newest = call('ZRANGE', list_key(EVERY_OWNER), -1, -1, 'WITHSCORES')[2]
+    add_to_lists(id, owner, math.max(now * 1000, (newest or 0) + 1))
     set_bytes(id, bytes)
     if key ~= '' then call('SET', base .. 'key:' .. key, id) end
     if not head then call('DEL', last_ranks_key(lane)) end
     count('queued', 1)
     count('stored', 1)
-    enqueue(id)
+    if is_delayed then pause(id, not_before) else enqueue(id) end
     return {STORED, unpack(status(id))}
 end
 
@@ -249,8 +296,64 @@ function operations.changes()
 end
 
 function operations.response()
-    local state, bytes = get(arguments(1), 'state', 'bytes')
-    return {state and state > RUNNING and bytes or ''}
+    local state, bytes, request_size = get(arguments(1), 'state', 'bytes', 'request_size')
+    return {state and state > RUNNING and bytes:sub((request_size or 0) + 1) or ''}
+end
+
+function operations.retry()
+    local id = arguments(1)
+    local state, request_size = get(id, 'state', 'request_size')
+    if state ~= FAILED or tonumber(request_size or 0) == 0 then return {} end
+    set_bytes(id, get(id, 'bytes'):sub(1, tonumber(request_size)))
+    set(id, 'state', QUEUED, 'request_size', 0, 'progress', 0, 'error', '', 'started', 0, 'ended', 0)
+    call('ZREM', base .. 'ended', id)
+    call('ZREM', base .. 'unreported', id)
+    count('queued', 1)
+    enqueue(id)
+    note_change(id)
+    return {}
+end
+
+-- Gives the serial number below which there are more, and then the jobs.
+function operations.list()
+    local owner, before, limit = arguments(3)
+    local found = call('ZREVRANGEBYSCORE', list_key(owner), '(' .. before, '-inf', 'WITHSCORES', 'LIMIT', 0, limit)
+    local reply = {#found == 2 * limit and tonumber(found[#found]) or 0}
+    for at = 1, #found, 2 do
+        if exists(found[at]) then append(reply, status(found[at])) else call('ZREM', list_key(owner), found[at]) end
+    end
+    return reply
+end
+
+function operations.schedule()
+    local name = arguments(1)
+    if call('HEXISTS', base .. 'schedules', name) == 0 then call('HSET', base .. 'schedules', name, now) end
+    return {call('HGET', base .. 'schedules', name), now}
+end
+
+-- Hooks
+
+-- Gives the time, and then the jobs.
+function operations.take_unreported()
+    local reply = {now}
+    for _, id in ipairs(call('ZRANGEBYSCORE', base .. 'unreported', '-inf', now, 'LIMIT', 0, (arguments(1)))) do
+        allow_when_full()
+        if exists(id) then
+            call('ZADD', base .. 'unreported', now + lease, id)
+            append(reply, row(id))
+        else
+            call('ZREM', base .. 'unreported', id)
+        end
+    end
+    return reply
+end
+
+function operations.postpone_report()
+    local id, attempts, state, delay = arguments(4)
+    if get(id, 'attempts') ~= attempts or get(id, 'state') ~= state then return {} end
+    allow_when_full()
+    if delay == '' then call('ZREM', base .. 'unreported', id) else call('ZADD', base .. 'unreported', 'XX', now + delay, id) end
+    return {}
 end
 
 function operations.cancel()
@@ -268,11 +371,11 @@ function operations.remove()
     local state, key = get(id, 'state', 'key')
     if not state or state <= RUNNING then return {} end
     allow_when_full()
-    if key == '' then
+    if key == '' and not call('ZSCORE', base .. 'unreported', id) then
         delete(id)
     else
         set_bytes(id, '')
-        set(id, 'viewer', VIEWER_OF_REMOVED)
+        set(id, 'viewer', VIEWER_OF_REMOVED, 'request_size', 0)
         note_change(id)
     end
     return {}
@@ -324,10 +427,17 @@ function operations.take()
 end
 
 function operations.finish()
-    local id, number, state, error, response = arguments(5)
-    if is_present_attempt(id, number) then
-        allow_when_full()
-        if state == QUEUED then give_back(id) else finish(id, state, error, response) end
+    local id, number, state, error, response, retry_after = arguments(6)
+    if not is_present_attempt(id, number) then return {} end
+    allow_when_full()
+    if retry_after ~= '' then
+        stop_running(id)
+        set(id, 'error', error)
+        pause(id, now + retry_after)
+    elseif state == QUEUED then
+        give_back(id)
+    else
+        finish(id, state, error, response)
     end
     return {}
 end
@@ -361,13 +471,14 @@ end
 
 -- Tidying
 
-local function retry_or_fail(id, max_attempts, pause, lost_once, lost_too_often)
-    local repeatable, attempts = get(id, 'repeatable', 'attempts')
+local function retry_or_fail(id, max_attempts, delay, lost_once, lost_too_often)
+    local repeatable, attempts, own_max = get(id, 'repeatable', 'attempts', 'max_attempts')
+    max_attempts = own_max and own_max ~= '0' and own_max or max_attempts
     if not attempts then
         drop(id, false)
     elseif repeatable == '1' and tonumber(attempts) < tonumber(max_attempts) then
         stop_running(id)
-        call('ZADD', base .. 'paused', now + pause, id)
+        pause(id, now + delay)
     else
         finish(id, FAILED, repeatable == '1' and lost_too_often or lost_once, '')
     end
@@ -409,15 +520,30 @@ local function scan_on(name, command, ...)
     return found
 end
 
--- Release 1.1 keeps neither `sizes`, `usage`, `own` nor `changes`.
-local function catch_up_with_older_processes()
+local function owner_of_viewer(viewer)
+    local name, rest = viewer:match('^([@~][^\n]*)\n(.*)$')
+    local principal = (rest or viewer):match('\n(.*)$')
+    return principal and 'u' .. principal or name or ''
+end
+
+-- Format 1 has no `sizes`, `usage`, `own`, `changes` or `list`. The version rises once no process of it is left.
+local function migrate_from_format_1()
+    local is_shared_with_older = false
     for _, holder in ipairs(call('ZRANGE', base .. 'processes', 0, -1)) do
-        if holder:sub(1, 1) ~= '+' then count('changes', REMEMBERED_CHANGES + 1) end
+        is_shared_with_older = is_shared_with_older or holder:sub(1, 1) ~= '+'
     end
-    if call('HLEN', base .. 'sizes') == total('stored') then return end
+    if is_shared_with_older then
+        count('changes', REMEMBERED_CHANGES + 1)
+    elseif stored_version and stored_version ~= version then
+        call('SET', base .. 'version', version)
+    end
+    if call('HLEN', base .. 'sizes') == total('stored') and call('ZCARD', list_key(EVERY_OWNER)) == total('stored') then return end
     local start = job('')
     for _, key in ipairs(scan_on('key_cursor', 'SCAN')) do
         local id = key:sub(#start + 1)
+        if key:sub(1, #start) == start and not get(id, 'serial') then
+            add_to_lists(id, owner_of_viewer(get(id, 'viewer')), get(id, 'created') * 1000)
+        end
         if key:sub(1, #start) == start and call('HEXISTS', base .. 'sizes', id) == 0 then
             record_size(id, call('HSTRLEN', key, 'bytes'))
             if call('ZSCORE', queue_key(lane_of(get(id, 'level', 'route'))), id) then enqueue(id) end
@@ -426,21 +552,30 @@ local function catch_up_with_older_processes()
     if call('HLEN', base .. 'sizes') <= total('stored') then return end
     local sizes = scan_on('size_cursor', 'HSCAN', base .. 'sizes')
     for at = 1, #sizes, 2 do
-        if not exists(sizes[at]) then forget_size(sizes[at]) end
+        if not exists(sizes[at]) then
+            forget_size(sizes[at])
+            remove_from_lists(sizes[at])
+        end
     end
 end
 
 function operations.tidy()
-    local max_attempts, pause, keep, lost_once, lost_too_often, route_has_gone = arguments(6)
+    local max_attempts, delay, keep, reports_ends, lost_once, lost_too_often, route_has_gone = arguments(7)
     allow_when_full()
     for route in each_group(1) do call('ZADD', base .. 'routes', now + lease, route) end
     if renew_lease() then
-        recover_from_dead_processes(function(id) retry_or_fail(id, max_attempts, pause, lost_once, lost_too_often) end)
+        recover_from_dead_processes(function(id) retry_or_fail(id, max_attempts, delay, lost_once, lost_too_often) end)
         fail_jobs_without_a_route(route_has_gone)
     end
-    each_due('paused', now, enqueue, true)
-    each_due('ended', now - keep, delete, false)
-    catch_up_with_older_processes()
+    each_due('paused', now, function(id)
+        enqueue(id)
+        note_change(id)
+    end, true)
+    each_due('ended', now - keep, function(id)
+        local is_awaited = reports_ends == '1' and call('ZSCORE', base .. 'unreported', id)
+        if is_awaited then call('ZADD', base .. 'ended', now - keep + lease, id) else delete(id) end
+    end, false)
+    migrate_from_format_1()
     call('ZREMRANGEBYSCORE', base .. 'changes', '-inf', total('changes') - REMEMBERED_CHANGES)
     -- The size of a job that was dropped before it was recorded is not known.
     if total('stored') == 0 then call('HDEL', base .. 'totals', 'bytes') end

@@ -11,15 +11,18 @@ namespace sluice::detail::jobs {
 /// Behind the base, the keys are these:
 ///
 ///     version            the format version
-///     job:ID             a hash: one job. Its `bytes` are the request until it ends, and then the response
+///     job:ID             a hash: one job. Its `bytes` are the request until it ends, and then the response.
+///                        After a failure they are both, and the request has `request_size`
 ///     key:KEY            the id of the job that has that idempotency key
 ///     queue:LEVEL:ROUTE  a sorted set of the waiting ids, by rank
 ///     turns:LEVEL:ROUTE  a hash: each client's last rank
 ///     own:CLIENT:LEVEL:ROUTE  that client's part of the queue
 ///     waiting            a set of the routes that may have a queue
-///     paused             a sorted set of the ids that wait for another attempt, by when it is due
-///     running:PROCESS    a set of ids
-///     ended              a sorted set of ids, by when they ended
+///     paused             a sorted set of the ids that wait for their time or another attempt, by when that
+///     is due running:PROCESS    a set of ids ended              a sorted set of ids, by when they ended
+///     unreported         a sorted set of the ids whose hook has yet to return, by when it is next called
+///     list:OWNER         a sorted set of ids, by serial number. The owner `*` has all
+///     schedules          a hash: the time of each schedule's last run
 ///     processes          a sorted set, by when each will be taken for dead
 ///     routes             the same for the routes that some process has
 ///     totals             a hash of `queued`, `stored` and `bytes`, and of the script's own counters

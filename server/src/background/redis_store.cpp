@@ -48,7 +48,26 @@ job_status status_in(const words& reply, std::size_t first) {
             .created = timestamp{milliseconds_in(reply, first + 5)},
             .started = timestamp{milliseconds_in(reply, first + 6)},
             .ended = timestamp{milliseconds_in(reply, first + 7)},
-            .error = reply.at(first + 8)};
+            .error = reply.at(first + 8),
+            .route = reply.at(first + 9),
+            .owner = reply.at(first + 10),
+            .note = reply.at(first + 11),
+            .due = timestamp{milliseconds_in(reply, first + 12)},
+            .serial = number_in<std::int64_t>(reply, first + 13)};
+}
+
+/// For a reply that has one word before them.
+std::vector<job_status> statuses_in(const words& reply) {
+    constexpr std::size_t words_of_a_status = 14;
+    std::vector<job_status> all;
+    for (std::size_t first = 1; first < reply.size(); first += words_of_a_status) {
+        all.push_back(status_in(reply, first));
+    }
+    return all;
+}
+
+std::string count_or_nothing(std::optional<std::chrono::milliseconds> time) {
+    return time ? fmt::to_string(time->count()) : "";
 }
 
 template <class... Values>
@@ -124,7 +143,10 @@ public:
             words arguments = identity_of(*job);
             std::ranges::move(
                 words_of(job->viewer, work.route, static_cast<int>(work.level), work.weight,
-                         work.timeout.count(), work.repeatable ? 1 : 0, work.request, settings().max_queue,
+                         work.timeout.count(), work.repeatable ? 1 : 0, work.request,
+                         owner_of_viewer(job->viewer), job->note, job->not_before.time_since_epoch().count(),
+                         job->max_attempts, job->has_hook ? 1 : 0, job->run.schedule,
+                         job->run.time.time_since_epoch().count(), settings().max_queue,
                          settings().max_queue_for_repeat_client(), settings().max_stored,
                          settings().max_bytes, settings().max_bytes_within_share()),
                 std::back_inserter(arguments));
@@ -147,6 +169,9 @@ public:
     }
 
     std::vector<std::optional<job_status>> find(std::span<const std::string> ids) override {
+        if (ids.empty()) {
+            return {};
+        }
         for (const std::string& id : ids) {
             queue("find", {id});
         }
@@ -164,6 +189,31 @@ public:
     }
     void cancel(const std::string& id) override { call("cancel", {id}); }
     void remove(const std::string& id) override { call("remove", {id}); }
+    void retry(const std::string& id) override { call("retry", {id}); }
+
+    job_slice list(const std::string& owner, std::int64_t before, std::size_t count) override {
+        const words reply = call("list", words_of(owner, before, count));
+        return {statuses_in(reply), number_in<std::int64_t>(reply, 0)};
+    }
+
+    schedule_times times_of_schedule(const std::string& name) override {
+        const words reply = call("schedule", {name});
+        return {timestamp{milliseconds_in(reply, 0)}, timestamp{milliseconds_in(reply, 1)}};
+    }
+
+    std::vector<unreported_end> take_unreported(std::size_t count) override {
+        const words reply = call("take_unreported", words_of(count));
+        std::vector<unreported_end> taken;
+        for (const job_status& each : statuses_in(reply)) {
+            taken.push_back({each, timestamp{milliseconds_in(reply, 0)} - each.ended});
+        }
+        return taken;
+    }
+
+    void postpone_report(const job_status& ended, std::optional<std::chrono::milliseconds> delay) override {
+        call("postpone_report",
+             words_of(ended.id, ended.attempts, static_cast<int>(ended.state), count_or_nothing(delay)));
+    }
 
     std::optional<taken_job> take(std::span<const std::string> routes) override {
         words arguments = words_of(settings().max_bytes_to_start(), settings().max_bytes);
@@ -184,7 +234,7 @@ public:
 
     void end(const attempt_end& outcome) override {
         call("finish", words_of(outcome.which.id, outcome.which.number, static_cast<int>(outcome.next),
-                                outcome.error, outcome.response));
+                                outcome.error, outcome.response, count_or_nothing(outcome.retry_after)));
     }
 
     std::vector<attempt> report(std::span<const progress_report> held) override {
@@ -203,8 +253,9 @@ public:
     }
 
     store_totals tidy() override {
-        words arguments = words_of(settings().max_attempts, settings().retry_pause.count(),
-                                   settings().keep.count(), lost_once, lost_too_often, route_has_gone);
+        words arguments =
+            words_of(settings().max_attempts, settings().retry_pause.count(), settings().keep.count(),
+                     setup_.reports_ends ? 1 : 0, lost_once, lost_too_often, route_has_gone);
         arguments.insert(arguments.end(), setup_.routes.begin(), setup_.routes.end());
         const words reply = call("tidy", arguments);
         if (reply.at(3) != "0") {

@@ -16,9 +16,10 @@ namespace {
 
 constexpr std::int64_t application_id = 0x536c6a62;  // "Sljb"
 
-// Times are milliseconds since 1970, and 0 if they have not happened. `state` and `level` are the numbers of
-// their enums. `turn` is the job's rank in its route's fair order. `contents` has the request until
-// the job ends, and then the response. It is a table of its own, so that a change of state rewrites no body.
+// Format 1. Times are milliseconds since 1970, and 0 if they have not happened. `state` and `level` are the
+// numbers of their enums. `turn` is the job's rank in its route's fair order. `contents` has the request
+// until the job ends, and then the response. It is a table of its own, so that a change of state rewrites no
+// body.
 constexpr const char* tables = R"(
 CREATE TABLE jobs(
     number INTEGER PRIMARY KEY, id BLOB NOT NULL UNIQUE, viewer BLOB NOT NULL, key BLOB, fingerprint BLOB,
@@ -56,7 +57,7 @@ END;
 )";
 
 // What a file of release 1.1 lacks. Only triggers write to these, so they stay true while a process of that
-// release shares the file, and the format is the same. `{}` is how many changes are remembered.
+// release shares the file. `{}` is how many changes are remembered.
 constexpr std::string_view derived_tables = R"(
 CREATE TABLE usage(client INTEGER PRIMARY KEY, bytes INTEGER NOT NULL);
 INSERT INTO usage SELECT client, sum(length(bytes)) FROM jobs JOIN contents USING (number)
@@ -82,6 +83,32 @@ CREATE TRIGGER change_added AFTER INSERT ON changes BEGIN
     DELETE FROM changes WHERE serial = new.serial - {};
 END;
 CREATE TRIGGER job_gone AFTER DELETE ON jobs BEGIN INSERT INTO changes(id) VALUES(old.id); END;
+)";
+
+// Format 2. A job may start if `due` is 0, which `tidy` makes it at that time. A job that has failed keeps
+// its request, as the first `request_size` bytes of its contents. `report_due` is 0 unless a hook has yet to
+// return.
+constexpr const char* additions_of_format_2 = R"(
+ALTER TABLE jobs ADD COLUMN owner BLOB NOT NULL DEFAULT x'';
+ALTER TABLE jobs ADD COLUMN note BLOB NOT NULL DEFAULT x'';
+ALTER TABLE jobs ADD COLUMN max_attempts INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN request_size INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN has_hook INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE jobs ADD COLUMN report_due INTEGER NOT NULL DEFAULT 0;
+DROP INDEX queued;
+DROP INDEX queued_by_client;
+CREATE INDEX queued ON jobs(route, due, level DESC, turn) WHERE state = 0;
+CREATE INDEX queued_by_client ON jobs(route, due, level, client, turn) WHERE state = 0;
+CREATE INDEX delayed ON jobs(due) WHERE state = 0 AND due > 0;
+CREATE INDEX by_owner ON jobs(owner) WHERE owner != x'';
+CREATE INDEX unreported ON jobs(report_due) WHERE report_due > 0;
+DROP TRIGGER job_moved;
+CREATE TRIGGER job_moved AFTER UPDATE OF state ON jobs BEGIN
+    UPDATE totals SET queued = queued + (new.state = 0) - (old.state = 0);
+    DELETE FROM contents WHERE number = new.number AND new.state > 1 AND new.request_size = 0;
+    UPDATE jobs SET report_due = new.ended WHERE number = new.number AND new.has_hook;
+END;
+CREATE TABLE schedules(name BLOB PRIMARY KEY, last_run INTEGER NOT NULL);
 )";
 
 /// SQLite gives its other files the same permissions. A file that exists is not opened: closing it would drop
@@ -113,8 +140,18 @@ bool has_tables(sql_database& database) {
     return true;
 }
 
-bool has_derived_tables(sql_database& database) {
-    return database.integer("SELECT 1 FROM sqlite_schema WHERE name = 'usage'") != 0;
+/// A process of an earlier release may set the version back, so the tables say what a file has.
+bool has_table(sql_database& database, std::string_view name) {
+    return database.integer("SELECT 1 FROM sqlite_schema WHERE name = CAST(? AS TEXT)", name) != 0;
+}
+
+void migrate_to_format_2(sql_database& database) {
+    database.execute(additions_of_format_2);
+    for (sql_query row = database.query("SELECT number, viewer FROM jobs NOT INDEXED"); row.next();) {
+        if (const std::string owner = owner_of_viewer(row.text(1)); !owner.empty()) {
+            database.change("UPDATE jobs SET owner = ? WHERE number = ?", owner, row.integer(0));
+        }
+    }
 }
 
 }  // namespace
@@ -124,15 +161,18 @@ sql_database open_job_file(const std::string& path) {
         create_for_owner_alone(path);
     }
     sql_database database{path.empty() ? ":memory:" : path};
-    if (!has_tables(database) || !has_derived_tables(database)) {
+    if (!has_tables(database) || !has_table(database, "schedules")) {
         database.begin();
         if (!has_tables(database)) {  // Another process may have been quicker.
-            database.execute(fmt::format("{} PRAGMA application_id = {}; PRAGMA user_version = {};", tables,
-                                         application_id, format_version));
+            database.execute(fmt::format("{} PRAGMA application_id = {};", tables, application_id));
         }
-        if (!has_derived_tables(database)) {
+        if (!has_table(database, "usage")) {
             database.execute(fmt::format(derived_tables, remembered_changes));
         }
+        if (!has_table(database, "schedules")) {
+            migrate_to_format_2(database);
+        }
+        database.execute(fmt::format("PRAGMA user_version = {}", format_version));
         database.commit();
     }
     // Some builds overwrite all that is deleted, which takes as much room in the log as it frees in the file.

@@ -77,8 +77,9 @@ public:
 
     std::string response_of(const std::string& id) override {
         sql_query row = database_.query(
-            "SELECT bytes FROM jobs JOIN contents USING (number) WHERE id = ? AND state > 1", id);
-        return row.next() ? row.text(0) : "";
+            "SELECT bytes, request_size FROM jobs JOIN contents USING (number) WHERE id = ? AND state > 1",
+            id);
+        return row.next() ? row.text(0).erase(0, static_cast<std::size_t>(row.integer(1))) : "";
     }
 
     void cancel(const std::string& id) override {
@@ -87,10 +88,78 @@ public:
     }
 
     void remove(const std::string& id) override {
-        database_.change("DELETE FROM jobs WHERE id = ? AND state > 1 AND key IS NULL", id);
-        database_.change("UPDATE jobs SET viewer = ? WHERE id = ? AND state > 1", viewer_of_removed, id);
+        database_.change("DELETE FROM jobs WHERE id = ? AND state > 1 AND key IS NULL AND report_due = 0",
+                         id);
+        database_.change("UPDATE jobs SET viewer = ?, request_size = 0 WHERE id = ? AND state > 1",
+                         viewer_of_removed, id);
         database_.change(
             "DELETE FROM contents WHERE number = (SELECT number FROM jobs WHERE id = ? AND state > 1)", id);
+    }
+
+    void retry(const std::string& id) override {
+        database_.begin();
+        const std::int64_t size =
+            database_.integer("SELECT request_size FROM jobs WHERE id = ? AND state = ?", id, state::failed);
+        if (size > 0) {
+            set_contents(id, contents_of(id).substr(0, static_cast<std::size_t>(size)));
+            database_.change(
+                "UPDATE jobs SET state = 0, request_size = 0, progress = 0, error = x'', due = 0, started = "
+                "0, ended = 0 WHERE id = ?",
+                id);
+        }
+    }
+
+    job_slice list(const std::string& owner, std::int64_t before, std::size_t count) override {
+        sql_query row =
+            owner == every_owner
+                ? database_.query("SELECT id, number FROM jobs WHERE number < ? ORDER BY number DESC LIMIT ?",
+                                  before, count)
+                : database_.query(
+                      "SELECT id, number FROM jobs WHERE owner = ? AND owner != x'' AND number < ? ORDER BY "
+                      "number DESC LIMIT ?",
+                      owner, before, count);
+        job_slice found;
+        for (; row.next(); --count) {
+            found.rest_before = count == 1 ? row.integer(1) : 0;
+            if (std::optional<job_status> job = status_of(row.text(0))) {
+                found.jobs.push_back(std::move(*job));
+            }
+        }
+        return found;
+    }
+
+    schedule_times times_of_schedule(const std::string& name) override {
+        if (last_run_of(name) == 0) {
+            database_.change("INSERT OR IGNORE INTO schedules VALUES(?, ?)", name, now());
+        }
+        return {as_time(last_run_of(name)), as_time(now())};
+    }
+
+    std::vector<unreported_end> take_unreported(std::size_t count) override {
+        const auto due = [&] {
+            return database_.query(
+                "SELECT id FROM jobs WHERE report_due > 0 AND report_due <= ? ORDER BY report_due LIMIT ?",
+                now(), count);
+        };
+        std::vector<unreported_end> taken;
+        if (!due().next()) {
+            return taken;
+        }
+        database_.begin();
+        for (sql_query row = due(); row.next();) {
+            const job_status job = row_of(row.text(0)).value_or(job_status{});
+            taken.push_back({job, as_time(now()) - job.ended});
+        }
+        for (const unreported_end& each : taken) {
+            postpone_report(each.job, settings().lease);
+        }
+        return taken;
+    }
+
+    void postpone_report(const job_status& ended, std::optional<std::chrono::milliseconds> delay) override {
+        database_.change(
+            "UPDATE jobs SET report_due = ? WHERE id = ? AND attempts = ? AND state = ? AND report_due > 0",
+            delay ? now() + delay->count() : 0, ended.id, ended.attempts, ended.state);
     }
 
     std::optional<taken_job> take(std::span<const std::string> routes) override {
@@ -114,17 +183,23 @@ public:
             return;
         }
         const std::string& id = outcome.which.id;
+        if (outcome.retry_after) {
+            database_.change("UPDATE jobs SET state = 0, progress = 0, error = ?, due = ? WHERE id = ?",
+                             outcome.error, now() + outcome.retry_after->count(), id);
+            return;
+        }
         if (outcome.next == state::queued) {
             database_.change(
                 "UPDATE jobs SET state = 0, attempts = attempts - 1, progress = 0, started = 0 WHERE id = ?",
                 id);
             return;
         }
+        const std::string request = outcome.next == state::failed ? contents_of(id) : "";
         database_.change(
-            "UPDATE jobs SET state = ?, error = ?, ended = ?, progress = max(progress, ?) WHERE id = ?",
-            outcome.next, outcome.error, now(), outcome.next == state::succeeded, id);
-        database_.change("INSERT INTO contents SELECT number, ? FROM jobs WHERE id = ?", outcome.response,
-                         id);
+            "UPDATE jobs SET state = ?, error = ?, ended = ?, progress = max(progress, ?), request_size = ? "
+            "WHERE id = ?",
+            outcome.next, outcome.error, now(), outcome.next == state::succeeded, request.size(), id);
+        request.empty() ? add_contents(id, outcome.response) : set_contents(id, request + outcome.response);
     }
 
     std::vector<attempt> report(std::span<const progress_report> held) override {
@@ -146,12 +221,21 @@ public:
             recover_from_dead_processes();
             fail_jobs_without_a_route();
         }
+        if (database_.query("SELECT 1 FROM jobs WHERE state = 0 AND due > 0 AND due <= ?", now()).next()) {
+            database_.change(
+                "UPDATE jobs SET due = 0 WHERE number IN (SELECT number FROM jobs WHERE state = 0 AND due > "
+                "0 AND due <= ? LIMIT ?)",
+                now(), tidy_step_);
+        }
         const std::int64_t too_old = now() - settings().keep.count();
-        if (database_.query("SELECT 1 FROM jobs WHERE state > 1 AND ended <= ?", too_old).next()) {
+        if (database_
+                .query("SELECT 1 FROM jobs WHERE state > 1 AND ended <= ? AND NOT (report_due AND ?)",
+                       too_old, setup_.reports_ends)
+                .next()) {
             database_.change(
                 "DELETE FROM jobs WHERE number IN "
-                "(SELECT number FROM jobs WHERE state > 1 AND ended <= ? LIMIT ?)",
-                too_old, tidy_step_);
+                "(SELECT number FROM jobs WHERE state > 1 AND ended <= ? AND NOT (report_due AND ?) LIMIT ?)",
+                too_old, setup_.reports_ends, tidy_step_);
         }
         has_tidied_ = database_.is_writing();
         return totals();
@@ -193,25 +277,57 @@ private:
                           : throw store_error{"it is damaged: it has no totals"};
     }
 
+    static timestamp as_time(std::int64_t stored) noexcept {
+        return timestamp{std::chrono::milliseconds{stored}};
+    }
+
     std::optional<job_status> status_of(const std::string& id) {
+        std::optional<job_status> job = row_of(id);
+        return job && job->viewer != viewer_of_removed ? std::move(job) : std::nullopt;
+    }
+
+    std::optional<job_status> row_of(const std::string& id) {
         sql_query row = database_.query(
-            "SELECT viewer, state, progress, attempts, created, started, ended, error FROM jobs WHERE id = ?",
+            "SELECT viewer, state, progress, attempts, created, started, ended, error, route, owner, note, "
+            "iif(state = 0, due, 0), number FROM jobs WHERE id = ?",
             id);
-        if (!row.next() || row.text(0) == viewer_of_removed) {
+        if (!row.next()) {
             return std::nullopt;
         }
-        const auto time = [&row](int column) {
-            return timestamp{std::chrono::milliseconds{row.integer(column)}};
-        };
         return job_status{.id = id,
                           .viewer = row.text(0),
                           .state = static_cast<state>(row.integer(1)),
                           .progress = row.real(2),
                           .attempts = static_cast<int>(row.integer(3)),
-                          .created = time(4),
-                          .started = time(5),
-                          .ended = time(6),
-                          .error = row.text(7)};
+                          .created = as_time(row.integer(4)),
+                          .started = as_time(row.integer(5)),
+                          .ended = as_time(row.integer(6)),
+                          .error = row.text(7),
+                          .route = row.text(8),
+                          .owner = row.text(9),
+                          .note = row.text(10),
+                          .due = as_time(row.integer(11)),
+                          .serial = row.integer(12)};
+    }
+
+    std::string contents_of(const std::string& id) {
+        sql_query row =
+            database_.query("SELECT bytes FROM jobs JOIN contents USING (number) WHERE id = ?", id);
+        return row.next() ? row.text(0) : "";
+    }
+
+    void add_contents(const std::string& id, const std::string& bytes) {
+        database_.change("INSERT INTO contents SELECT number, ? FROM jobs WHERE id = ?", bytes, id);
+    }
+
+    /// The triggers count insertions and deletions.
+    void set_contents(const std::string& id, const std::string& bytes) {
+        database_.change("DELETE FROM contents WHERE number = (SELECT number FROM jobs WHERE id = ?)", id);
+        add_contents(id, bytes);
+    }
+
+    std::int64_t last_run_of(const std::string& schedule) {
+        return database_.integer("SELECT last_run FROM schedules WHERE name = ?", schedule);
     }
 
     std::optional<receipt> find_by_key(const new_job& job) {
@@ -256,16 +372,25 @@ private:
     /// A job ranks one step behind its client's last, or else one step behind the head of the queue.
     receipt insert(const new_job& job) {
         const job_work& work = job.work;
+        if (!job.run.schedule.empty() && as_time(last_run_of(job.run.schedule)) >= job.run.time) {
+            return {verdict::key_spent};
+        }
+        const std::int64_t created = now();
+        const std::int64_t due =
+            job.not_before > as_time(created) ? job.not_before.time_since_epoch().count() : 0;
         const std::optional<double> head = first_rank(
-            "SELECT turn FROM jobs WHERE state = 0 AND route = ? AND level = ? ORDER BY turn LIMIT 1",
+            "SELECT turn FROM jobs WHERE state = 0 AND route = ? AND due = 0 AND level = ? ORDER BY turn "
+            "LIMIT 1",
             work.route, work.level);
         const std::optional<double> clients_last = first_rank(
             "SELECT turn FROM jobs INDEXED BY queued_by_client "
-            "WHERE state = 0 AND route = ? AND level = ? AND client = ? ORDER BY turn DESC LIMIT 1",
+            "WHERE state = 0 AND route = ? AND due = 0 AND level = ? AND client = ? ORDER BY turn DESC LIMIT "
+            "1",
             work.route, work.level, work.client);
 
         const store_totals held = totals();
-        if (held.queued >= (clients_last ? settings().max_queue_for_repeat_client() : settings().max_queue)) {
+        if (held.queued >=
+            (clients_last || due > 0 ? settings().max_queue_for_repeat_client() : settings().max_queue)) {
             return {verdict::queue_full};
         }
         if (held.stored >= settings().max_stored) {
@@ -275,18 +400,20 @@ private:
             return {verdict::too_large};
         }
         has_new_jobs_ = true;
-        const std::int64_t created = now();
         database_.change(
             "INSERT INTO jobs(id, viewer, key, fingerprint, route, level, client, weight, timeout, "
-            "repeatable, "
-            "turn, created) VALUES(?, ?, nullif(?, x''), ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "repeatable, turn, created, "
+            "due, owner, note, max_attempts, has_hook) VALUES(?, ?, nullif(?, x''), ?, ?, ?, ?, ?, ?, ?, ?, "
+            "?, ?, ?, ?, ?, ?)",
             job.id, job.viewer, job.key, job.fingerprint, work.route, work.level, work.client, work.weight,
             work.timeout.count(), work.repeatable, clients_last.value_or(head.value_or(0)) + 1 / work.weight,
-            created);
+            created, due, owner_of_viewer(job.viewer), job.note, job.max_attempts, job.has_hook);
         database_.change("INSERT INTO contents VALUES(last_insert_rowid(), ?)", work.request);
-        return {
-            verdict::stored,
-            {.id = job.id, .viewer = job.viewer, .created = timestamp{std::chrono::milliseconds{created}}}};
+        if (!job.run.schedule.empty()) {
+            database_.change("REPLACE INTO schedules VALUES(?, ?)", job.run.schedule,
+                             std::max(created, job.run.time.time_since_epoch().count()));
+        }
+        return {verdict::stored, status_of(job.id).value_or(job_status{})};
     }
 
     struct waiting_job {
@@ -312,8 +439,8 @@ private:
         for (const std::string& route : routes) {
             std::optional<waiting_job> next = first_waiting(
                 "SELECT number, level, turn, client FROM jobs INDEXED BY queued "
-                "WHERE state = 0 AND route = ? AND due <= ? ORDER BY level DESC, turn LIMIT 1",
-                route, now());
+                "WHERE state = 0 AND route = ? AND due = 0 ORDER BY level DESC, turn LIMIT 1",
+                route);
             if (next && !may_start(*next)) {
                 const std::int64_t highest = next->level;
                 next.reset();
@@ -333,9 +460,9 @@ private:
         const auto of_client_after = [&](std::int64_t client) {
             return first_waiting(
                 "SELECT number, level, turn, client FROM jobs INDEXED BY queued_by_client "
-                "WHERE state = 0 AND route = ? AND level = ? AND client > ? AND due <= ? "
+                "WHERE state = 0 AND route = ? AND level = ? AND client > ? AND due = 0 "
                 "ORDER BY client, turn LIMIT 1",
-                route, level, client, now());
+                route, level, client);
         };
         std::optional<waiting_job> first;
         for (auto each = of_client_after(INT64_MIN); each; each = of_client_after(each->client)) {
@@ -385,10 +512,12 @@ private:
         for (const std::int64_t each : dead) {
             database_.change(
                 "UPDATE jobs SET state = 0, progress = 0, due = ? "
-                "WHERE state = 1 AND process = ? AND repeatable AND attempts < ?",
+                "WHERE state = 1 AND process = ? AND repeatable AND attempts < iif(max_attempts, "
+                "max_attempts, ?)",
                 now() + settings().retry_pause.count(), each, settings().max_attempts);
             database_.change(
-                "UPDATE jobs SET state = ?, ended = ?, error = iif(repeatable, ?, ?) "
+                "UPDATE jobs SET state = ?, ended = ?, error = iif(repeatable, ?, ?), "
+                "request_size = ifnull((SELECT length(bytes) FROM contents WHERE number = jobs.number), 0) "
                 "WHERE state = 1 AND process = ?",
                 state::failed, now(), lost_too_often, lost_once, each);
         }
@@ -402,7 +531,9 @@ private:
             }
             if (processes_->is_alone()) {
                 database_.change(
-                    "UPDATE jobs SET state = ?, ended = ?, error = ? "
+                    "UPDATE jobs SET state = ?, ended = ?, error = ?, "
+                    "request_size = ifnull((SELECT length(bytes) FROM contents WHERE number = jobs.number), "
+                    "0) "
                     "WHERE number IN (SELECT number FROM jobs WHERE state = 0 AND route = ? LIMIT ?)",
                     state::failed, now(), route_has_gone, route, tidy_step_);
             }

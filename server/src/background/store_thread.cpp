@@ -9,6 +9,7 @@
 #include <sluice/threadpool/detail/scheduling.hpp>
 #include <sluice/threadpool/this_thread.hpp>
 
+#include "background/job_files.hpp"
 #include "dispatch/job_format.hpp"
 
 namespace sluice::detail::jobs {
@@ -155,11 +156,30 @@ task<T> store_thread::run_alone(std::function<T(job_store&)> work, bool continue
     }
 }
 
-task<std::optional<response>> store_thread::response_of(std::string id, bool continues) {
-    return run_alone<std::optional<response>>(
+task<std::optional<stored_result>> store_thread::response_of(std::string id, bool continues) {
+    return run_alone<std::optional<stored_result>>(
         [id = std::move(id)](job_store& store) {
-            const std::string bytes = store.response_of(id);
-            return bytes.empty() ? std::nullopt : std::optional{unpack_response(bytes)};
+            std::string bytes = store.response_of(id);
+            std::string file = take_file_name(bytes);
+            return bytes.empty() ? std::nullopt
+                                 : std::optional{stored_result{unpack_response(bytes), std::move(file)}};
+        },
+        continues);
+}
+
+task<job_slice> store_thread::list(std::vector<std::string> owners, std::int64_t before, std::size_t count,
+                                   bool continues) {
+    return run_alone<job_slice>(
+        [=, owners = std::move(owners)](job_store& store) {
+            job_slice all;
+            for (const std::string& owner : owners) {
+                job_slice own = store.list(owner, before, count);
+                std::ranges::move(own.jobs, std::back_inserter(all.jobs));
+                all.rest_before = std::max(all.rest_before, own.rest_before);
+            }
+            std::erase_if(all.jobs, [&](const job_status& each) { return each.serial < all.rest_before; });
+            std::ranges::sort(all.jobs, std::greater{}, &job_status::serial);
+            return all;
         },
         continues);
 }

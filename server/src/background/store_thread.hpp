@@ -19,6 +19,12 @@
 
 namespace sluice::detail::jobs {
 
+struct stored_result {
+    response answer;
+    /// The name of the file that has its body, if one does.
+    std::string file;
+};
+
 /// The only thread that waits for the store. It works in turns: all that was asked for during one turn's
 /// commit goes into the next, so the busier it is, the larger its groups. A request waits for a slot
 /// before it asks for anything costly, so the thread's own queue is short, and an overload is refused there.
@@ -46,7 +52,10 @@ public:
     task<std::optional<job_status>> watch(std::string id, news_test is_news, async::duration patience,
                                           std::stop_token hurry = {});
     /// Nothing unless the handler has answered. It is not refused if it `continues` a submission.
-    task<std::optional<response>> response_of(std::string id, bool continues);
+    task<std::optional<stored_result>> response_of(std::string id, bool continues);
+    /// As `job_store::list`, for several owners together.
+    task<job_slice> list(std::vector<std::string> owners, std::int64_t before, std::size_t count,
+                         bool continues);
     task<> change(void (job_store::*how)(const std::string&), std::string id);
 
     // For any thread.

@@ -19,6 +19,8 @@ struct store_setup {
     /// Null for real time. Redis always goes by its own clock.
     async::manual_clock* clock = nullptr;
     async::logger log{};
+    /// Whether this program has hooks. If so, a job stays until its end has been reported.
+    bool reports_ends = false;
 };
 
 /// Throws `store_error` if the store's file cannot be used, and `config_error` if sluice lacks that store, or

@@ -231,15 +231,16 @@ bool body_reader::is_wanted() const noexcept {
 std::uint64_t body_reader::limit() const noexcept {
     const route& matched = *exchange_->matched();
     const std::uint64_t usual = matched.options.max_body.value_or(exchange_->request.bounds->body_bytes);
-    return matched.makes_job && exchange_->endpoint.makes_job() ? std::min(usual, matched.max_job_bytes)
-                                                                : usual;
+    return matched.makes_job && !matched.has_job_files && exchange_->endpoint.makes_job()
+               ? std::min(usual, matched.max_job_bytes)
+               : usual;
 }
 
 problem body_reader::too_large(std::string_view body) const {
     const route& matched = *exchange_->matched();
     std::string_view setting = matched.options.max_body ? "the route's max_body" : "limits.body_bytes";
-    if (matched.makes_job && limit() == matched.max_job_bytes) {
-        setting = "jobs.max_job_bytes";
+    if (matched.makes_job && !matched.has_job_files && limit() == matched.max_job_bytes) {
+        setting = "jobs.max_job_bytes; with Redis, a longer one needs jobs.folder";
     }
     return problem{status::content_too_large,
                    fmt::format("{} is longer than {} bytes ({})", body, limit(), setting)};

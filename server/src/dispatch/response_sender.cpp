@@ -72,7 +72,8 @@ bool response_sender::refuse_for_lack_of_memory() {
     charge_caller();
     if (exchange_->endpoint.makes_job()) {
         // The job holds a copy of the request, and the store makes another while it writes.
-        const std::size_t size = request.head.size() + request.body().size();
+        const std::size_t size =
+            request.head.size() + exchange_->matched()->bytes_to_store(request.body().size());
         lack =
             exchange_->lack_for(memory_use::jobs, std::min<std::uint64_t>(2 * size, budget.size() / 4 * 3));
         submission_share_.resize(

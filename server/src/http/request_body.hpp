@@ -60,7 +60,7 @@ public:
 
     void clear() noexcept {
         whole_ = this;
-        if (bounds_) {
+        if (bounds_ || file_) {
             release();
         }
     }

@@ -29,6 +29,11 @@ void reload_app(detail::app_services& services, const settings* changed) {
     server ? server->reload(changed) : services.config.reload(changed);
 }
 
+job_page order_jobs(detail::app_services& services, const detail::jobs::job_order& order) {
+    detail::server_line* const server = services.line_to_server;
+    return server ? server->order_jobs(order) : services.jobs.carry_out(order);
+}
+
 /// Of the first listener that serves it.
 std::string dashboard_url(const detail::app_services& services, const detail::lifecycle& life) {
     const std::string path = std::string{detail::dashboard_path} + '/';
@@ -181,6 +186,28 @@ void app::add_follower(const std::string& section, detail::section_reader read) 
 std::string app::submit(const job_request& job) {
     detail::server_line* const server = services_->line_to_server;
     return server ? server->submit(job) : services_->jobs.submit(job);
+}
+
+void app::schedule(std::string_view expression, job_request job, std::string_view zone) {
+    life_->require_unstarted("a schedule");
+    services_->jobs.schedule(expression, zone, std::move(job));
+}
+
+job_page app::list_jobs(const job_filter& filter) {
+    return order_jobs(*services_, {.verb = detail::jobs::job_verb::list, .filter = filter});
+}
+
+std::optional<job_info> app::find_job(std::string_view job) {
+    job_page found = order_jobs(*services_, {detail::jobs::job_verb::find, std::string{job}});
+    return found.jobs.empty() ? std::nullopt : std::optional{std::move(found.jobs[0])};
+}
+
+bool app::retry_job(std::string_view job) {
+    return !order_jobs(*services_, {detail::jobs::job_verb::retry, std::string{job}}).jobs.empty();
+}
+
+bool app::remove_job(std::string_view job) {
+    return !order_jobs(*services_, {detail::jobs::job_verb::remove, std::string{job}}).jobs.empty();
 }
 
 void app::before_start(async::unique_function<void()> hook) {

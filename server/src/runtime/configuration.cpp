@@ -124,8 +124,9 @@ void configuration::check_routes(const options& section, const executor_set::pla
     for (const route& each : served_->routes.all()) {
         const std::string name = each.options.executor.value_or("");
         const bool is_remote = plan.remote.contains(name);
+        const bool is_job = each.handler.background && !each.handler.background->options.on_request;
         if (const std::string& why =
-                is_remote ? each.needs.reason_not_to_store() : each.needs.local_only_reason;
+                is_remote && !is_job ? each.needs.reason_not_to_store() : each.needs.local_only_reason;
             !why.empty() && (is_remote || plan.isolated.contains(name))) {
             section.section(name).reject(
                 "backend",

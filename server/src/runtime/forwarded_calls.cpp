@@ -1,5 +1,7 @@
 #include "runtime/forwarded_calls.hpp"
 
+#include <sluice/server/typed/json.hpp>
+
 #include "dispatch/processes/call_format.hpp"
 #include "runtime/lifecycle.hpp"
 #include "runtime/settings/inherited.hpp"
@@ -8,7 +10,7 @@ namespace sluice::detail {
 
 namespace {
 
-enum class forwarded : std::uint8_t { submit, stop, reload, address, remove_cached };
+enum class forwarded : std::uint8_t { submit, stop, reload, address, remove_cached, order_jobs };
 
 enum class reply_kind : std::uint8_t {
     result,
@@ -33,7 +35,13 @@ std::string make_forwarded_call(unpacker in, app_services& app, lifecycle& life)
             name = in.text();
             value = in.text();
         }
+        if (in.flag()) {
+            job.not_before = in.wide<std::chrono::system_clock::time_point>();
+        }
         return app.jobs.submit(job);
+    }
+    if (call == forwarded::order_jobs) {
+        return to_json(app.jobs.carry_out(from_json<jobs::job_order>(in.text())));
     }
     if (call == forwarded::address) {
         const bound_address found = life.address_of(in.text());
@@ -60,7 +68,13 @@ std::string server_line::submit(const job_request& job) {
     for (const auto& [name, value] : job.headers) {
         out.text(name).text(value);
     }
+    out.flag(job.not_before.has_value())
+        .wide(job.not_before.value_or(std::chrono::system_clock::time_point{}));
     return ask(out.bytes);
+}
+
+job_page server_line::order_jobs(const jobs::job_order& order) {
+    return from_json<job_page>(ask(begin_question(forwarded::order_jobs).text(to_json(order)).bytes));
 }
 
 void server_line::stop() noexcept {

@@ -8,6 +8,7 @@
 #include <sluice/server/background.hpp>
 #include <sluice/server/settings.hpp>
 
+#include "background/job_management.hpp"
 #include "dispatch/processes/link.hpp"
 #include "runtime/http_frontend.hpp"
 
@@ -28,6 +29,7 @@ public:
     void report_failure(std::string_view why) { link_.send({message_kind::failure, why}); }
 
     [[nodiscard]] std::string submit(const job_request& job);
+    [[nodiscard]] job_page order_jobs(const jobs::job_order& order);
     void stop() noexcept;
     /// `changed` may be null.
     void reload(const settings* changed);

@@ -133,6 +133,18 @@ public:
     /// `problem` that a client would have got. Safe from any thread once the app has started, but it waits
     /// for the store, so a route that calls it should be heavy.
     std::string submit(const job_request& job);
+    /// Submits the job at each time that a cron expression names, such as "0 3 * * *". `zone` is as in
+    /// "Europe/Berlin", and UTC by default. Each run is stored once, however many processes share the store,
+    /// and those that were missed are made up by one. Throws `config_error`. Call this before starting.
+    void schedule(std::string_view expression, job_request job, std::string_view zone = {});
+
+    // These four see everybody's jobs, and are called as `submit` is. `job` is an id, or a job's path.
+    [[nodiscard]] job_page list_jobs(const job_filter& filter = {});
+    [[nodiscard]] std::optional<job_info> find_job(std::string_view job);
+    /// Queues a job that has failed again. False for any other.
+    bool retry_job(std::string_view job);
+    /// Cancels the job unless it has ended, and removes it with its result. False if there is none.
+    bool remove_job(std::string_view job);
 
     /// Calls `hook` once the settings have passed their check, before any request: the place to open a
     /// database. `--check-config` and `--print-config` do not call it; a worker process and `test_client` do.

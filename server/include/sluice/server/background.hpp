@@ -1,11 +1,16 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
+#include <functional>
+#include <optional>
 #include <string>
 #include <utility>
 
-#include <sluice/server/detail/background_handler.hpp>
+#include <sluice/server/detail/handler.hpp>
 #include <sluice/server/http/request.hpp>
+#include <sluice/server/job_list.hpp>
+#include <sluice/server/routing/route_options.hpp>
 
 namespace sluice {
 
@@ -15,6 +20,16 @@ struct background_options {
     bool on_request = false;
     /// Where clients find the jobs, below the prefix of the route's group.
     std::string path = "/jobs";
+    /// For an idempotent route, in place of `jobs.max_attempts` and `jobs.retry_pause_ms`.
+    std::optional<int> max_attempts{};
+    std::optional<std::chrono::milliseconds> retry_pause{};
+    /// When the job may start. By default, at once.
+    per_request<std::chrono::system_clock::time_point> not_before{};
+    /// Text of up to 4 KiB that is stored with the job, for `on_end` and for code that lists jobs.
+    per_request<std::string> note{};
+    /// Called at least once when a job has ended, in any state, even if the process dies. If it throws, it is
+    /// called again later. It runs on threads of its own, several at once, and may block.
+    std::function<void(const job_info&)> on_end{};
 };
 
 /// A request that code makes into a job: see `app::submit`.
@@ -26,7 +41,41 @@ struct job_request {
     text_pairs headers{{"Content-Type", "application/json"}};
     /// The `principal` that the handler sees, and that alone can see the job. Empty for none.
     std::string principal{};
+    /// When it may start. By default, as its route says.
+    std::optional<std::chrono::system_clock::time_point> not_before{};
 };
+
+/// An argument: the job that the handler is running. Outside a job, the id is empty.
+struct current_job {
+    std::string id;
+    /// From 1.
+    int attempt = 0;
+
+    [[nodiscard]] static current_job from_request(const request& req);
+    /// For sluice's own use.
+    [[nodiscard]] std::string to_bytes() const;
+    [[nodiscard]] static current_job from_bytes(std::string_view bytes);
+};
+
+namespace detail {
+
+/// What a background route has beside its handler.
+struct background_handler {
+    /// Makes the handler's arguments and drops them, so that it throws what they throw.
+    void (*check)(const request&) = nullptr;
+    background_options options;
+};
+
+template <class... Parameters>
+auto argument_check(type_list<Parameters...>) -> void (*)(const request&) {
+    if constexpr ((known_argument<Parameters> && ...)) {
+        return [](const request& req) { const arguments<Parameters...> made{req}; };
+    } else {
+        return nullptr;  // `make_handler` reports it.
+    }
+}
+
+}  // namespace detail
 
 /// An argument: how a job tells its clients how far it has come. Outside a job it does nothing. It is cheap,
 /// safe from any thread, and valid as long as the request is.
@@ -54,8 +103,14 @@ public:
 
     /// For sluice's own use.
     [[nodiscard]] detail::handler as_handler() && {
-        return detail::make_background_handler(std::move(function_), options_.on_request,
-                                               std::move(options_.path));
+        static_assert(!detail::makes_own_handler<Function>,
+                      "background() takes a function, which cannot be batched or cached");
+        detail::handler made = detail::make_handler(std::move(function_));
+        if constexpr (detail::has_signature<Function>) {
+            made.background = std::make_shared<const detail::background_handler>(detail::background_handler{
+                detail::argument_check(detail::parameter_list<Function>{}), std::move(options_)});
+        }
+        return made;
     }
 
 private:

@@ -1,5 +1,6 @@
 #include "dispatch/remote/job_runner.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <sluice/server/typed/result.hpp>
@@ -7,15 +8,29 @@
 #include "dispatch/direct_call.hpp"
 #include "dispatch/exchange.hpp"
 #include "dispatch/job_format.hpp"
+#include "dispatch/remote/stored_job.hpp"
 #include "http/caller_timeout.hpp"
 
 namespace sluice::detail {
+
+namespace {
+
+std::unique_ptr<spill_file> map_body_file(const std::string& path) {
+    descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+    const off_t size = file ? ::lseek(file.get(), 0, SEEK_END) : -1;
+    if (size < 0) {
+        throw std::system_error{errno, std::generic_category(), "its body cannot be read from jobs.folder"};
+    }
+    return std::make_unique<spill_file>(std::move(file), static_cast<std::size_t>(size));
+}
+
+}  // namespace
 
 /// Gives an exchange the request of one job, and hands the response back.
 class job_runner::remote_call final : private direct_call {
 public:
     remote_call(job_runner& owner, std::shared_ptr<leased_job> job) noexcept
-        : owner_{&owner}, job_{std::move(job)} {}
+        : owner_{&owner}, job_{std::move(job)}, stored_{dynamic_cast<stored_job*>(job_.get())} {}
     ~remote_call() {
         if (served_) {
             served_->share_while_busy(job_);  // Its thread is not free yet, and the request views it.
@@ -34,6 +49,12 @@ public:
             throw undecodable{};
         }
         served_->request.stored_job = job_->signals.get();
+        if (stored_) {
+            served_->request.attach(stored_->identity);
+        }
+        if (stored_ && !stored_->body_file.empty()) {
+            served_->request.content.adopt(map_body_file(stored_->body_file));
+        }
         on_unwanted_.emplace(job_->unwanted, [this] { end(); });
         served_->endpoint.preset_job_options(options_for(chosen));
         begin_routed(chosen, body);
@@ -57,10 +78,16 @@ private:
     }
 
     void send(response&& answer) override {
+        if (answer.is_streamed() && stored_) {
+            head_ = std::move(answer.set_body({}));
+            return;
+        }
         if (answer.is_streamed()) {
             job_->reject(streams_not_serializable);
         } else if (served_->endpoint.has_expired() || can_wait_for_room(answer)) {
             job_->expire();  // As an answer, it would teach the front that the route is quick.
+        } else if (stored_) {
+            stored_->finish(std::move(answer));
         } else {
             job_->answer(pack_response(answer));
         }
@@ -71,9 +98,24 @@ private:
         return job_->signals && !job_->signals->has_begun && answer.code() == status::service_unavailable;
     }
 
-    void send_piece(std::string&&) override {}
-    [[nodiscard]] bool has_room() const noexcept override { return false; }
-    void end_stream(bool) override {}
+    void send_piece(std::string&& piece) override {
+        if (head_ && !stored_->add_piece(piece)) {
+            head_.reset();
+            end();
+        }
+    }
+
+    [[nodiscard]] bool has_room() const noexcept override { return head_.has_value(); }
+
+    void end_stream(bool complete) override {
+        if (std::optional<response> head = std::exchange(head_, std::nullopt)) {
+            if (!complete) {
+                stored_->start_over();
+            }
+            stored_->finish(complete ? std::move(*head) : problem{status::internal_server_error});
+            end();
+        }
+    }
 
     /// From any thread.
     void end() {
@@ -86,6 +128,8 @@ private:
 
     job_runner* owner_;
     std::shared_ptr<leased_job> job_;
+    stored_job* stored_;            // Null for a job from a frontend.
+    std::optional<response> head_;  // While its body is streamed.
     std::list<remote_call>::iterator place_;
     exchange* served_ = nullptr;
     std::optional<std::stop_callback<std::function<void()>>> on_unwanted_;

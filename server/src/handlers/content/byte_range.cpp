@@ -2,6 +2,8 @@
 
 #include <charconv>
 
+#include <fmt/format.h>
+
 #include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
@@ -42,6 +44,17 @@ std::optional<byte_range> select_range(std::string_view field_value, std::uint64
         return std::nullopt;
     }
     return *first < size ? byte_range{*first, std::min(*last, size - 1) - *first + 1} : byte_range{};
+}
+
+void mark_as_partial(response& answer, byte_range part, std::uint64_t size) {
+    answer.set_status(status::partial_content)
+        .set_header("Content-Range",
+                    fmt::format("bytes {}-{}/{}", part.offset, part.offset + part.length - 1, size));
+}
+
+response refuse_range(std::uint64_t size) {
+    return response{problem{status::range_not_satisfiable}}.set_header("Content-Range",
+                                                                       fmt::format("bytes */{}", size));
 }
 
 }  // namespace sluice::detail

@@ -79,13 +79,11 @@ response range_as_body(const request& req, std::shared_ptr<const descriptor> han
 response answer_with_range(const request& req, std::shared_ptr<const descriptor> handle, byte_range range,
                            std::uint64_t size, media_type type) {
     if (range.length == 0) {
-        return response{problem{status::range_not_satisfiable}}.set_header("Content-Range",
-                                                                           fmt::format("bytes */{}", size));
+        return refuse_range(size);
     }
-    return range_as_body(req, std::move(handle), range, type)
-        .set_status(status::partial_content)
-        .set_header("Content-Range",
-                    fmt::format("bytes {}-{}/{}", range.offset, range.offset + range.length - 1, size));
+    response answer = range_as_body(req, std::move(handle), range, type);
+    mark_as_partial(answer, range, size);
+    return answer;
 }
 
 bool asks_for_whole_file(const request& req) {

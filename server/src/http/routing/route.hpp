@@ -52,8 +52,9 @@ struct route {
     async::unique_function<task<response>(const request&)> submit_job;
     /// Set for a cached route, from when the app starts: what answers a request in place of the handler.
     async::unique_function<void(exchange&)> serve_cached;
-    /// Bounds the body of a request that becomes a job.
+    /// A job's body that is longer becomes a file, if the store `has_job_files`, and is refused otherwise.
     std::uint64_t max_job_bytes = 0;
+    bool has_job_files = false;
     listener_set listeners = every_listener;
     /// Its place among the app's routes, from 1.
     std::size_t number = 0;
@@ -67,6 +68,10 @@ struct route {
     mutable std::atomic<async::time_point> blocked_at{};
     mutable std::atomic<async::duration> blocked_for{};
 
+    /// How much of a job's body is copied in memory.
+    [[nodiscard]] std::size_t bytes_to_store(std::size_t body) const noexcept {
+        return body > max_job_bytes ? 0 : body;
+    }
     /// Whether a request with that method may run twice.
     [[nodiscard]] bool is_idempotent(std::string_view method) const noexcept;
     /// As in "POST, PUT /echo", for messages.
