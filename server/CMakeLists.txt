@@ -25,7 +25,7 @@ sluice_optional_part(sluice_server sqlite3 HEADER sqlite3.h LIBRARIES sqlite3
     ONLY src/background/sqlite.cpp src/background/sqlite_file.cpp src/background/sqlite_store.cpp)
 sluice_optional_part(sluice_server openssl HEADER openssl/ssl.h LIBRARIES ssl crypto
     PACKAGE libssl-dev DECLARES SSL_get0_peer_certificate SINCE 3.0
-    SOURCES src/transport/tls/tls.cpp src/transport/tls/tls_client.cpp
+    SOURCES src/handlers/content/cookie_signer.cpp src/transport/tls/tls.cpp src/transport/tls/tls_client.cpp
     ONLY src/transport/tls/openssl_context.cpp src/transport/tls/openssl_session.cpp src/transport/tls/openssl_wire.cpp)
 sluice_optional_part(sluice_server nghttp2 HEADER nghttp2/nghttp2.h LIBRARIES nghttp2
     PACKAGE libnghttp2-dev DECLARES nghttp2_option_set_max_continuations SINCE 1.61

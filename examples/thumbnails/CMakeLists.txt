@@ -1,7 +1,7 @@
 find_library(STB_LIBRARY stb)
 find_library(SODIUM_LIBRARY sodium)
-if(NOT STB_LIBRARY OR NOT SODIUM_LIBRARY)
-    message(STATUS "The thumbnails example is left out: it needs libstb and libsodium")
+if(NOT STB_LIBRARY OR NOT SODIUM_LIBRARY OR NOT SLUICE_WITH_OPENSSL)
+    message(STATUS "The thumbnails example is left out: it needs libstb, libsodium and OpenSSL")
     return()
 endif()
 

@@ -31,14 +31,8 @@ response make_thumbnail(query<thumbnail_options> asked, const upload& picture) {
     return {shrink_to_png(picture.bytes(), asked->size), "image/png"};
 }
 
-middleware members_only(std::shared_ptr<const accounts> users) {
-    return [users = std::move(users)](request& req) {
-        std::optional<std::string> name = users->holder_of(req.cookie("session").value_or(""));
-        if (!name) {
-            throw problem{status::forbidden, "log in first"};
-        }
-        req.attach(member{std::move(*name)});
-    };
+middleware members_only(const cookie_signer& sessions) {
+    return [sessions](request& req) { req.attach(member{sessions.require(req, "session")}); };
 }
 
 middleware reporting_to(std::shared_ptr<progress_board> board) {
@@ -57,27 +51,27 @@ void add_routes(app& app) {
     const options settings = app.settings().section("thumbnails");
     const auto users = std::make_shared<const accounts>(settings.section("users"));
     const auto board = std::make_shared<progress_board>(users->names());
+    const cookie_signer sessions;  // Its key is random, so sessions end with the process.
 
+    app.use(same_origin());
     app.get("/{path...}", {.hidden = true}, static_files(settings.path("pages", "public")));
     app.get("/ping", {.summary = "A light route, to time while pictures are resized"}, [] { return "pong"; });
 
     // Only one step of logging in is heavy, so it is awaited.
     app.group("/login", rate_limit({.requests = 30, .per = 1min}))
-        .post(
-            "", {.summary = "Log in, and get a session cookie"},
-            [users, &auth = app.executor("auth")](form<credentials> given) -> task<response> {
-                const bool known =
-                    co_await auth.run([&] { return users->check(given->user, given->password); });
-                if (!known) {
-                    co_return problem{status::forbidden, "the name or the password is wrong"};
-                }
-                co_return response{status::no_content}.set_cookie({.name = "session",
-                                                                   .value = users->open_session(given->user),
-                                                                   .http_only = true,
-                                                                   .same_site = same_site::strict});
-            });
+        .post("", {.summary = "Log in, and get a session cookie"},
+              [users, sessions, &auth = app.executor("auth")](form<credentials> given) -> task<response> {
+                  const bool known =
+                      co_await auth.run([&] { return users->check(given->user, given->password); });
+                  if (!known) {
+                      co_return problem{status::forbidden, "the name or the password is wrong"};
+                  }
+                  const cookie session =
+                      sessions.sign({.name = "session", .value = given->user, .max_age = 12h});
+                  co_return response{status::no_content}.set_cookie(session);
+              });
 
-    routes api = app.group("/api", members_only(users));
+    routes api = app.group("/api", members_only(sessions));
     api.get("/me", {.summary = "Who is logged in"}, [](attached<member> who) { return *who; });
     api.get("/progress", {.summary = "The counts of all your pictures, as server-sent events"},
             [board](attached<member> who) { return event_stream(board->of(who->name).follow()); });

@@ -111,8 +111,10 @@ executor_set::plan executor_set::read(const options& section, process_role role)
 void executor_set::add_part(plan& to, const std::string& name, const options& section,
                             process_role role) const {
     const options settings = as_own(section);
-    const std::string chosen =
-        settings.choose("backend", name == "main" ? "poll" : "priority", backends_.names());
+    const executor* const known = look_up(name);
+    const bool expects_affinity = known && state_of(*known).expects_affinity;
+    const char* const usual = expects_affinity && !settings.contains("max_threads") ? "sharded" : "priority";
+    const std::string chosen = settings.choose("backend", name == "main" ? "poll" : usual, backends_.names());
     const std::size_t threads = settings.get("threads", threadpool::available_parallelism(), 1, max_threads);
     const int nice = settings.get("nice", threadpool::detail::nice_below_io_threads(), -20, 19);
     plan::part& part = *to.parts.emplace_back(std::make_shared<plan::part>());
@@ -128,6 +130,9 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
     made.remote = made.local->make_remote(setup, *metrics_);
     if (!made.has_priorities()) {
         to.without_priorities.insert(name);
+    }
+    if (expects_affinity && !made.traits.uses_affinity && threads > 1 && !made.traits.is_run_by_application) {
+        to.without_affinity.insert(name);
     }
     if (made.remote) {
         part.fallback = made.remote->fallback();
@@ -153,6 +158,7 @@ void executor_set::add_part(plan& to, const std::string& name, const options& se
     part.eager_workers = made.local && made.traits.starts_workers && !states->is_empty() ? threads : 0;
     part.backend_settings = store_of(settings).effective(settings.name());
     part.policy = read_policy(settings);
+    part.state_version = settings.get("state_version", "");
 }
 
 }  // namespace sluice::detail

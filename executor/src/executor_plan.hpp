@@ -13,6 +13,7 @@ struct executor_set::plan::part {
     std::unique_ptr<installed_backend> backend;
     std::vector<effective_option> backend_settings;
     queue_policy policy;
+    std::string state_version;
     std::shared_ptr<warm_up> readiness;
     /// The executor that runs its jobs when no remote worker can.
     std::string fallback;

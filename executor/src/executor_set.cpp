@@ -26,6 +26,10 @@ void dedicate_to_background_jobs(executor& target) noexcept {
     state_of(target).queue->serves_requests = false;
 }
 
+void expect_affinity(executor& target) noexcept {
+    state_of(target).expects_affinity = true;
+}
+
 executor_set::executor_set(async::logger log, metrics& registry, async::scheduler& main,
                            async::unique_function<void()> on_backend_idle,
                            worker_processes::factory make_processes)
@@ -86,6 +90,11 @@ executor_set::entry& executor_set::entry_for(const std::string& name) {
     if (!found.instance) {
         found.instance.reset(
             new executor{name, std::make_unique<executor_state>(name, log_, *metrics_, *deadlocks_, pacer_)});
+        if (on_renewal) {
+            state_of(*found.instance).states->on_renewal = [this, name](const worker_state* kind) {
+                on_renewal(name, kind);
+            };
+        }
         auto more = std::make_shared<directory>(*directory_.load());
         more->emplace(name, found.instance.get());
         directory_.store(std::move(more));
@@ -190,6 +199,9 @@ bool executor_set::is_installed(const plan::part& wanted) const {
 
 ticket_batch executor_set::install(plan::part& started) {
     entry& changed = entry_for(started.name);
+    if (!changed.backend) {
+        changed.state_version = started.state_version;
+    }
     if (started.backend) {
         if (!started.fallback.empty()) {
             started.backend->fallback = entry_for(started.fallback).instance.get();

@@ -26,6 +26,7 @@ struct executor_state {
     metrics* registry;
     std::atomic<bool> is_running{false};
     std::atomic<bool> is_used_for_steps{false};
+    std::atomic<bool> expects_affinity{false};
     /// How many regular workers it has, if it has spare ones too. Otherwise zero.
     std::atomic<std::size_t> workers_beside_spare{0};
     std::array<counter*, job_outcome_count> outcomes{};

@@ -57,6 +57,7 @@ private:
         options.continues = continues_;
         options.has_sibling = continues_ && request.unfinished_steps > 0;
         options.request = &request;
+        options.pin = request.pin_for(*target_);
         // A handler that holds a worker is bounded by that, and nobody waits for a background job.
         if (continues_ && !scope_->held_worker && request.jobs.client_is_waiting) {
             const bool is_judged_here = request.admission.by == target_;
@@ -66,8 +67,10 @@ private:
                 owner->on_later_step(*target_, !is_judged_here, is_of_stream);
             }
         }
+        const async::time_point now = async::io_context::current().recent_now();
         submit(*target_, options);
         ++request.unfinished_steps;
+        request.queued.on_submit(*this, now);
         is_first_ = may_continue && !continues_ && (is_waiting() || has_begun());
         if (is_first_) {
             request.admission = {target_, kind()};
@@ -131,6 +134,9 @@ private:
         }
         if (scope_) {
             --scope_->request().unfinished_steps;
+            scope_->request().queued.on_complete(*this, outcome == job_outcome::ran
+                                                            ? start_time()
+                                                            : async::io_context::current().recent_now());
         }
         if (is_first_ && outcome != job_outcome::ran) {
             scope_->request().admission = {};

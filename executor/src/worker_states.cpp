@@ -1,68 +1,45 @@
 #include "worker_states.hpp"
 
+#include <future>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
+#include <sluice/executor/detail/executor_set.hpp>
+#include <sluice/threadpool/this_thread.hpp>
+
 #include "executor_state.hpp"
 
 namespace sluice::detail {
-namespace {
 
-/// The objects of one thread. They are destroyed in reverse order, as a later one may use an earlier one.
-class own_objects {
-public:
-    own_objects() = default;
-    ~own_objects() {
-        while (!entries_.empty()) {
-            entries_.pop_back();
-        }
-    }
-    own_objects(const own_objects&) = delete;
-    own_objects& operator=(const own_objects&) = delete;
-
-    [[nodiscard]] void* find(const worker_state& kind) const noexcept {
-        for (const entry& each : entries_) {
-            if (each.kind.get() == &kind) {
-                return each.object.get();
-            }
-        }
-        return nullptr;
-    }
-
-    void* make(const std::shared_ptr<worker_state>& kind) {
-        drop_retired();
-        std::shared_ptr<void> object = kind->make();
-        return entries_.emplace_back(entry{kind, std::move(object)}).object.get();
-    }
-
-    /// A thread of the user's can serve one app after another.
-    void drop_retired() noexcept {
-        std::erase_if(entries_, [](const entry& each) { return each.kind->is_retired.load(); });
-    }
-
-private:
-    struct entry {
-        std::shared_ptr<worker_state> kind;
-        std::shared_ptr<void> object;
-    };
-
-    std::vector<entry> entries_;
-};
-
-/// Null until the thread has made an object, and once it is ending. An app can outlive its thread's objects.
-constinit thread_local own_objects* objects_of_this_thread = nullptr;
-
-own_objects& own_objects_on_demand() {
-    struct registered : own_objects {
-        registered() noexcept { objects_of_this_thread = this; }
-        ~registered() { objects_of_this_thread = nullptr; }
-    };
-    thread_local registered objects;
-    return objects;
+std::shared_ptr<state_slot> worker_state::add_slot() {
+    auto slot = std::make_shared<state_slot>();
+    const std::scoped_lock lock{mutex_};
+    std::erase_if(slots_, [](const std::weak_ptr<state_slot>& each) { return each.expired(); });
+    slots_.push_back(slot);
+    return slot;
 }
 
-}  // namespace
+void worker_state::renew() {
+    std::unique_lock lock{mutex_};
+    const std::vector<std::weak_ptr<state_slot>> slots = slots_;
+    lock.unlock();
+    for (const std::weak_ptr<state_slot>& each : slots) {
+        if (const std::shared_ptr<state_slot> slot = each.lock(); slot && slot->is_alive()) {
+            // On a new thread, the objects that the factory uses belong to no other worker.
+            auto making = std::async(std::launch::async, [this] {
+                threadpool::this_thread::set_name("sluice-renew");
+                const job_scope may_use_state{*owner};
+                return own_objects::on_demand().make(*this);
+            });
+            slot->replace(making.get());
+        }
+    }
+}
+
+bool job_scope::has_loop() noexcept {
+    return async::io_context::try_current() != nullptr;
+}
 
 std::shared_ptr<worker_state> add_worker_state(executor& owner, state_factory make) {
     return state_of(owner).states->add(std::move(make));
@@ -76,7 +53,8 @@ void* state_of_this_thread(const std::shared_ptr<worker_state>& kind) {
             ".executor = \"{0}\", or use the state in a step on '{0}'",
             kind->executor, present->executor)};
     }
-    if (void* const found = objects_of_this_thread ? objects_of_this_thread->find(*kind) : nullptr) {
+    if (void* const found =
+            own_objects::of_this_thread ? own_objects::of_this_thread->find(*kind) : nullptr) {
         return found;
     }
     if (!present && async::io_context::try_current()) {
@@ -85,15 +63,31 @@ void* state_of_this_thread(const std::shared_ptr<worker_state>& kind) {
                         ".executor = \"{0}\", or use the state in a step",
                         kind->executor)};
     }
-    return own_objects_on_demand().make(kind);
+    return own_objects::on_demand().add(kind);
+}
+
+void renew_worker_state(const std::shared_ptr<worker_state>& kind) {
+    if (kind->is_retired || !kind->owner->on_renewal) {
+        throw std::logic_error{"only the per_worker objects of an app that is serving can be renewed"};
+    }
+    if (!job_scope::innermost && async::io_context::try_current()) {
+        throw std::logic_error{"renew() would block an I/O thread. Give the route an executor"};
+    }
+    kind->owner->on_renewal(kind.get());
+}
+
+void let_renewals_pass() noexcept {
+    if (own_objects::of_this_thread) {
+        own_objects::of_this_thread->let_renewals_pass();
+    }
 }
 
 worker_states::~worker_states() {
     for (const auto& kind : kinds_) {
         kind->is_retired = true;
     }
-    if (objects_of_this_thread) {
-        objects_of_this_thread->drop_retired();
+    if (own_objects::of_this_thread) {
+        own_objects::of_this_thread->drop_retired();
     }
 }
 
@@ -111,12 +105,22 @@ bool worker_states::is_empty() const {
     return kinds_.empty();
 }
 
+std::vector<std::shared_ptr<worker_state>> worker_states::kinds() const {
+    const std::scoped_lock lock{mutex_};
+    return kinds_;
+}
+
+void worker_states::renew(const worker_state* only) const {
+    for (const auto& kind : kinds()) {
+        if (!only || only == kind.get()) {
+            kind->renew();
+        }
+    }
+}
+
 void worker_states::make_for_this_thread() const {
-    std::unique_lock lock{mutex_};
-    const std::vector<std::shared_ptr<worker_state>> kinds = kinds_;
-    lock.unlock();
     const job_scope may_use_state{*this};
-    for (const auto& kind : kinds) {
+    for (const auto& kind : kinds()) {
         std::ignore = state_of_this_thread(kind);
     }
 }

@@ -31,7 +31,7 @@ TEST_CASE("a large body and a large result are files that go with their job") {
     test_client client{server};
     for (const char* route : {"/text", "/file", "/stream"}) {
         CAPTURE(route);
-        const std::string job = location_of(client.post(route, text));
+        const std::string job = location_of(client.post(route, text, {{"Cookie", "not=stored"}}));
         const response whole = result_of(client, job);
         CHECK((whole.body() == text));
         CHECK(!std::filesystem::is_empty(folder / "jobs.db-files"));

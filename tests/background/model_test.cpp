@@ -337,7 +337,8 @@ private:
                 const std::string response = observer_->response_of(id);
                 CHECK(response ==
                       (job->state == state::succeeded ? history.responses.at(job->attempts) : ""));
-                counted.bytes += std::ssize(response);
+                counted.bytes +=
+                    std::ssize(job->state == state::failed ? history.job.work.request : response);
             } else if (job) {
                 ++unended;
                 counted.queued += job->state == state::queued ? 1 : 0;

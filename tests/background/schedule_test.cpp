@@ -66,16 +66,19 @@ TEST_CASE("a schedule submits its job, and makes up missed runs by one") {
     server.post("/tidy", heavy, background([] {}));
     server.schedule("@hourly", {.target = "/tidy", .principal = "clock"});
     const test_client client{server};
-    const auto runs = [&] { return server.list_jobs({.owner = "clock"}).jobs; };
-    wait_until([&] { return server.clock.advance(1min), !runs().empty(); });
-    server.clock.advance(10h);
-    wait_until([&] { return runs().size() == 2; });
-    wait_until([&] { return server.clock.advance(1min), runs().size() >= 3; });
-    const auto hour_of = [&](std::size_t index) {
-        return std::chrono::floor<std::chrono::hours>(runs().rbegin()[static_cast<long>(index)].created_at);
+    const auto hours_of_runs = [&] {
+        std::vector<std::chrono::sys_time<std::chrono::hours>> newest_first;
+        for (const job_info& each : server.list_jobs({.owner = "clock", .limit = 1000}).jobs) {
+            newest_first.push_back(std::chrono::floor<std::chrono::hours>(each.created_at));
+        }
+        return newest_first;
     };
-    CHECK(hour_of(1) - hour_of(0) >= 10h);
-    CHECK(hour_of(2) > hour_of(1));
+    wait_until([&] { return server.clock.advance(1min), !hours_of_runs().empty(); });
+    const auto before = hours_of_runs().front();
+    server.clock.advance(10h);
+    wait_until([&] { return server.clock.advance(1min), hours_of_runs().front() >= before + 12h; });
+    const auto hours = hours_of_runs();
+    CHECK((std::ranges::adjacent_find(hours) == hours.end()));
 }
 
 TEST_CASE("every store takes a scheduled run once") {

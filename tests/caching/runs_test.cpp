@@ -234,9 +234,12 @@ TEST_CASE_FIXTURE(gated_route, "a failure, or an answer marked no-store, is shar
 }
 
 TEST_CASE_FIXTURE(caching_server, "a stream's producer is stopped when its client leaves") {
+    gate& began = make_gate();
     gate& ended = make_gate();
-    get("/stream", on_worker, cached(ten_seconds, [&ended](const std::stop_token& stop) {
-            return stream([&ended, stop]() -> std::optional<std::string> {
+    began.open();
+    get("/stream", on_worker, cached(ten_seconds, [&](const std::stop_token& stop) {
+            return stream([&, stop]() -> std::optional<std::string> {
+                began.pass();
                 wait_for_stop(stop);
                 ended.pass();
                 return std::nullopt;
@@ -244,6 +247,7 @@ TEST_CASE_FIXTURE(caching_server, "a stream's producer is stopped when its clien
         }));
     http_client client = ask("/stream");
     CHECK(client.read_head().status == 200);
+    began.wait_for_arrivals(1);
     client.reset();
     ended.wait_for_arrivals(1);
 }

@@ -57,5 +57,65 @@ TEST_CASE("a chunk that takes too long cuts the stream off, which reaches the me
           doctest::Approx(0.1));
 }
 
+TEST_CASE("a chunk's time in the queue does not count against chunk_timeout") {
+    test_server server{{one_worker}, clock_kind::manual};
+    gate& busy = server.make_gate();
+    server.get("/busy", {.executor = "default"}, busy.task());
+    server.get("/tokens", {.chunk_timeout = 100ms}, [&workers = server.executor()] {
+        return stream([&workers, count = 0]() mutable -> task<chunk> {
+            const auto step = [&count] { return ++count > 1 ? chunk{} : chunk{"token"}; };
+            co_return co_await workers.run(step);
+        });
+    });
+    const http_client other = server.begin("/busy");
+    busy.wait_for_arrivals(1);
+    http_client client = server.begin("/tokens");
+    server.advance(300ms);
+    busy.open();
+    client.read_head();
+    CHECK(client.read_bytes(15) == "5\r\ntoken\r\n0\r\n\r\n");
+}
+
+TEST_CASE("a stream ends at its chunk_timeout although its step goes on, and the connection serves more") {
+    test_server server{{}, clock_kind::manual};
+    gate& stuck = server.make_gate();
+    server.get("/tokens", {.chunk_timeout = 100ms}, [&] {
+        return event_stream([&]() -> task<std::optional<event>> {
+            co_await server.executor().run(stuck.task());
+            co_return std::nullopt;
+        });
+    });
+    http_client client = server.begin("/tokens");
+    stuck.wait_for_arrivals(1);
+    server.advance(100ms);
+    const http_response answer = client.read();
+    CHECK(answer.body.starts_with("event: error\n"));
+    CHECK(answer.mentions("chunk_timeout"));
+    CHECK(client.get("/hello").body == "hello");
+    stuck.open();
+    CHECK(client.get("/hello").body == "hello");
+}
+
+TEST_CASE("an event stream that fails ends with an error event, in the form of the error page") {
+    test_server server;
+    server.on_problem(
+        [](const problem& error, const request&) { return "sorry:" + std::string{error.detail()}; });
+    const auto failing = [](path<"how"> how) {
+        return event_stream([is_meant = *how == "meant", count = 0]() mutable -> std::optional<event> {
+            if (++count > 1) {
+                is_meant ? throw problem{status::conflict, "too long"} : throw std::runtime_error{"secret"};
+            }
+            return event{"one"};
+        });
+    };
+    server.get("/light/{how}", failing);
+    server.get("/heavy/{how}", {.executor = "default"}, failing);
+    for (const std::string route : {"/light", "/heavy"}) {
+        CHECK(server.fetch(route + "/meant").body == "data: one\n\nevent: error\ndata: sorry:too long\n\n");
+        CHECK(server.fetch(route + "/bug").body == "data: one\n\nevent: error\ndata: sorry:\n\n");
+    }
+    CHECK(server.logged.count("secret") == 2);
+}
+
 }  // namespace
 }  // namespace sluice::testing

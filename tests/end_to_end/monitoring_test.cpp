@@ -137,5 +137,36 @@ TEST_CASE("time spent on a worker, in a wait or on an upload is not blocking") {
     CHECK(server.logged.count("held its I/O thread") == 0);
 }
 
+TEST_CASE("readiness names the checks that fail, and one that hangs holds up nothing") {
+    std::atomic<int> phase = 0;
+    test_server server{{}, clock_kind::manual};
+    gate& hung = server.make_gate();
+    server.serve_health();
+    server.ready_when("model", [&] { return phase != 1; });
+    server.ready_when("database", [&] {
+        if (phase == 3) {
+            hung.pass();
+        }
+        return phase != 2 ? true : throw std::runtime_error{"wrong password"};
+    });
+    CHECK_THROWS_AS(server.ready_when("model", [] { return true; }), config_error);
+    CHECK(server.fetch("/readyz").body == "ready\nmodel: ok\ndatabase: ok");
+    phase = 1;
+    CHECK(server.fetch("/readyz").mentions("the check 'model' has failed"));
+    phase = 2;
+    const http_response failed = server.fetch("/readyz");
+    CHECK(failed.status == 503);
+    CHECK(!failed.mentions("password"));
+    CHECK(server.logged.count("wrong password") == 1);
+
+    phase = 3;
+    http_client probe = server.begin("/readyz");
+    hung.wait_for_arrivals(1);
+    server.advance(5s);
+    CHECK(probe.read().mentions("the check 'database' has not answered"));
+    hung.open();
+    CHECK(server.fetch("/readyz").status == 200);
+}
+
 }  // namespace
 }  // namespace sluice::testing

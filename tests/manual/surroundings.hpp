@@ -51,6 +51,7 @@ extern some_store store;
 struct some_database {
     some_database scan();
     std::optional<std::string> next_line();
+    bool is_connected();
     bool matches(const std::string& name, const std::string& password);
 };
 extern some_database database;
@@ -67,7 +68,12 @@ struct sentence {
 };
 BOOST_DESCRIBE_STRUCT(sentence, (), (text))
 
+struct sequence {
+    std::variant<std::string, std::vector<int>> prompt;
+};
+
 struct some_model {
+    std::vector<std::string> next_tokens(std::span<sequence*> live);
     std::vector<std::vector<float>> embed(std::span<sluice::json<sentence>> items);
 };
 some_model load_model();
@@ -84,6 +90,9 @@ void build_report();
 void check_key(sluice::request& req);
 bool is_paying(const sluice::request& req);
 bool is_known(std::string_view name);
+bool is_signed(std::string_view body, std::string_view signature);
+std::vector<std::string> roles_of(const std::string& token);
+std::optional<std::string> owner_of(const std::string& token);
 bool more_to_do();
 void work_a_little();
 std::string outcome(sluice::stop_reason why);

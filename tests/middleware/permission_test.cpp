@@ -180,5 +180,19 @@ TEST_CASE("authentication names the cure for options that could not work") {
     expect_mistake(basic_auth, {.users = {{"ann", ""}}}, "a password");
 }
 
+TEST_CASE("verify sees the request and attaches roles, which a group can require") {
+    const auto verify = [](const std::string& token, request& req) -> std::optional<std::string> {
+        req.attach(roles{{"reader", token}});
+        return req.query("name");
+    };
+    layered_app served{bearer_auth({.verify = verify})};
+    served.group("/admin", require_role("admin")).get("", [](attached<roles> held) {
+        return roles::from_bytes(held->to_bytes()).names.back();
+    });
+    CHECK(served.ask("/admin?name=ada", {{"Authorization", "Bearer admin"}}).body() == "admin");
+    CHECK(status_of(served.ask("/admin?name=ada", {{"Authorization", "Bearer writer"}})) == 403);
+    CHECK(status_of(served.ask("/admin", {{"Authorization", "Bearer admin"}})) == 401);
+}
+
 }  // namespace
 }  // namespace sluice::testing

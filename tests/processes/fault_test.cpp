@@ -156,6 +156,22 @@ TEST_CASE("a worker that cannot start fails the start or the reload, with its me
     CHECK(server.worker() == worker);
 }
 
+TEST_CASE("a renewal replaces worker processes, unless their successors cannot start") {
+    const temporary_folder folder;
+    isolated_server server{{one_worker, {"test.folder", folder.path()}}};
+    const pid_t first = server.worker();
+    folder.write("broken", "");
+    CHECK_THROWS_WITH(server.reload_with({{"executors.default.state_version", 2}}),
+                      doctest::Contains{"the model is broken"});
+    CHECK(server.worker() == first);
+    std::filesystem::remove(folder / "broken");
+    server.reload_with({{"executors.default.state_version", 2}});
+    const pid_t second = server.worker();
+    CHECK(second != first);
+    CHECK(server.fetch("/renew").status == 204);
+    CHECK(server.worker() != second);
+}
+
 TEST_CASE("a worker that cannot start later is tried again, and the server is not ready meanwhile") {
     const temporary_folder folder;
     isolated_server server{{one_worker, {"test.folder", folder.path()}}};

@@ -135,6 +135,7 @@ void add_app_routes(app& served) {
         }
         return own_pid();
     });
+    served.get("/renew", in_worker, [maker] { maker.renew(); });
     const auto greeting =
         served.follow("live", [](const options& own) { return own.get("greeting", "hello"); });
     served.group("/parts", [](request& req) { req.attach(tenant{"acme"}); })

@@ -59,6 +59,6 @@ class DashboardPage(unittest.TestCase):
         self.see("#status", "Live")
         ActionChains(self.browser).send_keys(Keys.TAB, Keys.SPACE).perform()  # type: ignore[no-untyped-call]
         self.see("#status", "Paused")
-        ActionChains(self.browser).send_keys(*[Keys.TAB] * 5, Keys.ENTER).perform()  # type: ignore[no-untyped-call]
+        ActionChains(self.browser).send_keys(*[Keys.TAB] * 6, Keys.ENTER).perform()  # type: ignore[no-untyped-call]
         self.see("#settings", "<img src x>")
         self.assertEqual(evaluate(self.browser, "return document.images.length"), 0)

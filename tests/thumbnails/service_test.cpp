@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(visit, "only the right password opens a session, and only a ge
     CHECK(shrink("", grey_picture(4, 4)).code() == status::forbidden);
     CHECK(log_in("demo", "demo").code() == status::no_content);
     CHECK(client.get("/api/me", {{"Cookie", cookie}}).body() == R"({"name":"demo"})");
-    cookie.replace(cookie.find("demo"), 4, "root");
+    cookie.replace(cookie.find("ZGVtbw"), 6, "cm9vdA");  // From "demo" to "root".
     CHECK(client.get("/api/me", {{"Cookie", cookie}}).code() == status::forbidden);
 }
 

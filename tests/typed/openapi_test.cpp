@@ -173,5 +173,32 @@ TEST_CASE("the page's files can come from a folder") {
     CHECK(client.get("/docs/assets/shop.hpp").body().starts_with("#pragma once"));
 }
 
+struct own_error {
+    std::string message;
+};
+BOOST_DESCRIBE_STRUCT(own_error, (), (message))
+
+TEST_CASE("the document has required roles, the error page's type, and variants without tags") {
+    test_server server;
+    server.on_problem(
+        [](const problem& error, const request&) { return own_error{std::string{error.detail()}}; });
+    server.group("/admin", bearer_auth({.tokens = {{"ada", "a"}}}), require_role("admin")).get("", [] {});
+    server.post("/lists", [](const json<std::variant<std::vector<std::string>, std::vector<int>>>&) {});
+    server.post("/numbers", [](const json<std::variant<int, double>>&) {});
+    const api_document document{server};
+    CHECK(document["/paths/~1admin/get/security"] == R"([{"bearer":["admin"]}])");
+    for (const std::string code : {"403", "default"}) {
+        CHECK(document["/paths/~1admin/get/responses/" + code + "/content/application~1json/schema/$ref"]
+                  .ends_with("own_error\""));
+    }
+    const std::string schema = "/post/requestBody/content/application~1json/schema";
+    CHECK(document["/paths/~1lists" + schema + "/oneOf/1/minItems"] == "1");
+    CHECK(document["/paths/~1numbers" + schema + "/anyOf/1/type"] == R"("number")");
+
+    const response refusal = test_client{server}.get("/admin", {{"Authorization", "Bearer a"}});
+    CHECK(refusal.code() == status::forbidden);
+    CHECK(refusal.body() == R"({"message":"this needs the role 'admin'"})");
+}
+
 }  // namespace
 }  // namespace sluice::testing

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <sluice/server/http/html.hpp>
+
 #include "compare/verdict.hpp"
 #include "text/chart.hpp"
 
@@ -116,11 +118,11 @@ std::string method_of(const comparison& result, const scenario& plan) {
         "seed {}, "
         "and clients that wait {} s. Latency counts from when a request was "
         "due.</p>\n{}<pre>{}</pre>\n<pre>{}</pre>\n",
-        html_escaped(result.machine),
+        escape_html(result.machine),
         repeats == 1 ? "One repeat" : fmt::format("{} interleaved repeats", repeats),
         rounded(plan.duration.count()), rounded(plan.warmup.count()), plan.poisson ? "Poisson" : "even",
         plan.seed, rounded(plan.timeout.count()), to_html(routes),
-        html_escaped(fmt::to_string(fmt::join(result.command, " "))), html_escaped(result.settings));
+        escape_html(fmt::to_string(fmt::join(result.command, " "))), escape_html(result.settings));
 }
 
 }  // namespace
@@ -139,14 +141,14 @@ std::string to_text(const comparison& result) {
 
 std::string to_html(const comparison& result, const scenario& plan) {
     std::string html = fmt::format("{}<header>\n<h1>Use {}</h1>\n<ul>\n", page_head,
-                                   html_escaped(result.candidates[result.advice.choice].name()));
+                                   escape_html(result.candidates[result.advice.choice].name()));
     for (const std::string& reason : result.advice.reasons) {
-        html += fmt::format("<li>{}</li>\n", html_escaped(reason));
+        html += fmt::format("<li>{}</li>\n", escape_html(reason));
     }
     html += fmt::format("</ul>\n<p>Put this in the program's settings file:</p>\n<pre>{}</pre>\n</header>\n",
-                        html_escaped(result.advice.toml));
+                        escape_html(result.advice.toml));
     for (const std::string& warning : result.warnings) {
-        html += fmt::format("<p class='warning'>{}</p>\n", html_escaped(warning));
+        html += fmt::format("<p class='warning'>{}</p>\n", escape_html(warning));
     }
     return html +
            fmt::format("<h2>The candidates</h2>\n{}<p>{}</p>\n",

@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include <sluice/server/http/html.hpp>
+
 #include "text/table.hpp"
 
 namespace sluice::bench {
@@ -63,7 +65,7 @@ axis axis_for(const chart& drawn, double chart_line::point::* which, bool logari
 std::string label(double x, double y, std::string_view anchor, std::string_view text,
                   std::string_view more = {}) {
     return fmt::format("<text x='{:.0f}' y='{:.0f}' text-anchor='{}'{}>{}</text>\n", x, y, anchor, more,
-                       html_escaped(text));
+                       escape_html(text));
 }
 
 }  // namespace

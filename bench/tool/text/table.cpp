@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <sluice/server/http/html.hpp>
+
 namespace sluice::bench {
 
 std::string to_text(const table& rows) {
@@ -29,20 +31,11 @@ std::string to_html(const table& rows, std::size_t chosen) {
     for (const table_row& row : rows) {
         html += chosen > 0 && &row == &rows[chosen] ? "<tr class='chosen' aria-current='true'>" : "<tr>";
         for (const std::string& cell : row) {
-            html += fmt::format("<{0}>{1}</{0}>", &row == &rows.front() ? "th" : "td", html_escaped(cell));
+            html += fmt::format("<{0}>{1}</{0}>", &row == &rows.front() ? "th" : "td", escape_html(cell));
         }
         html += "</tr>\n";
     }
     return html + "</table></div>\n";
-}
-
-std::string html_escaped(std::string_view text) {
-    std::string escaped;
-    for (const char letter : text) {
-        const bool is_special = std::string_view{"&<>\"'"}.find(letter) != std::string_view::npos;
-        escaped += is_special ? fmt::format("&#{};", static_cast<int>(letter)) : std::string{letter};
-    }
-    return escaped;
 }
 
 std::string rounded(double number) {

@@ -13,7 +13,6 @@ using table = std::vector<table_row>;
 [[nodiscard]] std::string to_text(const table& rows);
 /// Marks the row `chosen`, unless that is zero.
 [[nodiscard]] std::string to_html(const table& rows, std::size_t chosen = 0);
-[[nodiscard]] std::string html_escaped(std::string_view text);
 
 /// To three significant digits, or to a whole number.
 [[nodiscard]] std::string rounded(double number);

@@ -4,6 +4,8 @@
 #include <cassert>
 #include <map>
 
+#include <sluice/executor/detail/request_context.hpp>
+
 namespace sluice::detail {
 
 admission job_queue::admit(const queue_lock&, job_record& job, ended_jobs& shed) {
@@ -152,7 +154,7 @@ ticket_batch job_queue::configure(const queue_policy& settings, std::shared_ptr<
 ticket_batch job_queue::move_waiting_jobs() {
     std::multimap<async::time_point, job_record*> moving;
     for (queue_entry* const each : order_.all_waiting()) {
-        if (job_record& job = record_of(*each); job.backend->local) {
+        if (job_record& job = record_of(*each); job.backend->local && !stays_behind(job.terms.options)) {
             moving.emplace(job.terms.submitted, &job);
         }
     }
@@ -195,9 +197,15 @@ async::duration job_queue::backlog() const noexcept {
            static_cast<async::duration::rep>(std::clamp<std::size_t>(workers(), 1, 1U << 20U));
 }
 
+bool job_queue::stays_behind(const job_options& options) const noexcept {
+    return options.pin && options.pin->backend && options.pin->backend != backend_ && backend_->local &&
+           workers() != installed_backend::unlimited;
+}
+
 flow& job_queue::flow_for(const job_options& options, const async::io_context& origin) {
-    const backend_traits& traits = backend_->traits;
+    const backend_traits& traits = (stays_behind(options) ? options.pin->backend : backend_)->traits;
     lane_key key = order_.usual_lane;
+    key.generation = stays_behind(options) ? options.pin->generation : key.generation;
     if (options.affinity && traits.uses_affinity) {
         key.affinity = traits.shards > 0 ? *options.affinity % traits.shards : *options.affinity;
     }
@@ -215,7 +223,13 @@ priority job_queue::order_level(const job_options& options) const noexcept {
 }
 
 void job_queue::enqueue(job_record& job, flow& its_flow, lane& its_lane) {
-    job.backend = backend_;
+    const job_options& options = job.terms.options;
+    job.backend = stays_behind(options) ? options.pin->backend : backend_;
+    if (options.pin && job.backend->local && job.backend->traits.uses_affinity &&
+        its_lane.key.affinity != spare_affinity) {
+        has_pinned.store(true, std::memory_order_relaxed);
+        *options.pin = {job.backend, its_lane.key.generation};
+    }
     order_.add(job, its_flow, its_lane);
     if (job.terms.options.batch) {
         batches_.on_enqueue(job);

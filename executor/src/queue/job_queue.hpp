@@ -63,6 +63,8 @@ public:
 
     /// Unless it does, background jobs use the regular workers. Set before the first of them.
     std::atomic<bool> serves_requests{true};
+    /// Whether a request has ever been pinned to its workers.
+    std::atomic<bool> has_pinned{false};
 
     // For a job's origin.
 
@@ -117,6 +119,8 @@ private:
     }
     [[nodiscard]] static queue_entry& entry_of(job_record& job) noexcept { return job; }
 
+    /// Whether the job is pinned to a backend that has been replaced.
+    [[nodiscard]] bool stays_behind(const job_options& options) const noexcept;
     [[nodiscard]] flow& flow_for(const job_options& options, const async::io_context& origin);
     [[nodiscard]] priority order_level(const job_options& options) const noexcept;
     [[nodiscard]] remote_scheduling scheduling_for(const job_record& job, const flow& its_flow,

@@ -192,10 +192,10 @@ void job_record::on_timer() {
 }
 
 bool job_record::try_begin() noexcept {
-    has_begun_.store(true, std::memory_order_relaxed);
+    has_begun_.store(true, std::memory_order_release);  // After `started`.
     job_state expected = job_state::waiting;
     const bool was_waiting = state_.compare_exchange_strong(expected, job_state::running);
-    has_begun_.store(was_waiting, std::memory_order_relaxed);
+    has_begun_.store(was_waiting, std::memory_order_release);
     return was_waiting;
 }
 

@@ -37,7 +37,7 @@ bool ticket_book::has_too_many(priority level) const noexcept {
 
 void ticket_book::on_issue(lane& target, priority level) noexcept {
     ++target.at(level).tickets;
-    ++tickets_[index_of(level)];
+    tickets_[index_of(level)] += is_present(target) ? 1U : 0U;
 }
 
 void ticket_book::on_return(lane& from, priority level) noexcept {
@@ -82,6 +82,9 @@ void ticket_book::on_finish(const queue_entry& job) noexcept {
 }
 
 bool ticket_book::withhold(const lane& from) noexcept {
+    if (from.key.affinity && from.key.affinity != spare_affinity) {
+        return false;  // Pinned streams may keep the old workers busy for long.
+    }
     const std::size_t uncounted = has_spare_workers_ ? running_aside_on_old_backends_ : 0;
     const bool lacks_room = is_present(from) && running_on_old_backends_ > uncounted &&
                             running_ - uncounted >= policy_->served_by.workers;

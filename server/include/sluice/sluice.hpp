@@ -15,6 +15,7 @@
 #include <sluice/middleware/load_metrics.hpp>
 #include <sluice/middleware/rate_limit.hpp>
 #include <sluice/middleware/request_id.hpp>
+#include <sluice/middleware/same_origin.hpp>
 #include <sluice/middleware/server_timing.hpp>
 #include <sluice/middleware/traceparent.hpp>
 #include <sluice/middleware/trusted_proxies.hpp>
@@ -23,8 +24,10 @@
 #include <sluice/server/batched.hpp>
 #include <sluice/server/cached.hpp>
 #include <sluice/server/http/body_stream.hpp>
+#include <sluice/server/http/cookie_signer.hpp>
 #include <sluice/server/http/file.hpp>
 #include <sluice/server/http/form.hpp>
+#include <sluice/server/http/html.hpp>
 #include <sluice/server/http/parameters.hpp>
 #include <sluice/server/http/stream.hpp>
 #include <sluice/server/snapshot.hpp>

@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "background/job_settings.hpp"
-#include "background/side_threads.hpp"
 #include "background/store_thread.hpp"
 #include "http/routing/route.hpp"
+#include "plumbing/side_threads.hpp"
 
 namespace sluice::detail::jobs {
 

@@ -164,7 +164,15 @@ void job_files::remove(const std::string& name) const noexcept {
     ::unlink(path_of(name).c_str());
 }
 
+void job_files::claim(const std::string& name) {
+    const std::scoped_lock lock{mutex_};
+    newly_claimed_.insert(name);
+}
+
 void job_files::sweep(job_store& store, disk_threads& disk) {
+    if (const std::scoped_lock lock{mutex_}; !newly_claimed_.empty()) {
+        claimed_.merge(std::exchange(newly_claimed_, {}));
+    }
     const std::vector<found_file> files = files_in(folder_);
     std::vector<std::string> ids(files.size());
     std::ranges::transform(files, ids.begin(), [](const found_file& each) { return each.of.id; });

@@ -58,6 +58,8 @@ public:
 
     [[nodiscard]] std::string path_of(const std::string& name) const { return folder_ / name; }
     void remove(const std::string& name) const noexcept;
+    /// For a body whose job has been stored: from now on it goes with that job.
+    void claim(const std::string& name);
 
     /// For the store's thread: counts the files, and has `disk` delete those that no job needs.
     void sweep(job_store& store, disk_threads& disk);
@@ -70,6 +72,7 @@ private:
     std::set<std::string> claimed_;  // The files whose jobs the last sweep has found.
 
     std::mutex mutex_;
+    std::set<std::string> newly_claimed_;
     std::uint64_t bytes_ = 0;
     std::map<std::uint64_t, std::uint64_t> bytes_by_client_;
 };

@@ -13,7 +13,6 @@ namespace sluice::detail::jobs {
 
 namespace {
 
-constexpr std::size_t max_page_size = 1000;
 // A page looks at so many jobs at most, in steps between which the store serves others.
 constexpr std::size_t jobs_in_a_step = 250;
 constexpr int max_steps = 20;
@@ -44,8 +43,8 @@ bool is_of_route(const job_status& job, std::string_view wanted) {
 task<job_page> list_page(store_thread& store, job_filter filter,
                          std::optional<std::vector<std::string>> owners,
                          std::function<bool(const std::string& viewer)> may_see) {
-    if (filter.limit < 1 || filter.limit > max_page_size) {
-        throw problem{status::bad_request, fmt::format("the limit must be from 1 to {}", max_page_size)};
+    if (filter.limit < 1 || filter.limit > max_jobs_in_a_page) {
+        throw problem{status::bad_request, fmt::format("the limit must be from 1 to {}", max_jobs_in_a_page)};
     }
     const std::vector<std::string> lists =
         owners.value_or(std::vector<std::string>{std::string{every_owner}});

@@ -11,6 +11,8 @@
 
 namespace sluice::detail::jobs {
 
+inline constexpr std::size_t max_jobs_in_a_page = 1000;
+
 /// One page of the jobs of those owners, or of all. It goes by `filter` but for its `owner`, and leaves out
 /// those whose viewer `may_see` refuses. Throws a `problem` for a bad limit or page, and what the store
 /// throws.

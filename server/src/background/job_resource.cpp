@@ -7,6 +7,7 @@
 #include <sluice/server/background.hpp>
 #include <sluice/server/http/parameters.hpp>
 #include <sluice/server/http/stream.hpp>
+#include <sluice/server/typed/schema.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #include "background/job_document.hpp"
@@ -99,6 +100,10 @@ struct list_query {
     std::optional<std::string> page;
 };
 BOOST_DESCRIBE_STRUCT(list_query, (), (state, route, limit, page))
+
+[[maybe_unused]] void describe_schema(schema<list_query>& rules) {
+    rules.member(&list_query::limit).range(1, max_jobs_in_a_page);
+}
 
 void describe_list(route_description& route) {
     query<list_query>::describe(route);
@@ -245,7 +250,9 @@ task<response> job_resource::store_and_answer(const route& target, const request
     const std::string certain_id = made.key.empty() ? made.id : "";
     receipt given = co_await (*store_)->add(std::move(made));
     slot.reset();
-    if (!file.empty() && given.verdict != verdict::stored && given.verdict != verdict::in_doubt) {
+    if (!file.empty() && given.verdict == verdict::stored) {
+        files_->claim(file);
+    } else if (!file.empty() && given.verdict != verdict::in_doubt) {
         const auto remove = [&] { files_->remove(file); };
         co_await req.disk->run(std::ref(remove));
     }

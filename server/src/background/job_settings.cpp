@@ -43,9 +43,8 @@ job_settings::job_settings(const options& section) {
     } else if (!list_contains("memory,:memory:", store)) {
         file = section.path("store", default_file);
     }
-    section.allow("folder");
-    if (section.contains("folder") && !is_in_memory()) {
-        folder = section.path("folder", "");
+    if (std::string given = section.path("folder", ""); !is_in_memory()) {
+        folder = std::move(given);
     }
     if (folder.empty() && !file.empty()) {
         folder = file + "-files";

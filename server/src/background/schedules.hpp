@@ -5,8 +5,8 @@
 #include <sluice/server/background.hpp>
 
 #include "background/cron.hpp"
-#include "background/side_threads.hpp"
 #include "background/store_thread.hpp"
+#include "plumbing/side_threads.hpp"
 
 namespace sluice::detail::jobs {
 

@@ -72,7 +72,7 @@ void add_terms(new_job& job, const route& target, const request_data& req) {
     job.run = from_code ? from_code->run : scheduled_run{};
     job.not_before = from_code ? from_code->not_before : timestamp{};
     if (options.not_before && job.not_before == timestamp{}) {
-        job.not_before = std::chrono::ceil<std::chrono::milliseconds>(options.not_before(req));
+        job.not_before = std::chrono::floor<std::chrono::milliseconds>(options.not_before(req));
     }
 }
 

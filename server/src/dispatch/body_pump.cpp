@@ -95,10 +95,21 @@ task<std::optional<std::size_t>> body_pump::send_next_span() {
 
 task<body_source::piece> body_pump::next_within(std::chrono::milliseconds timeout) {
     bool has_timed_out = false;
-    async::timer timer{exchange_->loop(), [&] {
-                           has_timed_out = true;
-                           exchange_->stop(stop_event::chunk_timeout);
-                       }};
+    const auto outside_queues = [this] {
+        const async::time_point now = exchange_->loop().now();
+        return now - exchange_->request.context.queued.until(now);
+    };
+    const async::time_point due = outside_queues() + timeout;
+    async::timer timer{
+        exchange_->loop(), [&] {
+            if (const async::duration left = due - outside_queues(); left > async::duration{}) {
+                timer.expire_after(std::max<async::duration>(left, std::chrono::milliseconds{10}));
+                return;
+            }
+            has_timed_out = true;
+            heartbeat_timer_.cancel();
+            exchange_->sender.on_chunk_timeout();
+        }};
     timer.expire_after(timeout);
     async::detail::outcome_of<body_source::piece> result;
     try {
@@ -108,7 +119,7 @@ task<body_source::piece> body_pump::next_within(std::chrono::milliseconds timeou
     }
     co_await async::detail::resume_on{exchange_->loop()};
     if (has_timed_out) {
-        throw std::runtime_error{"a chunk took longer than the route's chunk_timeout"};
+        throw cancelled{};
     }
     co_return result.take();
 }
@@ -127,7 +138,7 @@ void body_pump::postpone_heartbeat() {
 }
 
 void body_pump::send_heartbeat() {
-    if (exchange_->encoder() && encoder().has_room()) {
+    if (exchange_->phase() == request_phase::sending && exchange_->encoder() && encoder().has_room()) {
         encoder().send_piece(std::string{body_source::heartbeat_options::text});
     }
     postpone_heartbeat();

@@ -29,11 +29,41 @@ void body_reader::refuse_for_failure() {
 
 void body_reader::start() {
     assert(exchange_->phase() == request_phase::reading_body);
+    if (!early_limit_) {
+        begin();
+    } else if (check_size()) {
+        exchange_->run_endpoint();
+    }
+}
+
+void body_reader::read_early(std::uint64_t max_bytes) {
+    if (std::exchange(early_limit_, max_bytes)) {
+        std::ignore = check_size();
+    } else {
+        begin();
+    }
+}
+
+bool body_reader::check_size() {
+    const bool fits = exchange_->request.body().size() <= limit();
+    if (!fits) {
+        exchange_->refuse(too_large("the body"));
+    }
+    return fits;
+}
+
+void body_reader::on_complete() {
+    is_complete_ = true;
+    early_limit_ ? exchange_->on_body_read_early() : exchange_->run_endpoint();
+}
+
+void body_reader::begin() {
     const exchange_ref alive{exchange_};
     const route& matched = *exchange_->matched();
     request_data& request = exchange_->request;
+    request.context.times.mark(moment::body_wanted, exchange_->loop().recent_now());
     received_ = 0;
-    has_ended_ = false;
+    has_ended_ = is_complete_ = false;
     if (length_ > limit()) {
         exchange_->refuse(too_large("the body"));
         return;
@@ -41,7 +71,7 @@ void body_reader::start() {
     if (!choose_decoder()) {
         return;
     }
-    if (matched.needs.streams_body && !matched.executor) {
+    if (matched.needs.streams_body && !matched.executor && !early_limit_) {
         exchange_->retain();
         feed_ = std::make_unique<body_feed>(*exchange_);
         request.feed = feed_.get();
@@ -150,7 +180,7 @@ void body_reader::end() {
     const exchange_ref alive{exchange_};
     has_ended_ = true;
     exchange_->arrival = exchange_->loop().recent_now();
-    decoder_ || exchange_->request.content.is_spilled() ? start_storing() : exchange_->run_endpoint();
+    decoder_ || exchange_->request.content.is_spilled() ? start_storing() : on_complete();
 }
 
 task<std::string> body_reader::decode_piece() {
@@ -212,7 +242,7 @@ task<> body_reader::store_backlog(exchange_ref) {
     }
     is_storing_ = false;
     if (is_wanted()) {
-        is_complete ? exchange_->run_endpoint() : exchange_->encoder()->want_body();
+        is_complete ? on_complete() : exchange_->encoder()->want_body();
     }
 }
 
@@ -224,13 +254,18 @@ void body_reader::on_overflow() {
 
 /// A handler that streams the body can go on reading it after it has answered.
 bool body_reader::is_wanted() const noexcept {
+    if (early_limit_) {
+        return !is_complete_ && exchange_->phase() == request_phase::middleware;
+    }
     return feed_ ? !exchange_->request.context.cancel.is_stopped(stop_scope::handler)
                  : exchange_->phase() == request_phase::reading_body;
 }
 
 std::uint64_t body_reader::limit() const noexcept {
     const route& matched = *exchange_->matched();
-    const std::uint64_t usual = matched.options.max_body.value_or(exchange_->request.bounds->body_bytes);
+    const std::uint64_t usual =
+        std::min(matched.options.max_body.value_or(exchange_->request.bounds->body_bytes),
+                 early_limit_.value_or(UINT64_MAX));
     return matched.makes_job && !matched.has_job_files && exchange_->endpoint.makes_job()
                ? std::min(usual, matched.max_job_bytes)
                : usual;
@@ -241,6 +276,8 @@ problem body_reader::too_large(std::string_view body) const {
     std::string_view setting = matched.options.max_body ? "the route's max_body" : "limits.body_bytes";
     if (matched.makes_job && !matched.has_job_files && limit() == matched.max_job_bytes) {
         setting = "jobs.max_job_bytes; with Redis, a longer one needs jobs.folder";
+    } else if (limit() == early_limit_) {
+        setting = "what the route's middleware reads";
     }
     return problem{status::content_too_large,
                    fmt::format("{} is longer than {} bytes ({})", body, limit(), setting)};

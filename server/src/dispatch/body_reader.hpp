@@ -26,6 +26,9 @@ public:
     [[nodiscard]] std::uint64_t known_length() const noexcept { return length_.value_or(0); }
     /// Asks the protocol for the body, and has the endpoint run when it can.
     [[gnu::noinline]] void start();
+    /// For middleware: reads it within a further limit, and tells the chain.
+    void read_early(std::uint64_t max_bytes);
+    [[nodiscard]] bool was_read_early() const noexcept { return early_limit_ && is_complete_; }
 
     // For the protocol, after `response_encoder::want_body`.
     void add(std::string_view piece);
@@ -43,12 +46,17 @@ public:
 
     void release_head() noexcept { head_share_.clear(); }
     void clear() noexcept {
+        early_limit_.reset();
         feed_.reset();
         decoder_.reset();
         held_by_decoder_.clear();
     }
 
 private:
+    void begin();
+    /// For a body that has been read early. False if it has refused the request.
+    [[nodiscard]] bool check_size();
+    void on_complete();
     [[nodiscard]] bool is_wanted() const noexcept;
     [[nodiscard]] std::uint64_t limit() const noexcept;
     [[nodiscard]] problem too_large(std::string_view body) const;
@@ -65,7 +73,9 @@ private:
     exchange* exchange_;
     std::optional<std::uint64_t> length_;
     std::uint64_t received_ = 0;
+    std::optional<std::uint64_t> early_limit_;
     bool has_ended_ = false;
+    bool is_complete_ = false;
     bool is_storing_ =
         false;  // Decoding, or writing to the temporary file. The protocol is paused meanwhile.
     std::unique_ptr<body_feed> feed_;  // Set if the handler streams the body.

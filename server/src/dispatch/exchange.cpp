@@ -117,7 +117,6 @@ void exchange::enter_endpoint() {
         run_endpoint();
     } else {
         advance_to(request_phase::reading_body);
-        request.context.times.mark(moment::body_wanted, loop().recent_now());
         body.start();
     }
 }
@@ -125,6 +124,12 @@ void exchange::enter_endpoint() {
 void exchange::run_endpoint() {
     advance_to(request_phase::running);
     endpoint.start();
+}
+
+void exchange::on_body_read_early() {
+    if (middleware_) {
+        middleware_->on_body_read();
+    }
 }
 
 void exchange::respond(async::time_point now, response&& answer) {

@@ -69,6 +69,7 @@ public:
 
     void enter_endpoint();
     void run_endpoint();
+    void on_body_read_early();
     /// Takes the endpoint's response, or one that replaces it. Only the first counts.
     void respond(response&& answer) { respond(loop().refresh_now(), std::move(answer)); }
     void respond(async::time_point now, response&& answer);

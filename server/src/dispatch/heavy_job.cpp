@@ -55,11 +55,10 @@ void heavy_job::start(exchange_ref owner) {
     scope_.request().times.mark(moment::queued, exchange_->loop().recent_now());
     try {
         const route& matched = *exchange_->matched();
-        if (matched.handler.batch) {
-            submit(*matched.executor, options_for_batch(exchange_->request, matched));
-        } else {
-            submit(*matched.executor, scope_.request().jobs);
-        }
+        job_options options =
+            matched.handler.batch ? options_for_batch(exchange_->request, matched) : scope_.request().jobs;
+        options.pin = scope_.request().pin_for(*matched.executor);
+        submit(*matched.executor, options);
     } catch (...) {
         exchange_.reset();
         throw;

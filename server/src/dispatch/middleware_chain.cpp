@@ -13,7 +13,38 @@ task<response> next::operator()() const {
     return chain_->call(depth_);
 }
 
+task<std::string_view> next::body(std::uint64_t max_bytes) const {
+    return chain_->read_body(max_bytes);
+}
+
 namespace detail {
+
+namespace {
+
+/// The chain has been given the answer.
+struct body_refused : std::runtime_error {
+    body_refused() : std::runtime_error{"the request's body has been refused, or has not arrived"} {}
+};
+
+}  // namespace
+
+class middleware_chain::body_wait {
+public:
+    explicit body_wait(middleware_chain& chain) noexcept : chain_{&chain} {}
+
+    [[nodiscard]] bool await_ready() const noexcept {
+        return chain_->delivered_ || chain_->exchange_->body.was_read_early();
+    }
+    void await_suspend(std::coroutine_handle<> caller) const noexcept { chain_->waiting_ = caller; }
+    void await_resume() const {
+        if (chain_->delivered_) {
+            throw body_refused{};
+        }
+    }
+
+private:
+    middleware_chain* chain_;
+};
 
 /// It does not suspend if the endpoint answers at once.
 class middleware_chain::endpoint_wait {
@@ -123,12 +154,33 @@ task<response> middleware_chain::call(std::size_t first) {
             const std::stop_callback on_stop{stop, [this] { on_layer_timeout(); }};
             answer = co_await endpoint_wait{*this};
         }
+    } catch (const body_refused&) {
+        answer = std::move(delivered_);
     } catch (...) {
         answer = exchange_->answer_for_exception();
     }
     co_await async::detail::resume_on{exchange_->loop()};
     pass_out(depth, first, *answer);
     co_return std::move(*answer);
+}
+
+task<std::string_view> middleware_chain::read_body(std::uint64_t max_bytes) {
+    co_await async::detail::resume_on{exchange_->loop()};
+    if (entered_ <= layers_->size() && exchange_->matched() && !exchange_->body.is_empty()) {
+        if (!delivered_) {
+            exchange_->body.read_early(max_bytes);
+        }
+        const std::stop_token stop = co_await this_stop_token{};
+        const std::stop_callback on_stop{stop, [this] { on_layer_timeout(); }};
+        co_await body_wait{*this};
+    }
+    co_return exchange_->request.body();
+}
+
+void middleware_chain::on_body_read() {
+    if (waiting_) {
+        scope_.resume(std::exchange(waiting_, {}));
+    }
 }
 
 void middleware_chain::on_layer_timeout() {

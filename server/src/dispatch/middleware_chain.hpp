@@ -25,9 +25,13 @@ public:
     task<response> call(std::size_t first);
     /// Takes the endpoint's response. A refusal may come before the request has reached the endpoint.
     void deliver(response&& answer);
+    /// See `next::body`.
+    task<std::string_view> read_body(std::uint64_t max_bytes);
+    void on_body_read();
 
 private:
     class endpoint_wait;
+    class body_wait;
 
     task<> run(exchange_ref);
     void on_layer_timeout();

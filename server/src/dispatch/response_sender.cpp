@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <sluice/async/detail/resume_on.hpp>
+#include <sluice/server/http/stream.hpp>
 
 #include "dispatch/exchange.hpp"
 
@@ -224,6 +225,11 @@ void response_sender::start_stream(response&& answer) {
         }
     }
     exchange_->retain();
+    if (const route* const matched = exchange_->matched();
+        matched && matched->handler.plain && !matched->executor &&
+        (matched->options.affinity || matched->options.priority)) {
+        std::ignore = exchange_->endpoint.retain_with_context();  // The producer's steps need those.
+    }
     charge_caller();
     answer_share_.resize(answer_share_.size() + bytes_behind_stream(answer), memory_use::unsent, *exchange_);
     stream_scope_.follows_topic = false;
@@ -262,20 +268,44 @@ task<> response_sender::run_stream(exchange_ref) {
         failure = std::current_exception();
     }
     co_await async::detail::resume_on{exchange_->loop()};
+    end_stream(outcome, failure);
+    pump_.reset();
+}
 
+void response_sender::end_stream(stream_outcome outcome, const std::exception_ptr& failure) {
+    if (exchange_->phase() == request_phase::done) {
+        return;
+    }
     const route* const matched = exchange_->matched();
-    const std::uint64_t bytes = std::exchange(pump_, nullptr)->bytes_sent();
+    const std::uint64_t bytes = pump_->bytes_sent();
+    const bool tells_client = failure && pump_->has_events();
     answer_share_.clear();
     const async::duration took = exchange_->loop().refresh_now() - exchange_->arrival;
     exchange_->owner().meter().record_stream(matched, outcome, took);
-    if (failure) {
+    if (tells_client) {
+        send_error_event(failure);
+    } else if (failure) {
         exchange_->owner().served().log.error(fmt::format(
             "the stream of {} threw: {}. It was cut off after {} bytes and {} ms", name_of_route(matched),
             async::detail::describe(failure), bytes, took / std::chrono::milliseconds{1}));
     }
     exchange_->finish({outcome, bytes});
     if (response_encoder* const encoder = exchange_->encoder()) {
-        encoder->end_stream(outcome == stream_outcome::complete);
+        encoder->end_stream(outcome == stream_outcome::complete || tells_client);
+    }
+}
+
+void response_sender::send_error_event(const std::exception_ptr& failure) const {
+    response error;
+    try {
+        std::rethrow_exception(failure);
+    } catch (...) {
+        error = exchange_->answer_for_exception();
+    }
+    exchange_->owner().served().errors.apply_error_page(error, exchange_->request, exchange_->matched());
+    body_source::piece text = to_piece(event{.data = std::string{error.body()}, .type = "error"});
+    if (response_encoder* const encoder = exchange_->encoder(); encoder && text) {
+        encoder->send_piece(std::move(*text));
     }
 }
 
@@ -312,6 +342,16 @@ task<> response_sender::run_tunnel_task(task<> work, exchange_ref) {
         exchange_->owner().served().errors.log_exception("the handler", exchange_->matched());
     }
     co_await async::detail::resume_on{exchange_->loop()};
+}
+
+void response_sender::on_chunk_timeout() {
+    const problem late{status::gateway_timeout, "a chunk took longer than the route's chunk_timeout"};
+    if (pump_->has_events()) {
+        exchange_->owner().served().log.error(
+            fmt::format("in {}, {}", name_of_route(exchange_->matched()), late.detail()));
+    }
+    end_stream(stream_outcome::failed, std::make_exception_ptr(late));
+    exchange_->stop(stop_event::chunk_timeout);
 }
 
 void response_sender::on_room() noexcept {

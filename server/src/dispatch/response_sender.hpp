@@ -36,6 +36,8 @@ public:
     // For the protocol.
     /// It may have room for more pieces.
     void on_room() noexcept;
+    /// Ends the stream at once, although its producer may have to wait for a step.
+    void on_chunk_timeout();
     /// Ends a response that has no end of its own, now or when it begins.
     void on_server_stop() noexcept;
     /// After a 101: see `tunnel::advance`.
@@ -65,6 +67,9 @@ private:
     [[gnu::noinline]] void start_stream(response&& answer);
     void send_cached_file(response&& answer, const file_span& whole);
     task<> run_stream(exchange_ref);
+    /// Only the first call counts.
+    void end_stream(stream_outcome outcome, const std::exception_ptr& failure);
+    void send_error_event(const std::exception_ptr& failure) const;
     [[nodiscard]] bool stream_is_endless() const noexcept;
     [[gnu::cold, gnu::noinline]] void start_tunnel(response&& answer);
     task<> run_tunnel_task(task<> work, exchange_ref);

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include <sluice/server/detail/json_writer.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 #include "http/request_data.hpp"
 #include "http/target.hpp"
@@ -15,6 +16,19 @@ namespace {
 /// Unlike `find`, it takes linear time.
 bool has_part(std::string_view whole, std::string_view part) noexcept {
     return !whole.empty() && ::memmem(whole.data(), whole.size(), part.data(), part.size()) != nullptr;
+}
+
+/// It goes by windows, so that a large body is never in memory as a whole.
+bool is_in_body(const request_data& req, std::string_view part) noexcept {
+    const std::size_t step = std::max(part.size(), std::size_t{1} << 20U);
+    for (std::size_t at = 0; at < req.body().size(); at += step) {
+        const std::string_view window = req.body().substr(at, step + part.size());
+        if (has_part(window, part)) {
+            return true;
+        }
+        req.content.evict(window);
+    }
+    return false;
 }
 
 }  // namespace
@@ -33,7 +47,9 @@ std::vector<std::string> values_sent_in(const request& req) {
     for (const field& each : req.headers()) {
         values.emplace_back(each.value);
     }
-    for (auto& [name, value] : req.cookies()) {
+    // A background job is not given its cookies, and may not ask for them.
+    const auto is_cookie = [](const field& each) { return equals_ignoring_case(each.name, "Cookie"); };
+    for (auto& [name, value] : std::ranges::any_of(req.headers(), is_cookie) ? req.cookies() : text_pairs{}) {
         values.push_back(std::move(value));
     }
     return values;
@@ -46,7 +62,7 @@ bool was_sent_in(const request& req, std::string_view text) {
     if (text.empty()) {
         return req.body().empty() && req.method() != "GET" && req.method() != "HEAD";
     }
-    return has_part(req.body(), text) || has_part(req.body(), json_string(text));
+    return is_in_body(request_data::of(req), text) || is_in_body(request_data::of(req), json_string(text));
 }
 
 }  // namespace sluice::detail

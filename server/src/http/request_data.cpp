@@ -77,6 +77,7 @@ void request_data::clear_additions() noexcept {
     attachments.clear();
     serialized_attachments.clear();
     context.trace_tag.clear();
+    context.pins.clear();
     context.least_level = priority::lowest;
     context.deadline.store(no_deadline, std::memory_order_relaxed);
 }

@@ -99,23 +99,33 @@ void app::add_catcher(async::unique_function<response(const request&)> catcher) 
     services_->served.errors.catchers.push_back(std::move(catcher));
 }
 
-void app::on_problem(async::unique_function<response(const problem&, const request&)> page) {
+void app::set_error_page(async::unique_function<response(const problem&, const request&)> page,
+                         void (*describe)(route_description&)) {
     life_->require_unstarted("an error page");
+    services_->served.routes.describe_error_page = describe;
     services_->served.errors.page = std::move(page);
 }
 
 void app::serve_health(const route_options& options) {
     get("/healthz", options, [] { return "ok"; });
-    get("/readyz", options, [served = &services_->served]() -> response {
-        if (served->is_stopping) {
-            return problem{status::service_unavailable, "the server is stopping"};
-        }
-        if (served->processes.empty_executors > 0) {
-            return problem{status::service_unavailable,
-                           "an executor has no worker process, and none can start"};
-        }
-        return served->processes.short_executors > 0 ? "ready, but a worker process cannot start" : "ready";
-    });
+    get("/readyz", options,
+        [served = &services_->served, checks = &services_->readiness]() -> task<response> {
+            if (served->is_stopping) {
+                co_return problem{status::service_unavailable, "the server is stopping"};
+            }
+            if (served->processes.empty_executors > 0) {
+                co_return problem{status::service_unavailable,
+                                  "an executor has no worker process, and none can start"};
+            }
+            task<response> checking = checks->answer(
+                served->processes.short_executors > 0 ? "ready, but a worker process cannot start" : "ready");
+            co_return co_await std::move(checking);
+        });
+}
+
+void app::ready_when(std::string name, async::unique_function<bool()> check) {
+    life_->require_unstarted("a readiness check");
+    services_->readiness.add(std::move(name), std::move(check));
 }
 
 void app::serve_metrics(const route_options& options) {

@@ -39,7 +39,12 @@ app_services::app_services(settings given, app_options chosen)
              jobs,
              upstreams,
              own_log,
-             options.asio != nullptr} {}
+             options.asio != nullptr} {
+    executors.on_renewal = [this](const std::string& executor, const worker_state* only) {
+        server_line* const server = line_to_server;
+        server ? server->renew(executor) : config.renew(executor, only);
+    };
+}
 
 void app_services::prepare() {
     if (const tracing_settings& tracing = config.check().tracing; tracing.collector && !tracer) {

@@ -15,6 +15,7 @@
 #include "monitoring/tracing/exporting_tracer.hpp"
 #include "runtime/configuration.hpp"
 #include "runtime/periodic_tasks.hpp"
+#include "runtime/readiness_checks.hpp"
 #include "upstream/upstream_set.hpp"
 
 namespace sluice::detail {
@@ -53,6 +54,7 @@ struct app_services final : private worker_host {
     std::deque<async::unique_function<void()>> preparations;
     std::vector<async::unique_function<void()>> start_hooks;
     periodic_tasks periodic{control_loop};
+    readiness_checks readiness{served.log};
     async::unique_function<void()> on_worker_ready = [] {};
     /// These are the two ends of `forwarded_calls.hpp`. The line is null except in a worker process that is
     /// ready.

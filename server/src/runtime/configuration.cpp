@@ -120,6 +120,15 @@ executor_set::plan configuration::plan_executors(const settings& given) {
     return plan;
 }
 
+/// Where a light route awaits its steps is not known, but its affinity matters only where there is state.
+std::vector<executor*> configuration::executors_for_affinity(const route& target) const {
+    std::vector<executor*> all = target.options.affinity ? executors_->all() : std::vector<executor*>{};
+    std::erase_if(all, [&](const executor* each) {
+        return target.executor ? target.executor != each : !has_worker_state(*each);
+    });
+    return all;
+}
+
 void configuration::check_routes(const options& section, const executor_set::plan& plan) const {
     for (const route& each : served_->routes.all()) {
         const std::string name = each.options.executor.value_or("");
@@ -132,6 +141,16 @@ void configuration::check_routes(const options& section, const executor_set::pla
                 "backend",
                 fmt::format("cannot run {}: {}, or give the route an executor whose workers are threads",
                             each.name(), why));
+        }
+        const std::vector<executor*> placed = executors_for_affinity(each);
+        const auto ignores = [&](const executor* target) {
+            return plan.without_affinity.contains(target->name());
+        };
+        if (!placed.empty() && std::ranges::all_of(placed, ignores)) {
+            served_->log.warn(
+                fmt::format("{0} has an affinity, but the backend of executor '{1}' ignores that. Set "
+                            "executors.{1}.backend = \"sharded\", or remove the option",
+                            each.name(), placed.front()->name()));
         }
         if (each.options.priority && plan.without_priorities.contains(name)) {
             served_->log.warn(
@@ -152,6 +171,11 @@ const server_config& configuration::check() {
         if (const std::string name = each.options.executor.value_or(""); !name.empty()) {
             each.executor =
                 &executors_->find(initial_.section("executors"), name, "the route " + each.name());
+        }
+    }
+    for (const route& each : served_->routes.all()) {
+        for (executor* const target : executors_for_affinity(each)) {
+            expect_affinity(*target);
         }
     }
     first_plan_ = plan_executors(initial_);
@@ -202,6 +226,7 @@ void configuration::stop_executors() noexcept {
 
 void configuration::reload(const settings* changed) {
     const auto role = async::detail::role_scope::blocking();
+    let_renewals_pass();
     const std::scoped_lock lock{mutex_};
     if (!applied_) {
         throw std::logic_error{"only an app that is serving can reload"};
@@ -214,6 +239,17 @@ void configuration::reload(const settings* changed) {
         throw;
     }
     record_reload(true);
+}
+
+void configuration::renew(const std::string& executor, const worker_state* only) {
+    const auto role = async::detail::role_scope::blocking();
+    let_renewals_pass();
+    const std::scoped_lock lock{mutex_};
+    if (!applied_) {
+        throw std::logic_error{"only the per_worker objects of an app that is serving can be renewed"};
+    }
+    executors_->renew(unpack_settings(pack_settings(*applied_)).section("executors"), executor, only,
+                      initial_.is_worker() ? process_role::remote_worker : process_role::server);
 }
 
 void configuration::record_reload(bool has_succeeded) const {
@@ -308,6 +344,8 @@ void configuration::apply(const settings* changed) {
         served_->log.warn(
             fmt::format("these settings have changed, but need a restart: {}", fmt::join(fixed, ", ")));
     }
+    // Last, as a factory may read a section that is followed.
+    executors_->renew_changed(plan, unpack_settings(*packed_reload()).section("executors"));
     served_->log.info("the settings were reloaded");
 }
 

@@ -46,6 +46,8 @@ public:
 
     /// Safe from any thread. Without `changed`, it takes the present sources again.
     void reload(const settings* changed);
+    /// See `executor_set::renew`. Safe from any thread.
+    void renew(const std::string& executor, const worker_state* only);
     /// The settings of the last reload, for worker processes. Null before one. Safe from any thread.
     [[nodiscard]] std::shared_ptr<const std::string> packed_reload() const noexcept {
         return packed_reload_.load();
@@ -55,6 +57,7 @@ public:
 
 private:
     [[nodiscard]] executor_set::plan plan_executors(const settings& given);
+    [[nodiscard]] std::vector<executor*> executors_for_affinity(const route& target) const;
     void check_routes(const options& section, const executor_set::plan& plan) const;
     /// Silent in a worker process, whose server has said the same.
     [[nodiscard]] async::logger log_for_advice() const;

@@ -10,7 +10,7 @@ namespace sluice::detail {
 
 namespace {
 
-enum class forwarded : std::uint8_t { submit, stop, reload, address, remove_cached, order_jobs };
+enum class forwarded : std::uint8_t { submit, stop, reload, address, remove_cached, order_jobs, renew };
 
 enum class reply_kind : std::uint8_t {
     result,
@@ -50,6 +50,8 @@ std::string make_forwarded_call(unpacker in, app_services& app, lifecycle& life)
     if (call == forwarded::remove_cached) {
         const std::string route = in.string();
         app.cache.remove(route, in.flag() ? std::optional{in.string()} : std::nullopt);
+    } else if (call == forwarded::renew) {
+        app.config.renew(in.string(), nullptr);
     } else if (call == forwarded::reload) {
         const bool is_given = in.flag();
         const settings changed = unpack_settings(in.text());
@@ -75,6 +77,10 @@ std::string server_line::submit(const job_request& job) {
 
 job_page server_line::order_jobs(const jobs::job_order& order) {
     return from_json<job_page>(ask(begin_question(forwarded::order_jobs).text(to_json(order)).bytes));
+}
+
+void server_line::renew(const std::string& executor) {
+    std::ignore = ask(begin_question(forwarded::renew).text(executor).bytes);
 }
 
 void server_line::stop() noexcept {

@@ -30,6 +30,7 @@ public:
 
     [[nodiscard]] std::string submit(const job_request& job);
     [[nodiscard]] job_page order_jobs(const jobs::job_order& order);
+    void renew(const std::string& executor);
     void stop() noexcept;
     /// `changed` may be null.
     void reload(const settings* changed);

@@ -72,7 +72,7 @@ void lifecycle::launch() {
         addresses_.store(std::make_shared<std::vector<bound_address>>(frontend->addresses()));
         source_ = std::move(frontend);
     }
-    parts_ = {source_.get(), &app_->jobs};
+    parts_ = {source_.get(), &app_->jobs, &app_->readiness};
     if (!app_->config.initial().is_worker()) {
         parts_.push_back(&app_->periodic);
     }
@@ -222,6 +222,8 @@ task<> lifecycle::watch_signals() {
 void lifecycle::reload_on_signal() {
     try {
         app_->config.reload(nullptr);
+    } catch (const renewal_stopped& failure) {
+        app_->served.log.error(std::string{"the settings were reloaded, but "} + failure.what());
     } catch (const std::exception& mistake) {
         app_->served.log.error(std::string{"the settings were not reloaded, and nothing has changed: "} +
                                mistake.what());

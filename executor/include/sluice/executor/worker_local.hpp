@@ -15,6 +15,7 @@ using state_factory = std::function<std::shared_ptr<void>()>;
 
 [[nodiscard]] std::shared_ptr<worker_state> add_worker_state(executor& owner, state_factory make);
 [[nodiscard]] void* state_of_this_thread(const std::shared_ptr<worker_state>& kind);
+void renew_worker_state(const std::shared_ptr<worker_state>& kind);
 
 }  // namespace detail
 
@@ -26,6 +27,11 @@ class worker_local {
 public:
     T& operator*() const { return *operator->(); }
     T* operator->() const { return static_cast<T*>(detail::state_of_this_thread(kind_)); }
+
+    /// Gives the workers new objects, one at a time, while all go on serving. Each is made, and the old one
+    /// destroyed, on another thread than its worker's. It blocks until that is done. If the factory throws,
+    /// this throws `std::runtime_error`, and the remaining workers keep theirs.
+    void renew() const { detail::renew_worker_state(kind_); }
 
 private:
     friend executor;

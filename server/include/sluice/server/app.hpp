@@ -101,11 +101,23 @@ public:
     /// Sets the error page: `page` makes the response for every `problem`, the framework's too. The original
     /// header fields are kept, and so is the original status if the page's is 200. For a malformed request,
     /// `request` may be partly empty. `page` runs on the I/O threads. Call this before starting.
-    void on_problem(async::unique_function<response(const problem&, const request&)> page);
+    /// It can return any result, and the OpenAPI document shows the body of a typed one for all errors.
+    template <class Page>
+    void on_problem(Page page) {
+        using made = result<std::decay_t<std::invoke_result_t<Page&, const problem&, const request&>>>;
+        set_error_page(
+            [page = std::move(page)](const problem& error, const request& req) mutable {
+                return made::to_response(page(error, req), req);
+            },
+            detail::describe_if_able<made>);
+    }
 
     /// Adds `GET /healthz`, and `GET /readyz`, which answers 503 once the app is stopping, and while an
     /// executor's worker processes cannot start.
     void serve_health(const route_options& options = {});
+    /// Has `/readyz` call `check`, and answer 503 if that gives false, throws, or takes over five seconds. It
+    /// runs on a thread of its own, and may block. Call this before starting.
+    void ready_when(std::string name, async::unique_function<bool()> check);
     /// Adds `GET /metrics`, in the Prometheus text format.
     void serve_metrics(const route_options& options = {});
     /// Adds a page at `/_sluice/` that shows why the service is slow, and its data at `/_sluice/state`. They
@@ -176,8 +188,9 @@ public:
 
     /// Applies the executors' and upstreams' settings, the certificates, `log.level` and the sections that
     /// are followed, while serving, and loses no request. Changes to other keys are logged as needing a
-    /// restart. Throws as `start` does, having changed nothing. Safe from any thread, but it reads files and
-    /// starts threads, so a route that calls it should be heavy.
+    /// restart. Throws as `start` does, having changed nothing, unless it is a renewal of worker state that
+    /// fails. Safe from any thread, but it reads files and starts threads, so a route that calls it should be
+    /// heavy.
     void reload(const sluice::settings& changed);
     /// The same, with settings from the same sources as the current ones. The settings file is read again.
     void reload();
@@ -192,6 +205,8 @@ private:
     friend class upstream;
 
     void add_follower(const std::string& section, detail::section_reader read);
+    void set_error_page(async::unique_function<response(const problem&, const request&)> page,
+                        void (*describe)(route_description&));
     void add_catcher(async::unique_function<response(const request&)> catcher);
     void add_periodic(std::chrono::milliseconds interval, const std::string& executor, detail::step_body job);
 

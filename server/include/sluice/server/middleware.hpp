@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <type_traits>
@@ -25,6 +26,10 @@ class next {
 public:
     /// Call it at most once. An error further down the chain arrives as a response, not as an exception.
     task<response> operator()() const;
+    /// Reads the whole body now, as the handler will get it. The view lasts as long as the request. If the
+    /// body is longer than `max_bytes` or the route's limit, or does not arrive, this throws, and the client
+    /// gets the usual refusal.
+    task<std::string_view> body(std::uint64_t max_bytes) const;
 
 private:
     friend detail::middleware_chain;

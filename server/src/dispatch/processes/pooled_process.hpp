@@ -29,6 +29,7 @@ struct pooled_process : worker_process, std::enable_shared_from_this<pooled_proc
     // The roster's, under its mutex.
     stage now = stage::starting;
     bool is_held = false;
+    bool is_outdated = false;
     std::atomic<std::size_t> streams{0};  // It can be read without that.
 
     // For the thread that holds it, and until it is ready for the supervisor.

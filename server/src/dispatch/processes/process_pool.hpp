@@ -11,6 +11,7 @@ public:
 
     void start() override;
     void add_thread() override;
+    void renew() override { roster.renew(); }
     void close() noexcept override { overseer.close(); }
     bool call(std::span<isolated_request> requests) override;
 

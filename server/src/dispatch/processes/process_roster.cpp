@@ -36,6 +36,37 @@ bool process_roster::add_thread() {
     return true;
 }
 
+void process_roster::renew() {
+    // Its job may be the one that has asked for this.
+    constexpr std::chrono::seconds longest_wait_for_end{2};
+    std::unique_lock lock{mutex_};
+    for (const pointer& old : std::vector{processes_}) {
+        changed_.wait(lock, [&] { return old->now != stage::starting || is_closed_; });
+        if (old->now != stage::fit) {
+            continue;
+        }
+        old->now = stage::overgrown;
+        old->is_outdated = true;
+        on_change_();
+        changed_.wait(lock, [this] {
+            return count(stage::fit) >= workers_ + extras_ || !failure_.empty() || is_closed_;
+        });
+        if (!failure_.empty()) {
+            const std::string why = failure_;
+            if (old->now == stage::overgrown) {
+                old->now = stage::fit;
+                old->is_outdated = false;
+                failure_.clear();
+                announce();
+                on_change_();
+            }
+            throw std::runtime_error{why};
+        }
+        changed_.wait_for(lock, longest_wait_for_end,
+                          [&] { return std::ranges::count(processes_, old) == 0; });
+    }
+}
+
 process_roster::pointer process_roster::reserve() {
     std::unique_lock lock{mutex_};
     pointer found;
@@ -128,7 +159,8 @@ process_roster::verdict process_roster::review() {
         const bool is_surplus =
             each->now == stage::spent || (each->now != stage::starting && serving > wanted);
         if (each->now != stage::leaving && (is_closed_ || (is_idle && is_surplus))) {
-            each->cause = each->now == stage::fit || is_closed_ ? exit_cause::not_needed : exit_cause::memory;
+            each->cause = each->now == stage::fit || each->is_outdated || is_closed_ ? exit_cause::not_needed
+                                                                                     : exit_cause::memory;
             each->now = stage::leaving;
             result.dismissed.push_back(each);
         }

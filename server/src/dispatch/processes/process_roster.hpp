@@ -29,6 +29,8 @@ public:
     [[nodiscard]] std::string await_workers();
     /// Returns whether the thread is one more than the pool has had processes for.
     bool add_thread();
+    /// See `worker_processes::renew`.
+    void renew();
 
     // Each of these holds a process, until `give_back`.
     /// Null if waiting could stall a stream, or be in vain.

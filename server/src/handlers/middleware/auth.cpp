@@ -24,7 +24,7 @@ struct auth_scheme {
     // Each gives the name of the credentials' owner, or nothing. The second is asked after the first, and is
     // empty unless the application has a `verify`.
     async::unique_function<std::optional<std::string>(std::string_view)> look_up;
-    async::unique_function<task<std::optional<std::string>>(const std::string&)> verify{};
+    async::unique_function<task<std::optional<std::string>>(const std::string&, request&)> verify{};
 };
 
 std::string_view credentials_for(std::string_view scheme, const request& req) {
@@ -62,7 +62,7 @@ middleware authentication(auth_scheme scheme) {
         const std::string credentials{credentials_for(scheme.name, req)};
         std::optional<std::string> owner = scheme.look_up(credentials);
         if (!owner && !credentials.empty()) {
-            owner = co_await scheme.verify(credentials);
+            owner = co_await scheme.verify(credentials, req);
         }
         if (std::optional<response> refusal = admit_owner(scheme, req, std::move(owner))) {
             co_return std::move(*refusal);
@@ -198,14 +198,15 @@ sluice::middleware sluice::basic_auth(basic_auth_options options) {
         }};
     if (options.verify) {
         scheme.verify = [verify = std::move(options.verify)](
-                            const std::string& credentials) -> task<std::optional<std::string>> {
+                            const std::string& credentials,
+                            request& req) -> task<std::optional<std::string>> {
             const std::optional<std::string> pair = detail::decode_user_and_password(credentials);
             if (!pair) {
                 co_return std::nullopt;
             }
             const std::string name = pair->substr(0, pair->find(':'));
             const std::string password = pair->substr(name.size() + 1);
-            const bool is_valid = co_await verify(name, password);
+            const bool is_valid = co_await verify(name, password, req);
             co_return is_valid ? std::optional{name} : std::nullopt;
         };
     }

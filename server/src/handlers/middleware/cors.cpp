@@ -6,50 +6,11 @@
 #include <sluice/settings/options.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
+#include "handlers/middleware/origin_pattern.hpp"
 #include "http/field_lists.hpp"
 
 namespace sluice::detail {
 namespace {
-
-constexpr alphanumeric_and authority_letters{"-._:[]"};
-
-/// An origin, or all those on the subdomains of one.
-class origin_pattern {
-public:
-    explicit origin_pattern(std::string_view text) {
-        const std::size_t scheme_size = text.find("://");
-        const std::string_view scheme = text.substr(0, scheme_size);
-        std::string_view authority = scheme == text ? "" : text.substr(scheme_size + 3);
-        subdomains_ = authority.starts_with("*.");
-        authority.remove_prefix(subdomains_ ? 1 : 0);
-        if (!is_token(scheme) || authority.empty() || !authority_letters.has_all(authority) ||
-            (scheme == "https" && authority.ends_with(":443")) ||
-            (scheme == "http" && authority.ends_with(":80"))) {
-            throw config_error{fmt::format(
-                "cors: '{}' is not an origin as browsers send it; write 'https://app.example' or "
-                "'https://*.example', with no path, final slash or default port, or else only '*'",
-                text)};
-        }
-        front_ = fmt::format("{}://", scheme);
-        back_ = authority;
-    }
-
-    [[nodiscard]] bool matches(std::string_view origin) const noexcept {
-        if (origin.size() < front_.size() + back_.size()) {
-            return false;
-        }
-        const std::string_view between =
-            origin.substr(front_.size(), origin.size() - front_.size() - back_.size());
-        return equals_ignoring_case(origin.substr(0, front_.size()), front_) &&
-               equals_ignoring_case(origin.substr(origin.size() - back_.size()), back_) &&
-               between.empty() != subdomains_ && authority_letters.has_all(between);
-    }
-
-private:
-    std::string front_;
-    std::string back_;
-    bool subdomains_ = false;
-};
 
 std::string list_of_names(const std::vector<std::string>& names, std::string_view option) {
     for (const std::string& name : names) {
@@ -95,7 +56,7 @@ public:
             throw config_error{"cors: .max_age is negative; give 0 to have no preflight remembered"};
         }
         if (!any_origin_) {
-            origins_ = std::vector<origin_pattern>(options.origins.begin(), options.origins.end());
+            origins_ = origin_patterns(options.origins, "cors");
         }
     }
 

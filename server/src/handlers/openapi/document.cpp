@@ -51,8 +51,23 @@ object response_object(std::string_view description, const std::vector<route_des
     return answer;
 }
 
-object responses_object(route_description route) {
-    const std::vector problem_body{openapi_components::problem_content()};
+using body_list = std::vector<route_description::content>;
+
+/// Those of the error page's type, if that tells.
+body_list error_bodies(const router& routes, openapi_components& components) {
+    route_description page;
+    if (routes.describe_error_page) {
+        routes.describe_error_page(page);
+    }
+    body_list all;
+    for (const route_description adopted = components.adopt(page);
+         const auto& [code, bodies] : adopted.answers) {
+        all.insert(all.end(), bodies.begin(), bodies.end());
+    }
+    return all.empty() ? body_list{openapi_components::problem_content()} : all;
+}
+
+object responses_object(route_description route, const body_list& problem_body) {
     object responses;
     if (route.answers.empty() || route.answers.begin()->first >= status::bad_request) {
         responses["2XX"] = response_object("Success", {}, route.answer_headers[status::ok]);
@@ -142,8 +157,8 @@ array parameter_objects(const route_description& route, const route_pattern& own
     return parameters;
 }
 
-object operation_object(const route& source, const route_description& described,
-                        const route_pattern& listed) {
+object operation_object(const route& source, const route_description& described, const route_pattern& listed,
+                        const body_list& errors) {
     object operation;
     if (!source.options.summary.empty()) {
         operation["summary"] = source.options.summary;
@@ -165,13 +180,16 @@ object operation_object(const route& source, const route_description& described,
         operation["requestBody"] =
             object{{"required", !described.body_is_optional}, {"content", content_object(described.bodies)}};
     }
-    operation["responses"] = responses_object(described);
+    operation["responses"] = responses_object(described, errors);
+    const array roles(described.roles.begin(), described.roles.end());
     if (!described.security.empty()) {
         object all_of;
         for (const auto& [name, scheme] : described.security) {
-            all_of[name].emplace_array();
+            all_of[name] = roles;
         }
         operation["security"].emplace_array().emplace_back(std::move(all_of));
+    } else if (!roles.empty()) {
+        operation["x-roles"] = roles;
     }
     return operation;
 }
@@ -179,10 +197,12 @@ object operation_object(const route& source, const route_description& described,
 /// The operations of a document, by path and method.
 class path_table {
 public:
+    explicit path_table(body_list errors) noexcept : errors_{std::move(errors)} {}
+
     void add(const route& source, const route_description& described) {
         const route_pattern& listed =
             *first_.try_emplace(outline(source.pattern), &source.pattern).first->second;
-        object operation = operation_object(source, described, listed);
+        object operation = operation_object(source, described, listed, errors_);
         for (std::string method : source.methods) {
             std::ranges::transform(method, method.begin(), to_lower);
             if (list_contains("get,put,post,delete,options,head,patch,trace", method)) {
@@ -219,6 +239,7 @@ private:
         return paths_.emplace(path, object{}).first->value().as_object();
     }
 
+    body_list errors_;
     std::map<std::string, const route_pattern*> first_;  // By outline.
     std::set<std::string> operation_ids_;
     object paths_;
@@ -227,8 +248,8 @@ private:
 }  // namespace
 
 std::string openapi_document(const router& routes, const openapi_options& about) {
-    path_table paths;
     openapi_components components;
+    path_table paths{error_bodies(routes, components)};
     for (const route& each : routes.all()) {
         try {
             if (!each.options.hidden.value_or(false)) {

@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include <sluice/server/http/html.hpp>
+
 namespace sluice::detail {
 namespace {
 
@@ -26,16 +28,6 @@ SwaggerUIBundle({{domNode: api, url: new URL(api.dataset.url, location).href, va
 </body>
 </html>
 )";
-
-std::string escape_html(std::string_view text) {
-    constexpr std::string_view markup = "&<>\"'";
-    std::string escaped;
-    for (const char letter : text) {
-        escaped += markup.find(letter) == std::string_view::npos ? std::string{letter}
-                                                                 : fmt::format("&#{};", int{letter});
-    }
-    return escaped;
-}
 
 /// A relative link also works behind a proxy that puts the app under a prefix.
 std::string relative_link(std::string_view from, std::string_view to) {

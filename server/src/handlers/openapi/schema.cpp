@@ -104,6 +104,24 @@ bool differs_on_output(const shape& type, std::set<const shape*>& seen) {
     return (type.item && differs(type.item)) || std::ranges::any_of(type.alternatives, differs);
 }
 
+/// Types for which this differs have no JSON in common, but for the empty list.
+std::string json_kind_of(const shape& type) {
+    switch (const shape& wire = wire_shape(type); wire.kind) {
+        case value_kind::boolean:
+            return "boolean";
+        case value_kind::integer:
+        case value_kind::number:
+            return "number";
+        case value_kind::text:
+        case value_kind::enumeration:
+            return "string";
+        case value_kind::list:
+            return "array of " + json_kind_of(wire.item());
+        default:
+            return "object";
+    }
+}
+
 enum class direction : std::uint8_t { input, output };
 
 /// Makes schemas, and adds those of the structs that they refer to to a route's description.
@@ -201,15 +219,28 @@ private:
     }
 
     object variant_schema(const shape& type) {
-        const std::string& tag_name = tag_name_of(type);
+        const std::string_view tag_name = tag_name_of(type);
         array choices;
         object mapping;
+        std::set<std::string> kinds;
+        bool may_overlap = false;
+        bool has_list = false;
         for (const shape::getter each : type.alternatives) {
-            choices.emplace_back(make(each()));
-            mapping[each().rules().tag_value] = reference_to(each());
+            object& choice = choices.emplace_back(make(each())).as_object();
+            if (wire_shape(each()).kind == value_kind::list && std::exchange(has_list, true)) {
+                choice.emplace("minItems", 1);  // An empty one is the first's.
+            }
+            if (each().kind == value_kind::record && !tag_name.empty()) {
+                mapping[each().rules().tag_value] = reference_to(each());
+            } else if (!kinds.insert(json_kind_of(each())).second) {
+                may_overlap = true;
+            }
         }
-        return {{"oneOf", std::move(choices)},
-                {"discriminator", object{{"propertyName", tag_name}, {"mapping", std::move(mapping)}}}};
+        object schema{{may_overlap ? "anyOf" : "oneOf", std::move(choices)}};
+        if (mapping.size() == type.alternatives.size()) {
+            schema["discriminator"] = object{{"propertyName", tag_name}, {"mapping", std::move(mapping)}};
+        }
+        return schema;
     }
 
     object record_schema(const type_rules& record) {

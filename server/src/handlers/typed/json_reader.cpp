@@ -34,10 +34,6 @@ std::string_view kind_in_words(char first) noexcept {
     }
 }
 
-bool begins_number(char first) noexcept {
-    return first == '-' || (first >= '0' && first <= '9');
-}
-
 /// Whether `null` is a value of the type, or must be refused by it.
 bool takes_null_itself(const shape& type) {
     return may_be_empty(type) || type.kind == value_kind::any ||
@@ -93,7 +89,7 @@ void json_reader::read(slot target, const input_place& where) {
         case value_kind::record:
             return in_.peek() == '{' ? read_record(target, where) : skip_unfit(*target.type, where);
         case value_kind::variant:
-            return in_.peek() == '{' ? read_variant(target, where) : skip_unfit(*target.type, where);
+            return read_variant(target, where);
         case value_kind::any:
             return read_any(target, where);
         default:
@@ -117,7 +113,7 @@ inline void json_reader::read_integer(slot target, const input_place& where) {
     const char first = in_.peek();
     if (kind == value_kind::boolean && (first == 't' || first == 'f')) {
         target.as<bool>() = in_.word().front() == 't';
-    } else if (kind != value_kind::boolean && kind != value_kind::enumeration && begins_number(first)) {
+    } else if (kind != value_kind::boolean && kind != value_kind::enumeration && begins_json_number(first)) {
         if (!parse_scalar(target, in_.word())) {
             errors_.add_unfit(where, *target.type);
         }
@@ -268,40 +264,6 @@ void json_reader::read_other_member(const type_rules& record, const input_place&
     }
 }
 
-void json_reader::read_variant(slot target, const input_place& where) {
-    const std::string& name = tag_name_of(*target.type);
-    const std::optional<std::string> tag = find_tag(name);
-    std::string choices;
-    for (std::size_t index = 0; index < target.type->alternatives.size(); ++index) {
-        if (target.type->alternatives[index]().rules().tag_value == tag) {
-            target.type->add(target.value, index, [&](slot item, slot) { read_record(item, where); });
-            return;
-        }
-    }
-    for (const shape::getter each : target.type->alternatives) {
-        choices += fmt::format("{}'{}'", choices.empty() ? "" : ", ", each().rules().tag_value);
-    }
-    skip();
-    errors_.add({&where, name}, fmt::format("{}must be one of {}", tag ? "" : "is missing; it ", choices));
-}
-
-std::optional<std::string> json_reader::find_tag(const std::string& name) {
-    if (const auto noted = tags_.extract(in_.position()); noted && noted.mapped().name == name) {
-        return std::move(noted.mapped().value);
-    }
-    const json_scanner start = in_;
-    std::optional<std::string> tag;
-    for (bool more = in_.open('}'); more && !tag; more = tag || in_.has_more('}')) {
-        if (in_.key(room_) == name) {
-            tag = in_.peek() == '"' ? in_.string(room_) : "";
-        } else {
-            skip(name);
-        }
-    }
-    in_ = start;
-    return tag;
-}
-
 void json_reader::read_any(slot target, const input_place& where) {
     auto& value = target.as<boost::json::value>();
     const char first = in_.peek();
@@ -325,7 +287,7 @@ void json_reader::read_any(slot target, const input_place& where) {
         value = in_.string(room_);
     } else if (std::int64_t whole = 0; in_.take_number(whole)) {
         value = whole;
-    } else if (const std::string_view word = in_.word(); !begins_number(first)) {
+    } else if (const std::string_view word = in_.word(); !begins_json_number(first)) {
         value = first == 'n' ? boost::json::value{} : boost::json::value(first == 't');
     } else if (const bool is_whole = word.find_first_of(".eE") == std::string_view::npos;
                !(is_whole && (parse_scalar(slot_of(value.emplace_int64()), word) ||

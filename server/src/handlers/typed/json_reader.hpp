@@ -33,14 +33,23 @@ private:
     void read_member(void* record, const type_rules& rules, std::size_t index, member_set& given,
                      const input_place& where);
     void read_other_member(const type_rules& record, const input_place& where);
-    void read_variant(slot target, const input_place& where);
     void read_any(slot target, const input_place& where);
+
+    void read_variant(slot target, const input_place& where);
+    void read_alternative(slot target, std::size_t index, const input_place& where);
+    void read_tagged(slot target, std::string_view name, const input_place& where);
+    // These two give false, with nothing taken, if no alternative fits.
+    [[nodiscard]] bool read_one_of_lists(slot target, const input_place& where);
+    [[nodiscard]] bool read_one_of_scalars(slot target, const input_place& where);
+    /// Skips a value that has the type's own JSON type, as do its items. Else it stops at the first that has
+    /// not.
+    [[nodiscard]] bool take_exactly(const shape& type);
 
     void skip_unfit(const shape& expected, const input_place& where);
     /// With a `tag_name`, it notes the tag of each object that it passes.
     void skip(std::string_view tag_name = {});
     /// For the object that is next, which it does not take.
-    [[nodiscard]] std::optional<std::string> find_tag(const std::string& name);
+    [[nodiscard]] std::optional<std::string> find_tag(std::string_view name);
 
     struct found_tag {
         std::string_view name;

@@ -119,6 +119,10 @@ private:
     std::string_view limit_name_;
 };
 
+[[nodiscard]] constexpr bool begins_json_number(char first) noexcept {
+    return first == '-' || (first >= '0' && first <= '9');
+}
+
 /// How many bytes at the start of `text` are a JSON number. Zero if none begins there.
 [[nodiscard]] std::size_t json_number_length(std::string_view text) noexcept;
 

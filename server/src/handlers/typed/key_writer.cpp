@@ -40,7 +40,10 @@ void add_items_to_key(std::string& key, slot container) {
         if (type.kind == value_kind::map) {
             add_to_key(target, name);
         } else if (type.kind == value_kind::variant) {
-            add_to_key(target, item.type->rules().tag_value);
+            const auto is_held = [&](shape::getter each) { return &each() == item.type; };
+            add_count_to_key(target,
+                             static_cast<std::size_t>(std::ranges::find_if(type.alternatives, is_held) -
+                                                      type.alternatives.begin()));
         }
         add_to_key(target, item);
     });

@@ -73,6 +73,40 @@ bool parse_enumerator(slot target, std::string_view text) {
     return found != all.end();
 }
 
+std::string_view kind_in_plural(const shape& type) {
+    switch (wire_shape(type).kind) {
+        case value_kind::boolean:
+            return "booleans";
+        case value_kind::integer:
+            return "integers";
+        case value_kind::number:
+            return "numbers";
+        case value_kind::text:
+        case value_kind::enumeration:
+            return "strings";
+        case value_kind::list:
+            return "arrays";
+        case value_kind::record:
+        case value_kind::map:
+            return "objects";
+        default:
+            return "values";
+    }
+}
+
+std::string expectation_of_variant(const shape& type) {
+    std::vector<std::string> all;
+    for (const shape::getter each : type.alternatives) {
+        const bool is_list = each().kind == value_kind::list && !each().fixed_size;
+        std::string text =
+            is_list ? fmt::format("an array of {}", kind_in_plural(each().item())) : expectation(each());
+        if (std::ranges::count(all, text) == 0) {
+            all.push_back(std::move(text));
+        }
+    }
+    return fmt::to_string(fmt::join(all, " or "));
+}
+
 }  // namespace
 
 const shape& present_shape(const shape& type) {
@@ -170,6 +204,8 @@ std::string expectation(const shape& type) {
             return expectation(type.item());
         case value_kind::list:
             return type.fixed_size ? fmt::format("an array of {} items", *type.fixed_size) : "an array";
+        case value_kind::variant:
+            return expectation_of_variant(type);
         case value_kind::any:
             return "any JSON value";
         default:

@@ -104,8 +104,8 @@ inline void store_integer(slot target, std::uint64_t value) noexcept {
 /// Describes the type, to follow "must be" in an error message.
 [[nodiscard]] std::string expectation(const shape& type);
 
-/// The name of the member that tells a variant's alternatives apart. Throws `config_error` unless each has
-/// a tag of that name, with a value of its own.
-[[nodiscard]] const std::string& tag_name_of(const shape& variant);
+/// The name of the member that tells a variant's objects apart. Empty if it has only one, with no tag, or
+/// none. Otherwise it throws `config_error` unless each has a tag of that name, with a value of its own.
+[[nodiscard]] std::string_view tag_name_of(const shape& variant);
 
 }  // namespace sluice::detail

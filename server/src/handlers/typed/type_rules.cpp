@@ -111,21 +111,30 @@ enumerator_rules& enumerator_of(type_rules& enumeration, std::uint64_t value) {
     return *found;
 }
 
-const std::string& tag_name_of(const shape& variant) {
-    const std::string& name = variant.alternatives.front()().rules().tag_name;
+std::string_view tag_name_of(const shape& variant) {
+    std::optional<std::string_view> name;
     for (std::size_t index = 0; index < variant.alternatives.size(); ++index) {
-        const type_rules& own = variant.alternatives[index]().rules();
-        const auto has_same_value = [&](shape::getter other) {
-            return other().rules().tag_value == own.tag_value;
-        };
-        if (name.empty() || own.tag_name != name ||
-            std::ranges::any_of(variant.alternatives.first(index), has_same_value)) {
-            report_schema_mistake(own,
-                                  "each alternative of a variant needs a tag(name, value) in its "
-                                  "describe_schema, with the same name and another value");
+        const shape& type = variant.alternatives[index]();
+        if (const value_kind wire = wire_shape(type).kind;
+            wire != value_kind::record && wire != value_kind::map) {
+            continue;
         }
+        const std::string_view own =
+            type.kind == value_kind::record ? type.rules().tag_name : std::string_view{};
+        const auto has_same_value = [&](shape::getter other) {
+            return other().kind == value_kind::record && other().rules().tag_value == type.rules().tag_value;
+        };
+        if (name && (own.empty() || own != *name ||
+                     std::ranges::any_of(variant.alternatives.first(index), has_same_value))) {
+            constexpr const char* mistake =
+                "a variant has several objects, so each needs a tag(name, value) in its describe_schema, "
+                "with the same name and another value";
+            type.kind == value_kind::record ? report_schema_mistake(type.rules(), mistake)
+                                            : throw config_error{mistake};
+        }
+        name = own;
     }
-    return name;
+    return name.value_or("");
 }
 
 }  // namespace sluice::detail

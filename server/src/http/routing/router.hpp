@@ -40,6 +40,9 @@ public:
     [[nodiscard]] std::deque<route>& all() noexcept { return routes_; }
     [[nodiscard]] const std::deque<route>& all() const noexcept { return routes_; }
 
+    /// For the OpenAPI document. Null without `app::on_problem`.
+    void (*describe_error_page)(route_description&) = nullptr;
+
 private:
     struct node;
 

@@ -103,6 +103,10 @@ public:
     [[nodiscard]] bool is_waiting() const noexcept;
     /// Whether a worker has begun it, and `on_complete` has yet to be called.
     [[nodiscard]] bool has_begun() const noexcept;
+    /// When it began, or else `now`.
+    [[nodiscard]] async::time_point wait_ended_by(async::time_point now) const noexcept {
+        return has_begun() ? start_time() : now;
+    }
 
     // The executor calls the rest.
 

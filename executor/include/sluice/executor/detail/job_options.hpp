@@ -46,6 +46,8 @@ struct job_kind {
     auto operator<=>(const job_kind&) const = default;
 };
 
+struct worker_pin;
+
 struct job_options {
     job_kind kind{};
     priority level = priority::normal;
@@ -88,6 +90,8 @@ struct job_options {
     std::uint32_t max_queue = UINT32_MAX;
     /// If set, a worker serves this in a batch, and the job's own `run` is not called.
     batch_member* batch = nullptr;
+    /// If set, the job goes to the same workers as earlier ones that had this.
+    worker_pin* pin = nullptr;
 };
 
 }  // namespace sluice::detail

@@ -32,6 +32,14 @@ struct ticket_batch;
 [[nodiscard]] bool has_worker_state(const executor& target);
 /// For an executor that serves no requests: its background jobs need no spare workers.
 void dedicate_to_background_jobs(executor& target) noexcept;
+/// For an executor whose jobs have affinities, before its settings are read: its default backend heeds those.
+void expect_affinity(executor& target) noexcept;
+/// Before a job waits for a renewal, or for whoever makes one, which may be waiting for that job.
+void let_renewals_pass() noexcept;
+
+struct renewal_stopped : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
 
 enum class process_role : std::uint8_t {
     server,
@@ -51,6 +59,8 @@ public:
         std::map<std::string, std::shared_ptr<job_source>> remote{};
         /// The executors whose backends ignore priorities.
         std::set<std::string> without_priorities{};
+        /// Those that `expect_affinity`, but whose backends ignore it.
+        std::set<std::string> without_affinity{};
         /// The executors whose jobs run in child processes, here or in the workers of a remote backend.
         std::set<std::string> isolated{};
     };
@@ -87,6 +97,14 @@ public:
     /// throws and nothing changes.
     void apply(const plan& next);
 
+    /// What `worker_local::renew` calls, with the executor's name. Set it before any executor is named.
+    std::function<void(const std::string&, const worker_state*)> on_renewal;
+    /// Renews that kind of worker state, or with null all. `section` has the settings in effect, unread. It
+    /// counts as a `read` and an `apply`.
+    void renew(const options& section, const std::string& name, const worker_state* only, process_role role);
+    /// The same for each executor whose `state_version` the plan has changed.
+    void renew_changed(const plan& applied, const options& section);
+
     /// Lets workers pause inside their jobs, which takes a signal for as long as there is a CPU limit. Only
     /// these calls then notice a change of the limit. For one thread at a time, and `stop` ends it.
     void follow_cpu_limit();
@@ -103,6 +121,7 @@ private:
         std::vector<effective_option> backend_settings;
         /// Null before the start, and after a reload has removed the executor.
         std::shared_ptr<installed_backend> backend;
+        std::string state_version;
         bool is_own = false;
     };
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <coroutine>
+#include <map>
 #include <memory>
 #include <string>
 
@@ -15,6 +16,7 @@ namespace sluice::detail {
 
 class own_steps;
 class request_scope;
+struct installed_backend;
 
 /// Whoever serves a request: the server's `exchange`.
 class request_owner {
@@ -60,6 +62,37 @@ struct request_admission {
     job_kind kind{};
 };
 
+/// Keeps a request that has an affinity with its workers, and their state, when a reload replaces them. Its
+/// executor's queue reads and writes it.
+struct worker_pin {
+    std::shared_ptr<installed_backend> backend;
+    std::size_t generation = 0;
+};
+
+/// How long a request's steps have been in queues. Of those that have not ended, only the latest counts.
+class time_in_queues {
+public:
+    void on_submit(const job& step, async::time_point now) noexcept {
+        before_ = until(now);
+        latest_ = &step;
+        submitted_ = now;
+    }
+    void on_complete(const job& step, async::time_point wait_ended) noexcept {
+        if (latest_ == &step) {
+            before_ += wait_ended - submitted_;
+            latest_ = nullptr;
+        }
+    }
+    [[nodiscard]] async::duration until(async::time_point now) const noexcept {
+        return latest_ ? before_ + (latest_->wait_ended_by(now) - submitted_) : before_;
+    }
+
+private:
+    async::duration before_{};
+    const job* latest_ = nullptr;
+    async::time_point submitted_;
+};
+
 /// What all the work for one request has in common: its deadline, cancellation, priority, client and trace.
 /// It belongs to the request's I/O thread. Other threads may read `deadline`, `trace_tag` and `cancel`, and
 /// use `times`.
@@ -75,6 +108,7 @@ struct request_context {
     priority least_level = priority::lowest;
     request_admission admission{};
     std::size_t unfinished_steps = 0;
+    time_in_queues queued{};
     /// Whether a step is counting `jobs.bytes` against its executor's queue. The others then count nothing,
     /// as all of them share the same memory.
     bool bytes_are_charged = false;
@@ -84,6 +118,11 @@ struct request_context {
     /// The request id and the trace id, which begin each log record about the request.
     std::string trace_tag{};
     mutable timeline times{};
+    std::map<const executor*, worker_pin> pins{};
+
+    [[nodiscard]] worker_pin* pin_for(const executor& target) {
+        return jobs.affinity ? &pins[&target] : nullptr;
+    }
 };
 
 /// Why a step or a call has been stopped. `request` is null outside a request.

@@ -72,6 +72,8 @@ public:
     virtual void start() = 0;
     /// For each of the backend's threads, as it starts. Those beyond `process_setup::workers` add a process.
     virtual void add_thread() = 0;
+    /// Replaces them one at a time. Throws if a new one cannot start.
+    virtual void renew() = 0;
     /// Once every job has ended, and before the threads are joined, which may be waiting for a process.
     virtual void close() noexcept = 0;
 

@@ -141,8 +141,11 @@ void visit_items(const void* erased, item_visitor visit) {
 
 template <class... Alternatives>
 struct variant_parts {
-    static_assert(((kind_of<Alternatives> == value_kind::record) && ...),
-                  "in JSON, each alternative of a std::variant is a described struct that has a tag");
+    static_assert(((kind_of<Alternatives> < value_kind::variant &&
+                    std::same_as<present_type<Alternatives>, Alternatives>) &&
+                   ...),
+                  "in JSON, each alternative of a std::variant is a scalar, a container or a described "
+                  "struct. For null, put the variant in a std::optional");
 
     static constexpr std::array<shape::getter, sizeof...(Alternatives)> shapes{shape_of<Alternatives>...};
 

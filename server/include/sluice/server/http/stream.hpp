@@ -82,7 +82,8 @@ template <class Producer>
 }
 
 /// A `stream` of server-sent events. A comment is sent whenever there has been no event for `keep_alive`.
-/// When the server stops, it ends at once or gets time to finish: see `route_options::endless`.
+/// If the producer fails, the last event has the type `error`, and the body of the error's response as its
+/// data. When the server stops, it ends at once or gets time to finish: see `route_options::endless`.
 template <class Producer>
 [[nodiscard]] streamed_response event_stream(Producer producer,
                                              std::chrono::milliseconds keep_alive = std::chrono::seconds{

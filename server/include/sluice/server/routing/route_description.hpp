@@ -83,6 +83,8 @@ struct route_description {
     std::map<status, std::vector<std::string>> answer_headers;
     /// Whether a request may have none of the `bodies`.
     bool body_is_optional = false;
+    /// The roles that a caller must have.
+    std::vector<std::string> roles;
 };
 
 namespace detail {

@@ -59,7 +59,8 @@ struct route_options {
     /// An empty name keeps it on the I/O threads, whatever its group says and however long it takes.
     std::optional<std::string> executor{};
     per_request<sluice::priority> priority{};
-    /// Work with the same key goes to the same worker of the `sharded` backend. Empty text is no key.
+    /// Work with the same key goes to the same worker of the `sharded` backend, which this makes the default.
+    /// Empty text is no key.
     per_request<std::string> affinity{};
     /// In place of the executor's `deadline_ms`; zero is none. It counts from the request's last byte.
     std::optional<std::chrono::milliseconds> deadline{};
@@ -84,7 +85,8 @@ struct route_options {
     /// The client's share of the workers' time, relative to the default of 1. It must be above zero, and may
     /// be called before the body has been read.
     per_request<double> weight{};
-    /// Cuts off a streamed response when its producer takes longer than this for one chunk.
+    /// Cuts off a streamed response when its producer takes longer than this for one chunk, not counting
+    /// its time in an executor's queue.
     std::optional<std::chrono::milliseconds> chunk_timeout{};
     /// Whether the route's stream has no end of its own. When the server stops, an endless stream ends at
     /// once, and any other gets the grace period to finish. By default, only an event stream that is not made

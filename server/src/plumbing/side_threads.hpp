@@ -6,10 +6,10 @@
 #include <sluice/threadpool/priority_pool.hpp>
 #include <sluice/threadpool/this_thread.hpp>
 
-namespace sluice::detail::jobs {
+namespace sluice::detail {
 
-/// Threads for what the store's thread must not wait for. They start with their first task. Safe from any
-/// thread but their own.
+/// Threads for an application's functions that a loop must not wait for. They start with their first task.
+/// Safe from any thread but their own.
 class side_threads {
 public:
     side_threads(const char* name, std::size_t count) noexcept : name_{name}, count_{count} {}
@@ -46,4 +46,4 @@ private:
     std::optional<threadpool::priority_pool> pool_;
 };
 
-}  // namespace sluice::detail::jobs
+}  // namespace sluice::detail
