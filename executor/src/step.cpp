@@ -16,7 +16,7 @@ namespace sluice::detail {
 namespace {
 
 /// The wait for one function that runs on an executor. `scope` is null outside a request.
-class step final : public async::detail::operation, private job {
+class step final : public async::detail::operation, private job, private unfinished_activity {
 public:
     step(executor& target, step_work work, request_scope* scope)
         : job{async::io_context::current()}, target_{&target}, work_{std::move(work)}, scope_{scope} {}
@@ -67,10 +67,11 @@ private:
                 owner->on_later_step(*target_, !is_judged_here, is_of_stream);
             }
         }
-        const async::time_point now = async::io_context::current().recent_now();
+        submitted_ = async::io_context::current().recent_now();
         submit(*target_, options);
         ++request.unfinished_steps;
-        request.queued.on_submit(*this, now);
+        request.queued.on_submit(*this, submitted_);
+        request.times.add_unfinished(*this);
         is_first_ = may_continue && !continues_ && (is_waiting() || has_begun());
         if (is_first_) {
             request.admission = {target_, kind()};
@@ -154,10 +155,23 @@ private:
         } else if (outcome != job_outcome::ran) {
             result_.error = std::make_exception_ptr(step_refused{refusal()});
         }
+        unlink();
         if (scope_ && outcome == job_outcome::ran) {
             record(finished_run());
+        } else if (scope_) {
+            activity dropped = so_far(async::io_context::current().recent_now());
+            dropped.has_failed = true;
+            scope_->request().times.add(std::move(dropped));
         }
         complete();
+    }
+
+    [[nodiscard]] activity so_far(async::time_point now) const override {
+        return {.type = activity::kind::step,
+                .name = target_->name(),
+                .start = submitted_,
+                .end = now,
+                .waited = wait_ended_by(now) - submitted_};
     }
 
     void record(const job_run& run) const {
@@ -188,6 +202,7 @@ private:
     executor* target_;
     step_work work_;
     request_scope* scope_;
+    async::time_point submitted_;
     bool charges_bytes_ = false;
     bool is_first_ = false;
     bool continues_ = false;

@@ -41,6 +41,14 @@ std::vector<const activity*> timeline::activities(std::optional<activity::kind> 
     return all;
 }
 
+std::vector<activity> timeline::unfinished_activities(async::time_point now) const {
+    std::vector<activity> all;
+    for (auto each = unfinished_.begin(); each != unfinished_.end() && all.size() < max_activities; ++each) {
+        all.push_back(each->so_far(now));
+    }
+    return all;
+}
+
 std::size_t timeline::dropped_activities() const noexcept {
     return std::max(offered_.load(std::memory_order_relaxed), max_activities) - max_activities;
 }

@@ -198,7 +198,8 @@ TEST_CASE("a watcher is looked at only when its job changes, in whichever proces
         const auto other = kind == store_kind::memory ? nullptr : rig.open();
         std::atomic<int> looks = 0;
         std::atomic<int> ticks = 0;
-        jobs::store_thread store{std::move(own), "", {}};
+        metrics registry;
+        jobs::store_thread store{std::move(own), "", registry, {}};
         store.start([&](bool is_tick) {
             ticks += is_tick ? 1 : 0;
             return false;
@@ -392,7 +393,8 @@ TEST_CASE("a threads that is set bounds jobs and requests together, also from a 
 
 TEST_CASE("the store does not begin the work of a client that has left") {
     store_rig rig{store_kind::memory};
-    jobs::store_thread store{rig.open(), "", {}};
+    metrics registry;
+    jobs::store_thread store{rig.open(), "", registry, {}};
     store.start([](bool) { return false; });
     test_server server;
     gate& busy = server.make_gate();

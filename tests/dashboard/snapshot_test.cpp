@@ -1,25 +1,10 @@
 #include <algorithm>
 
-#include <sluice/sluice.hpp>
-
+#include "dashboard/watched_server.hpp"
 #include "monitoring/dashboard/findings.hpp"
-#include "server_support/test_server.hpp"
 
 namespace sluice::testing {
 namespace {
-
-struct watched_server : test_server {
-    explicit watched_server(overrides changes = {}) : test_server{changes, clock_kind::manual} {
-        serve_dashboard();
-    }
-
-    /// Returns once the dashboard has taken its next sample.
-    void pass(async::duration time = 2s) {
-        const std::size_t before = snapshot().executors.at(0).history.size();
-        advance(time);
-        wait_until([&] { return snapshot().executors.at(0).history.size() > before; });
-    }
-};
 
 bool finds(const snapshot& view, std::string_view words) {
     return std::ranges::any_of(view.findings, [words](const snapshot::finding& each) {
@@ -64,52 +49,55 @@ TEST_CASE("a slow request is shown with the ids that find it in logs and traces"
     CHECK(answer.header("traceparent").substr(3, 32) == noted.trace_id);
 }
 
-TEST_CASE("a standing queue, refusals and a stuck worker are found, and the findings end with them") {
+TEST_CASE(
+    "a snapshot has the running jobs and the refusals, and a standing queue is told to get a deadline") {
     watched_server server{{one_worker, {"executors.default.max_queue", 1}}};
     gate& work = server.make_gate();
     server.get("/stuck", {.executor = "default"}, work.task());
-    http_client running = server.begin("/stuck");
+    const http_client running = server.begin("/stuck");
     work.wait_for_arrivals(1);
-    http_client waiting = server.begin("/stuck");
+    const http_client waiting = server.begin("/stuck");
     for (int round = 0; round < 2; ++round) {
         CHECK(server.fetch("/stuck").status == 503);
         server.pass();
     }
     const snapshot overloaded = server.snapshot();
-    CHECK(finds(overloaded, "is overloaded"));
     CHECK(finds(overloaded, "executors.default.deadline_ms"));
     CHECK(overloaded.executors.at(0).refusals.contains("refused_queue"));
     CHECK(overloaded.executors.at(0).running.at(0).what == "GET /stuck");
     CHECK(overloaded.refused_requests.at(0).refusal == "The executor's queue was full (max_queue).");
     CHECK(overloaded.refused_requests.at(0).client == "127.0.0.1");
-
-    server.pass(30s);
-    CHECK(finds(server.snapshot(), "has been running GET /stuck"));
-    work.open();
-    CHECK(running.read().status + waiting.read().status == 408);
-    server.pass();
-    server.pass();
-    CHECK_FALSE(finds(server.snapshot(), "executor 'default'"));
 }
 
-TEST_CASE("a route that fails or refuses is found, although every executor has room") {
-    watched_server server;
-    gate& work = server.make_gate();
-    server.get("/one", {.executor = "default", .max_in_flight = 1}, work.task());
-    server.get("/late", [] { return response{status::gateway_timeout}; });
-    http_client running = server.begin("/one");
-    work.wait_for_arrivals(1);
-    CHECK(server.fetch("/one").status == 503);
-    server.fetch("/late");
-    server.fetch("/hello");
-    work.open();
-    running.read();
+TEST_CASE("a route's percentiles are of its answers, however long those take") {
+    for (const std::chrono::seconds took : {12s, 40s, 900s}) {
+        watched_server server;
+        server.get("/report", {.executor = "default", .max_in_flight = 1}, [&] {
+            for (int count = 0; count < 5; ++count) {
+                CHECK(server.fetch("/report").status == 503);
+            }
+            server.clock.advance(took);
+        });
+        CHECK(server.fetch("/report").status == 204);
+        const snapshot::traffic report = server.snapshot().routes.at(0);
+        CHECK(report.refused == doctest::Approx(report.rate * 5 / 6));
+        CHECK(report.p50_ms == doctest::Approx(took / 1ms));
+        CHECK(report.p99_ms >= report.p50_ms);
+    }
+}
 
-    const snapshot view = server.snapshot();
-    CHECK(finds(view, "50% of the requests to GET /one"));
-    CHECK(finds(view, "max_in_flight"));
-    CHECK(finds(view, "100% of the requests to GET /late"));
-    CHECK_FALSE(finds(view, "/hello"));
+TEST_CASE("one route does not crowd the others out of the slow requests") {
+    watched_server server;
+    for (const char* pattern : {"/often", "/once"}) {
+        server.get(pattern, {.executor = "default"},
+                   [&, pattern] { server.clock.advance(pattern == "/once"sv ? 100ms : 300ms); });
+    }
+    for (int count = 0; count < 60; ++count) {
+        server.fetch(count == 25 ? "/once" : "/often");
+    }
+    const std::vector<snapshot::notable_request> slow = server.snapshot().slow_requests;
+    CHECK(slow.size() == 20);
+    CHECK(slow.back().route == "GET /once");
 }
 
 TEST_CASE("an upload that is refused before its body counts for the client that its route names") {
@@ -140,24 +128,27 @@ TEST_CASE("a light route that blocks is named, whether for long or for often") {
     CHECK_FALSE(finds(view, "/hello"));
 }
 
-TEST_CASE(
-    "throttling, a full memory and a failing upstream are found, and a healthy service has no finding") {
-    snapshot view{.upstreams = {{"prices", 10, 0.5}},
+TEST_CASE("throttling, a full memory and failing handshakes are found, but not what any public port sees") {
+    snapshot view{.window_s = 60,
                   .resources = {{"CPU", "cpus", 2, 2},
                                 {"Memory", "bytes", 5, 10},
-                                {"Connections", "", 5, 10, "limits.connections"}}};
-    detail::add_findings(view);
+                                {"Connections", "", 5, 10, "limits.connections"}},
+                  .new_connections = 100,
+                  .closed_connections = {{"tls_failure", 1}, {"idle", 50}}};
+    detail::diagnosis found{view, {}};
+    detail::find_process_trouble(found, {}, {});
     CHECK(view.findings.empty());
 
     view.throttled = 0.3;
     view.resources[1].used = 9.5;
     view.resources[2].used = 10;
-    view.upstreams[0].errors = 5;
-    detail::add_findings(view);
+    view.closed_connections["tls_failure"] = 80;
+    detail::find_process_trouble(found, {}, {});
+    CHECK(view.findings.size() == 4);
     CHECK(finds(view, "CPU limit stops the whole process, light routes too, for 30%"));
     CHECK(finds(view, "Memory: 95%"));
     CHECK(finds(view, "raise limits.connections"));
-    CHECK(finds(view, "50% of the calls to the upstream 'prices'"));
+    CHECK(finds(view, "failed in TLS, which is 80% of the new ones"));
 }
 
 TEST_CASE("what the dashboard keeps is bounded") {

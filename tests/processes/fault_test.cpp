@@ -6,6 +6,8 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <sluice/server/snapshot.hpp>
+
 #include "processes/isolated_server.hpp"
 
 namespace sluice::testing {
@@ -266,6 +268,18 @@ TEST_CASE("a worker that has grown is replaced between jobs, and killed far beyo
     CHECK(server.logged.count("was killed: it had grown") == 1);
     CHECK(server.fetch("/held").status == 200);
     wait_until([&] { return server.restarts("memory") == 2; });
+}
+
+TEST_CASE("the dashboard finds a crash, with its route, and nothing else") {
+    isolated_server server{{one_worker}, clock_kind::manual};
+    server.serve_dashboard();
+    CHECK(server.connect().post("/crash/abort", "").status == 500);
+    wait_until([&] { return server.restarts("crash") == 1; });
+    const std::vector<snapshot::finding> findings = server.snapshot().findings;
+    REQUIRE(findings.size() == 1);
+    CHECK(findings[0].kind == "crash");
+    CHECK(findings[0].problem.ends_with(
+        "lost 1 worker to a crash. That has failed 100% of the requests to POST /crash/{how}."));
 }
 
 }  // namespace

@@ -30,6 +30,9 @@ class DashboardPage(unittest.TestCase):
         self.load(url + "/heavy/sleep?ms=50", 400)
         self.load(url + "/plaintext", 100)
         self.see("#findings", "The executor 'default' is overloaded")
+        self.see("#findings", "GET /heavy/sleep is 100% of its load, and the client 127.0.0.1 asks for 100% of it")
+        self.see("#findings pre", "[executors.default]")
+        self.assertEqual(evaluate(self.browser, "return document.querySelector(document.querySelector('#findings a').hash).className"), "executor")
         self.see(".executor", "GET /heavy/sleep")
         self.see(".executor", "127.0.0.1")
         self.see("#routes", "GET /plaintext")
@@ -59,6 +62,6 @@ class DashboardPage(unittest.TestCase):
         self.see("#status", "Live")
         ActionChains(self.browser).send_keys(Keys.TAB, Keys.SPACE).perform()  # type: ignore[no-untyped-call]
         self.see("#status", "Paused")
-        ActionChains(self.browser).send_keys(*[Keys.TAB] * 6, Keys.ENTER).perform()  # type: ignore[no-untyped-call]
+        ActionChains(self.browser).send_keys(*[Keys.TAB] * 7, Keys.ENTER).perform()  # type: ignore[no-untyped-call]
         self.see("#settings", "<img src x>")
         self.assertEqual(evaluate(self.browser, "return document.images.length"), 0)

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include <sluice/metrics/detail/metric_readings.hpp>
 #include <sluice/text/detail/syntax.hpp>
@@ -22,13 +23,25 @@ double metric_reading::quantile(double share) const noexcept {
         return 0;
     }
     double rank = share * value;
-    for (std::size_t index = 0; index < bounds->size(); rank -= buckets[index++]) {
-        if (buckets[index] > 0 && rank <= buckets[index]) {
-            const double lower = index == 0 ? 0 : (*bounds)[index - 1];
-            return lower + ((*bounds)[index] - lower) * rank / buckets[index];
+    double count_left = value;
+    double sum_left = sum;
+    for (std::size_t index = 0;; ++index) {
+        const double count = buckets[index];
+        const double lower = index == 0 ? 0 : (*bounds)[index - 1];
+        const double upper =
+            index < bounds->size() ? (*bounds)[index] : std::numeric_limits<double>::infinity();
+        if (count >= count_left || index == bounds->size()) {
+            const double middle = std::clamp(sum_left / count_left, lower, upper);
+            const double reach = std::min(middle - lower, upper - middle);
+            return middle + reach * (2 * rank / count_left - 1);
         }
+        if (count > 0 && rank <= count) {
+            return lower + (upper - lower) * rank / count;
+        }
+        rank -= count;
+        count_left -= count;
+        sum_left -= count * (lower + upper) / 2;
     }
-    return std::max(bounds->back(), mean());
 }
 
 metric_readings::metric_readings(const metrics& registry, std::string_view prefix) {

@@ -64,8 +64,9 @@ std::string metrics::to_text() const {
 }
 
 const std::vector<double>& metrics::time_bounds() {
-    static const std::vector<double> bounds{0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025,
-                                            0.05,   0.1,     0.25,   0.5,   1,      2.5,   5,    10};
+    static const std::vector<double> bounds{0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01,
+                                            0.025,  0.05,    0.1,    0.25,  0.5,    1,     2.5,
+                                            5,      10,      30,     100,   300};
     return bounds;
 }
 

@@ -187,7 +187,14 @@ executor_activity job_queue::activity(std::size_t max_jobs) {
     now.is_remote = backend_ && backend_->remote;
     for (auto each = on_workers_.begin(); each != on_workers_.end() && now.running.size() < max_jobs;
          ++each) {
-        now.running.push_back({each->terms.options.kind, each->started});
+        const job_options& options = each->terms.options;
+        const job_state state = static_cast<const job_record&>(*each).state();
+        now.running.push_back({.kind = options.kind,
+                               .started = each->started,
+                               .client = options.client,
+                               .batch_label = std::string{options.batch ? options.batch->label : ""},
+                               .is_background = options.is_background,
+                               .is_unwanted = state == job_state::overrun || state == job_state::withdrawn});
     }
     return now;
 }

@@ -163,8 +163,9 @@ void background_jobs::open(bool is_worker, const std::set<std::string>& remote) 
     const bool has_hooks = setup.reports_ends;
     const std::string name = name_of_store(parts_->settings);
     try {
-        parts_->store = std::make_unique<jobs::store_thread>(jobs::open_store(std::move(setup)), name,
-                                                             async::io_context_options{served_->log, clock_});
+        parts_->store =
+            std::make_unique<jobs::store_thread>(jobs::open_store(std::move(setup)), name, served_->metrics,
+                                                 async::io_context_options{served_->log, clock_});
     } catch (const jobs::store_error& failure) {
         throw std::runtime_error{fmt::format("jobs.store: {} cannot be used: {}", name, failure.what())};
     }

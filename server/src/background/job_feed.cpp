@@ -39,6 +39,13 @@ job_feed::job_feed(store_thread& store, const job_settings& settings, const serv
           &served.metrics.gauge("sluice_background_jobs_stored", "Jobs in the store, in any state.")},
       bytes_gauge_{
           &served.metrics.gauge("sluice_background_stored_bytes", "Requests and responses in the store.")} {
+    for (const auto& [setting, limit] : {std::pair{"max_queue", settings.max_queue},
+                                         {"max_stored", settings.max_stored},
+                                         {"max_bytes", settings.max_bytes}}) {
+        served.metrics
+            .gauge("sluice_background_store_limit", "What the store may hold.", {{"setting", setting}})
+            .set(static_cast<double>(limit));
+    }
     for (const route* each : routes) {
         auto place = std::ranges::find(outlets_, each->executor, &outlet::workers);
         if (place == outlets_.end()) {

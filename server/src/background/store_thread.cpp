@@ -61,11 +61,13 @@ struct store_thread::reply {
     bool is_overdue = false;  // For the store's thread.
 };
 
-store_thread::store_thread(std::unique_ptr<job_store> store, std::string name,
+store_thread::store_thread(std::unique_ptr<job_store> store, std::string name, metrics& registry,
                            const async::io_context_options& options)
     : store_{std::move(store)},
       name_{std::move(name)},
       log_{options.log},
+      errors_{&registry.counter("sluice_background_store_errors_total",
+                                "Transactions that the store has failed.")},
       loop_{options},
       lone_slots_{min_lone_slots} {
     small_jobs_.configure(small_job_slots, max_waiting_for_store);
@@ -230,6 +232,7 @@ bool store_thread::transact(const std::function<void(job_store&)>& work) {
         return true;
     } catch (const std::exception& failure) {
         store_->roll_back();
+        errors_->add();
         if (now() >= next_complaint_) {
             next_complaint_ = now() + complaint_interval;
             log_.error(fmt::format("jobs.store: {} cannot be used, and will be tried again: {}", name_,

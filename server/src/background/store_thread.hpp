@@ -11,6 +11,7 @@
 #include <sluice/async/timer.hpp>
 #include <sluice/executor/detail/cost_estimate.hpp>
 #include <sluice/executor/detail/slot_pool.hpp>
+#include <sluice/metrics/metrics.hpp>
 #include <sluice/server/http/response.hpp>
 
 #include "background/job_store.hpp"
@@ -36,7 +37,7 @@ public:
     using news_test = std::function<bool(const job_status&)>;
 
     /// `name` is for the log.
-    store_thread(std::unique_ptr<job_store> store, std::string name,
+    store_thread(std::unique_ptr<job_store> store, std::string name, metrics& registry,
                  const async::io_context_options& options);
 
     void start(chores each_turn);
@@ -96,6 +97,7 @@ private:
     std::unique_ptr<job_store> store_;
     std::string name_;
     async::logger log_;
+    counter* errors_;
     async::io_context loop_;
     async::timer ticker_{loop_, [this] { take_turn(); }};
     std::atomic<std::size_t> unstored_bytes_{0};

@@ -102,7 +102,7 @@ bool body_reader::count_decoder() noexcept {
 }
 
 bool body_reader::reserve(std::uint64_t size) {
-    if (size <= negligible_bytes || exchange_->endpoint.is_preset()) {  // A job has been accepted already.
+    if (size <= negligible_bytes || exchange_->endpoint.preset()) {  // A job has been accepted already.
         return true;
     }
     try {

@@ -74,6 +74,7 @@ public:
     [[nodiscard]] light_admission& admission() noexcept { return admission_; }
     [[nodiscard]] running_clock& client_clock() noexcept { return client_clock_; }
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
+    [[nodiscard]] loop_status& shown() noexcept { return status_; }
     [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
 
     /// The thread's transport, which calls to upstreams share. Null if it has none.
@@ -105,6 +106,7 @@ private:
     bulk_queue bulk_{*context_};
     light_admission admission_{service_->routes.all().size(), service_->log, bulk_};
     running_clock client_clock_{*context_};
+    loop_status status_;
     std::stop_source draining_;
     bool is_aborting_ = false;
     object_pool<exchange> exchanges_;

@@ -48,8 +48,9 @@ public:
     /// Whether the executor did not run the handler because it could not finish in time.
     [[nodiscard]] bool has_expired() const noexcept { return job_ && job_->has_expired(); }
     [[nodiscard]] job_run heavy_run() const noexcept { return job_ ? job_->last_run() : job_run{}; }
-    /// Whether the request came as a job, from Redis or from the store, or is a shared run.
-    [[nodiscard]] bool is_preset() const noexcept { return preset_ != nullptr; }
+    [[nodiscard]] bool has_lost_worker() const noexcept { return job_ && job_->has_lost_worker(); }
+    /// Null unless the request came as a job, from Redis or from the store, or is a shared run.
+    [[nodiscard]] const job_options* preset() const noexcept { return preset_.get(); }
     [[nodiscard]] bool asks_cache() const noexcept;
     [[nodiscard]] bool makes_job() const noexcept { return makes_job_; }
 

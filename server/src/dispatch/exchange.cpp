@@ -66,6 +66,9 @@ void exchange::begin_routed(response_encoder& encoder, const route& chosen, std:
     body.expect(body_length);
     matched_ = &chosen;
     request.matched_pattern = &chosen.pattern;
+    if (response_watcher* const watcher = owner_->served().watcher; watcher && request.stored_job) {
+        watcher->on_background_job(*this);
+    }
     enter_endpoint();
 }
 
@@ -156,13 +159,18 @@ void exchange::send(async::time_point now, response&& answer) {
     request.context.times.mark(moment::sending, now);
     owner_->served().errors.apply_error_page(answer, request, matched_);
     sent_status_ = answer.code();
+    const bool has_failed = is_failure(answer.code());
     if (!request.stored_job) {  // Its submission was the request.
         owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
-        if (response_watcher* const watcher = owner_->served().watcher;
-            watcher && (is_retained_ || now - arrival >= response_watcher::slow ||
-                        answer.code() == status::service_unavailable)) {
-            watcher->on_response(*this, answer, now);
+        if (has_failed) [[unlikely]] {
+            owner_->meter().record_failure(
+                matched_, request.method_name,
+                blame_answer(*this, answer.code(), response_access::refusal(answer).reason, now));
         }
+    }
+    if (response_watcher* const watcher = owner_->served().watcher;
+        watcher && (is_retained_ || has_failed || age_at(now) >= response_watcher::slow)) {
+        watcher->on_response(*this, answer, now);
     }
     encoder_ ? sender.start(std::move(answer)) : finish({stream_outcome::cancelled});
 }
@@ -272,6 +280,7 @@ void exchange::run_on_loop(Action action) {
     }
     const async::time_point began = loop().refresh_now();
     on_loop_since_ = began;
+    const loop_status::serving named{owner_->shown(), matched_};
     try {
         action();
     } catch (...) {
@@ -321,6 +330,9 @@ caller exchange::caller_of_request() noexcept {
 }
 
 std::uint64_t exchange::client_id() {
+    if (const job_options* const preset = endpoint.preset()) {
+        return preset->client;
+    }
     return is_retained_ && request.context.jobs.client != 0 ? request.context.jobs.client
                                                             : caller_of_request().id;
 }

@@ -112,6 +112,10 @@ public:
 
     [[nodiscard]] request_phase phase() const noexcept { return phase_; }
     [[nodiscard]] bool is_answered() const noexcept { return phase_ >= request_phase::answered; }
+    /// From the arrival of its head, so with its upload.
+    [[nodiscard]] async::duration age_at(async::time_point now) const noexcept {
+        return now - request.context.times.time_of(moment::began).value_or(now);
+    }
     [[nodiscard]] bool is_shared_run() const noexcept { return receiver_ != nullptr; }
     /// From the phase `sending` on.
     [[nodiscard]] status sent_status() const noexcept { return sent_status_; }

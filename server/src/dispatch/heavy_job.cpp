@@ -99,6 +99,12 @@ void heavy_job::deliver(void* result) {
 }
 
 void heavy_job::fail() noexcept {
+    try {
+        throw;
+    } catch (const worker_lost&) {
+        has_lost_worker_ = true;
+    } catch (...) {  // NOLINT(bugprone-empty-catch): it is thrown again below
+    }
     answer_ = exchange_->answer_for_exception();
 }
 
@@ -161,7 +167,7 @@ void heavy_job::call_in(worker_processes& workers) noexcept {
         call_isolated(workers, {&alone, 1});
         answer_ = std::move(alone.answer);
     } catch (...) {
-        answer_ = exchange_->answer_for_exception();
+        fail();
     }
 }
 
@@ -205,6 +211,8 @@ void heavy_job::on_complete(job_outcome outcome) {
     }
     if (outcome == job_outcome::ran) {
         record_run(*owner);
+    } else if (outcome == job_outcome::lost) {
+        has_lost_worker_ = true;
     }
     if (owner->is_answered()) {
         return;

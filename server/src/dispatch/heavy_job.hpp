@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <optional>
 
 #include <sluice/async/task.hpp>
@@ -23,9 +24,11 @@ public:
     using job::has_begun;
     using job::withdraw;
     [[nodiscard]] bool has_expired() const noexcept { return has_expired_; }
+    [[nodiscard]] bool has_lost_worker() const noexcept { return has_lost_worker_; }
     [[nodiscard]] const job_run& last_run() const noexcept { return last_run_; }
     void clear() noexcept {
         has_expired_ = false;
+        has_lost_worker_.store(false, std::memory_order_relaxed);
         last_run_ = {};
     }
 
@@ -57,6 +60,7 @@ private:
     std::string batch_key_;
     job_run last_run_{};
     bool has_expired_ = false;
+    std::atomic<bool> has_lost_worker_{false};
 };
 
 }  // namespace sluice::detail

@@ -38,7 +38,7 @@ bool in_flight_place::enter_by_share() {
     const route& matched = *exchange_->matched();
     const service& served = exchange_->owner().served();
     // A job that came as bytes has had its turn in a fair order, and has a queue to go back to.
-    const bool is_job = exchange_->endpoint.is_preset() && !exchange_->is_shared_run();
+    const bool is_job = exchange_->endpoint.preset() && !exchange_->is_shared_run();
     shared_ = &served.in_flight.of(matched.number, served.routes.all().size(), limit());
     client_ = is_job ? 0 : exchange_->client_id();
     const async::time_point now = since_ = exchange_->loop().recent_now();

@@ -43,6 +43,7 @@ void light_call::start_task(task<> work) {
 }
 
 inline response light_call::call_in_place() {
+    const loop_status::serving named{exchange_->owner().shown(), exchange_->matched()};
     return exchange_->matched()->placement.where() == handler_placement::place::watched
                ? call_watched(*exchange_, false)
                : exchange_->endpoint.call_plain();

@@ -46,6 +46,21 @@ void request_meter::record_refusal(const route* matched, refusal_reason reason) 
     refusals->add();
 }
 
+void request_meter::record_failure(const route* matched, std::string_view method, failure what) {
+    auto& [key, failures] = *failures_.try_emplace({matched, matched ? method : "", std::move(what)}).first;
+    if (!failures) {
+        const auto& [kind, cause, source] = std::get<failure>(key);
+        failures =
+            &metrics_->counter("sluice_failures_total", "Requests that have failed, and where.",
+                               {{"method", std::string{std::get<std::string_view>(key)}},
+                                route_label(matched),
+                                {"kind", std::string{failure_kind_names[static_cast<std::size_t>(kind)]}},
+                                {"cause", std::string{failure_cause_names[static_cast<std::size_t>(cause)]}},
+                                {"source", source}});
+    }
+    failures->add();
+}
+
 void request_meter::record_stream(const route* matched, stream_outcome outcome, async::duration took) {
     histogram*& times = streams_[{matched, outcome}];
     if (!times) {

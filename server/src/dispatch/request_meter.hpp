@@ -2,10 +2,12 @@
 
 #include <map>
 #include <optional>
+#include <tuple>
 #include <vector>
 
 #include <sluice/metrics/detail/local_histogram.hpp>
 
+#include "dispatch/failure.hpp"
 #include "dispatch/service.hpp"
 
 namespace sluice::detail {
@@ -42,6 +44,8 @@ public:
     }
 
     [[gnu::cold, gnu::noinline]] void record_refusal(const route* matched, refusal_reason reason);
+    [[gnu::cold, gnu::noinline]] void record_failure(const route* matched, std::string_view method,
+                                                     failure what);
     void record_stream(const route* matched, stream_outcome outcome, async::duration took);
 
 private:
@@ -68,6 +72,7 @@ private:
     // Asking the registry would take a lock each time.
     std::map<std::pair<const route*, refusal_reason>, counter*> refusals_;
     std::map<std::pair<const route*, stream_outcome>, histogram*> streams_;
+    std::map<std::tuple<const route*, std::string_view, failure>, counter*> failures_;
 };
 
 }  // namespace sluice::detail

@@ -6,6 +6,7 @@
 #include <sluice/server/http/response.hpp>
 
 #include "http/file_reader.hpp"
+#include "transport/close_cause.hpp"
 
 namespace sluice::detail {
 
@@ -41,7 +42,7 @@ public:
     /// After a 101: asks the protocol to call `tunnel::advance`.
     virtual void wake_tunnel() {}
     /// For a tunnel: see `channel::log_close`.
-    virtual void log_close(std::string_view /*reason*/) {}
+    virtual void log_close(close_cause, std::string_view /*reason*/) {}
 
 protected:
     ~response_encoder() = default;

@@ -122,7 +122,7 @@ void response_sender::find_room_for(response& answer) {
         return;
     }
     charge_caller();
-    if (!exchange_->endpoint.is_preset() && !may_have_acted(request, matched)) {
+    if (!exchange_->endpoint.preset() && !may_have_acted(request, matched)) {
         if (const memory_lack lack = exchange_->lack_for(memory_use::unsent, size);
             lack != memory_lack::none) {
             answer = refusal_for_answer(lack);
@@ -227,8 +227,8 @@ void response_sender::start_stream(response&& answer) {
     exchange_->retain();
     if (const route* const matched = exchange_->matched();
         matched && matched->handler.plain && !matched->executor &&
-        (matched->options.affinity || matched->options.priority)) {
-        std::ignore = exchange_->endpoint.retain_with_context();  // The producer's steps need those.
+        std::holds_alternative<body_source::async_producer>(response_access::source(answer)->content)) {
+        std::ignore = exchange_->endpoint.retain_with_context();  // The producer may await steps.
     }
     charge_caller();
     answer_share_.resize(answer_share_.size() + bytes_behind_stream(answer), memory_use::unsent, *exchange_);
@@ -282,6 +282,9 @@ void response_sender::end_stream(stream_outcome outcome, const std::exception_pt
     answer_share_.clear();
     const async::duration took = exchange_->loop().refresh_now() - exchange_->arrival;
     exchange_->owner().meter().record_stream(matched, outcome, took);
+    if (failure) {
+        record_break();
+    }
     if (tells_client) {
         send_error_event(failure);
     } else if (failure) {
@@ -292,6 +295,13 @@ void response_sender::end_stream(stream_outcome outcome, const std::exception_pt
     exchange_->finish({outcome, bytes});
     if (response_encoder* const encoder = exchange_->encoder()) {
         encoder->end_stream(outcome == stream_outcome::complete || tells_client);
+    }
+}
+
+void response_sender::record_break() const {
+    if (!exchange_->request.stored_job) {
+        exchange_->owner().meter().record_failure(exchange_->matched(), exchange_->request.method_name,
+                                                  blame_stream(*exchange_));
     }
 }
 
@@ -333,6 +343,7 @@ void response_sender::start_tunnel_task(task<> work) {
 }
 
 task<> response_sender::run_tunnel_task(task<> work, exchange_ref) {
+    bool has_thrown = false;
     try {
         task<> ends_before_the_exchange = std::move(work);
         co_await std::move(ends_before_the_exchange);
@@ -340,8 +351,12 @@ task<> response_sender::run_tunnel_task(task<> work, exchange_ref) {
     } catch (...) {
         const async::detail::log_tag_scope tagged{&exchange_->request.context.trace_tag};
         exchange_->owner().served().errors.log_exception("the handler", exchange_->matched());
+        has_thrown = true;
     }
     co_await async::detail::resume_on{exchange_->loop()};
+    if (has_thrown) {
+        record_break();
+    }
 }
 
 void response_sender::on_chunk_timeout() {

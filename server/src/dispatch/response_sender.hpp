@@ -69,6 +69,7 @@ private:
     task<> run_stream(exchange_ref);
     /// Only the first call counts.
     void end_stream(stream_outcome outcome, const std::exception_ptr& failure);
+    void record_break() const;
     void send_error_event(const std::exception_ptr& failure) const;
     [[nodiscard]] bool stream_is_endless() const noexcept;
     [[gnu::cold, gnu::noinline]] void start_tunnel(response&& answer);

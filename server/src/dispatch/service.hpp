@@ -8,6 +8,7 @@
 #include "dispatch/in_flight_table.hpp"
 #include "dispatch/isolation.hpp"
 #include "dispatch/light_workers.hpp"
+#include "dispatch/loop_status.hpp"
 #include "http/limits.hpp"
 #include "http/memory_budget.hpp"
 #include "http/routing/router.hpp"
@@ -31,12 +32,14 @@ protected:
     ~request_tracer() = default;
 };
 
-/// Sees the responses to requests that were slow or refused, or have waited for anything, on their I/O
+/// Sees the responses to requests that were slow, have failed or have waited for anything, on their I/O
 /// threads.
 class response_watcher {
 public:
     static constexpr std::chrono::milliseconds slow{100};
 
+    /// Before an attempt at that job runs. Its end is a response too.
+    virtual void on_background_job(exchange& begun) noexcept = 0;
     virtual void on_response(exchange& answered, response& answer, async::time_point now) noexcept = 0;
 
 protected:
@@ -73,6 +76,7 @@ struct service {
     mutable disk_threads disk{};
     mutable light_workers aside{};
     mutable process_totals processes{};
+    mutable loop_statuses loops{};
     in_flight_table in_flight{};
     /// Null unless spans are exported.
     request_tracer* tracer = nullptr;

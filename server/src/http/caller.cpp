@@ -46,11 +46,15 @@ std::uint64_t caller::client_behind(const request& req) const {
     return named == id ? 0 : named;  // `trusted_proxies` has made it the caller.
 }
 
-std::string caller::label(const request& req) const {
-    if (!key.empty()) {
+std::string label_of_client(std::uint64_t id, const request& req) {
+    if ((id & 3U) == static_cast<std::uint64_t>(id_source::route_key) + 1) {
         return fmt::format("key {:04x}", id >> 48U);
     }
-    return user ? *user : req.client_address();
+    const caller from{req};
+    if (from.client_behind(req) != 0) {
+        return fmt::format("{} via {}", last_forwarded_node(req.headers()), req.client_address());
+    }
+    return from.user ? *from.user : req.client_address();
 }
 
 }  // namespace sluice::detail

@@ -20,8 +20,6 @@ struct caller {
     /// Whom the request's headers say that it is forwarded for. Anybody can write those, so this only divides
     /// the caller's own share. Zero for nobody, and for a caller that is named.
     [[nodiscard]] std::uint64_t client_behind(const request& req) const;
-    /// For people. A route's key may be a credential, so only part of its hash is given.
-    [[nodiscard]] std::string label(const request& req) const;
 
     std::string key;
     /// The name of its `principal`, which the request owns. Null if it has none.
@@ -32,5 +30,9 @@ struct caller {
 
 /// The `caller::id` of a client that is known only by that address.
 [[nodiscard]] std::uint64_t client_id_of(const ip_address& address) noexcept;
+
+/// Names the request's caller for people. A route's key may be a credential, so only part of its hash is
+/// given.
+[[nodiscard]] std::string label_of_client(std::uint64_t id, const request& req);
 
 }  // namespace sluice::detail

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include <sluice/executor/detail/timeline.hpp>
+#include <sluice/async/detail/resume_on.hpp>
+#include <sluice/executor/detail/request_context.hpp>
 
 namespace sluice::detail {
 
@@ -29,6 +30,20 @@ void for_each_phase(const timeline& times, async::time_point now, Visit visit) {
     visit_if_begun("queue", moment::queued, moment::started, end_of_waits);
     visit_if_begun("run", moment::started, moment::finished, now);
     visit_if_begun("send", moment::sending, moment::done, now);
+}
+
+/// Calls `visit` for each step, call and span that has ended. On the request's I/O thread, it goes on with
+/// the steps and calls that have not, which end `now`.
+template <class Visit>
+void for_each_activity(const request_context& context, async::time_point now, Visit visit) {
+    for (const activity* const each : context.times.activities()) {
+        visit(*each);
+    }
+    if (async::detail::is_current(*context.origin)) {
+        for (const activity& each : context.times.unfinished_activities(now)) {
+            visit(each);
+        }
+    }
 }
 
 [[nodiscard]] constexpr std::string_view name_of_kind(activity::kind type) noexcept {

@@ -15,11 +15,11 @@ std::vector<timing> timings(const request& req) {
     for_each_phase(context.times, now, [&](const detail::phase& each) {
         parts.push_back({each.name, {}, each.start - began, each.end - each.start});
     });
-    for (const detail::activity* const each : context.times.activities()) {
-        const std::chrono::nanoseconds start = each->start - began;
+    for_each_activity(context, now, [&](const detail::activity& each) {
+        const std::chrono::nanoseconds start = each.start - began;
         parts.insert(std::ranges::upper_bound(parts, start, {}, &timing::start),
-                     {name_of_kind(each->type), each->name, start, each->end - each->start});
-    }
+                     {name_of_kind(each.type), each.name, start, each.end - each.start});
+    });
     return parts;
 }
 

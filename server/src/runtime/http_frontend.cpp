@@ -30,7 +30,7 @@ http_frontend::http_frontend(const service& served, const server_config& config,
     io_thread& first = threads_.front();
     for (auto& each : bound) {
         acceptors_.emplace_back(
-            first.context(), first.sockets(), std::move(each.first),
+            first.context(), first.sockets(), served.metrics, std::move(each.first),
             [this, source = each.second](descriptor socket) { assign(std::move(socket), *source); },
             [this, source = each.second](const acceptor::shared_socket& socket) {
                 share_backlog(socket, *source);

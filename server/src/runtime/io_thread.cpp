@@ -18,11 +18,16 @@ io_thread::io_thread(const service& served, transport_choice& transports, async:
                    {&served.bounds, &served.connections, &served.metrics, &dispatcher_.ledger(), &outputs_},
                    [this] { check_drained(); }} {
     dispatcher_.carrier = transport_.get();
+    served.loops.add(dispatcher_.shown());
+}
+
+io_thread::~io_thread() {
+    dispatcher_.served().loops.remove(dispatcher_.shown());
 }
 
 void io_thread::start(std::size_t index) {
     if (dispatcher_.served().metrics_are_read) {
-        context_.post([this] { lag_.emplace(context_, dispatcher_.served().metrics); });
+        context_.post([this] { lag_.emplace(dispatcher_); });
     }
     if (own_context_) {
         thread_.start("sluice-io-" + std::to_string(index), thread_role::io, [this] {

@@ -21,6 +21,9 @@ public:
     /// work.
     io_thread(const service& served, transport_choice& transports, async::manual_clock* clock,
               async::io_context* borrowed);
+    ~io_thread();
+    io_thread(const io_thread&) = delete;
+    io_thread& operator=(const io_thread&) = delete;
 
     /// From another thread.
     void start(std::size_t index);

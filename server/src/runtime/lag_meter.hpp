@@ -4,36 +4,46 @@
 #include <sluice/async/timer.hpp>
 #include <sluice/metrics/detail/local_histogram.hpp>
 
+#include "dispatch/dispatcher.hpp"
+
 namespace sluice::detail {
 
 /// Measures how late a timer fires, which is how long any event has to wait for the thread. It belongs to
 /// the context's thread.
 class lag_meter {
 public:
-    lag_meter(async::io_context& context, metrics& registry)
-        : context_{&context},
-          lag_{registry, "sluice_io_loop_lag_seconds", "How late I/O threads were for a timer.", {}},
-          timer_{context, [this] { measure(); }} {
+    explicit lag_meter(dispatcher& thread)
+        : thread_{&thread},
+          lag_{thread.served().metrics,
+               "sluice_io_loop_lag_seconds",
+               "How late I/O threads were for a timer.",
+               {}},
+          timer_{thread.context(), [this] { measure(); }} {
         set_timer();
     }
+    ~lag_meter() { thread_->shown().next_tick = async::time_point::max(); }
+    lag_meter(const lag_meter&) = delete;
+    lag_meter& operator=(const lag_meter&) = delete;
 
 private:
     static constexpr std::chrono::milliseconds interval{250};
 
     void measure() {
-        lag_.observe(std::chrono::duration<double>{context_->now() - due_}.count());
+        lag_.observe(
+            std::chrono::duration<double>{thread_->context().now() - thread_->shown().next_tick.load()}
+                .count());
         set_timer();
     }
 
     void set_timer() {
-        due_ = context_->now() + interval;
-        timer_.expire_at(due_);
+        const async::time_point due = thread_->context().now() + interval;
+        thread_->shown().next_tick = due;
+        timer_.expire_at(due);
     }
 
-    async::io_context* context_;
+    dispatcher* thread_;
     local_histogram lag_;
     async::timer timer_;
-    async::time_point due_;
 };
 
 }  // namespace sluice::detail

@@ -11,11 +11,13 @@ namespace sluice::detail {
 
 using namespace std::chrono_literals;
 
-acceptor::acceptor(async::io_context& context, poller& sockets, listening_socket socket,
+acceptor::acceptor(async::io_context& context, poller& sockets, metrics& registry, listening_socket socket,
                    async::unique_function<void(descriptor)> on_connection,
                    async::unique_function<void(const shared_socket&)> on_backlog)
     : context_{&context},
       poller_{&sockets},
+      pauses_{&registry.counter("sluice_connections_accept_errors_total",
+                                "Times that accepting had to pause, as for lack of descriptors.")},
       socket_{new source{std::move(socket.socket)}},
       file_{std::move(socket.file)},
       sharing_{socket.sharing},
@@ -75,6 +77,7 @@ int acceptor::accept_some(const source& listening, int most,
 }
 
 void acceptor::pause(int error) {
+    pauses_->add();
     poller_->change(socket_->socket.get(), *this, {});
     resume_.expire_after(100ms);
     if (context_->now() >= next_warning_) {

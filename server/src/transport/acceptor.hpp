@@ -6,6 +6,7 @@
 
 #include <sluice/async/timer.hpp>
 #include <sluice/io/detail/poller.hpp>
+#include <sluice/metrics/metrics.hpp>
 
 #include "transport/listening_socket.hpp"
 
@@ -23,7 +24,7 @@ public:
 
     /// `on_backlog` is called after a turn that has left connections waiting. Other threads may `accept_some`
     /// of them from the socket that it gets.
-    acceptor(async::io_context& context, poller& sockets, listening_socket socket,
+    acceptor(async::io_context& context, poller& sockets, metrics& registry, listening_socket socket,
              async::unique_function<void(descriptor)> on_connection,
              async::unique_function<void(const shared_socket&)> on_backlog);
     ~acceptor();
@@ -48,6 +49,7 @@ private:
 
     async::io_context* context_;
     poller* poller_;
+    counter* pauses_;
     shared_socket socket_;
     std::shared_ptr<const void> file_;
     socket_sharing sharing_;

@@ -6,8 +6,10 @@
 
 namespace sluice::detail {
 
-void refuse_connection(channel& wire, status code, const std::string& reason) {
-    wire.log_close(reason);
+void refuse_connection(channel& wire, close_cause cause, const std::string& reason) {
+    const status code =
+        cause == close_cause::proxy_header ? status::bad_request : status::service_unavailable;
+    wire.log_close(cause, reason);
     if (!wire.peer.uses_tls) {
         const response answer{problem{code, reason}};
         wire.output().append(fmt::format(

@@ -5,11 +5,10 @@
 #include <memory>
 #include <string_view>
 
-#include <sluice/server/http/status.hpp>
-
 #include "http/peer.hpp"
 #include "plumbing/bulk_queue.hpp"
 #include "plumbing/due_list.hpp"
+#include "transport/close_cause.hpp"
 #include "transport/output_queue.hpp"
 
 namespace sluice::detail {
@@ -58,8 +57,8 @@ public:
     virtual void abort() noexcept { close(); }
     /// For all that the connection holds, other than what belongs to one request.
     [[nodiscard]] virtual memory_account& memory() noexcept = 0;
-    /// Says in the log why the server is ending the connection.
-    virtual void log_close(std::string_view /*reason*/) {}
+    /// Says in the log and the metrics why the server is ending the connection.
+    virtual void log_close(close_cause, std::string_view /*reason*/) {}
     /// Keeps little unsent output in the socket, so that a later response can overtake a long one.
     virtual void keep_socket_queue_short() noexcept {}
     /// Applies `limits.connections_per_client` to `peer`. False if that has refused the connection.
@@ -96,7 +95,7 @@ public:
 
 /// Ends a connection that no protocol will serve. The reason is logged, and sent unless the client expects
 /// TLS.
-void refuse_connection(channel& wire, status code, const std::string& reason);
+void refuse_connection(channel& wire, close_cause cause, const std::string& reason);
 
 using protocol_factory = std::function<std::unique_ptr<protocol>(channel&)>;
 

@@ -143,9 +143,9 @@ void connection::abort() noexcept {
     }
 }
 
-void connection::log_close(std::string_view reason) {
+void connection::log_close(close_cause cause, std::string_view reason) {
     if (!is_evicted_) {  // Its protocol would blame a timeout.
-        owner_->log_.write(peer.address, reason);
+        owner_->log_.write(peer.address, cause, reason);
     }
 }
 
@@ -162,7 +162,7 @@ std::uint64_t connection::first_payer() const noexcept {
 
 void connection::evict_for_memory() {
     if (socket) {
-        log_close(memory_close_reason);
+        log_close(close_cause::memory, memory_close_reason);
         abort();
     }
 }
@@ -193,7 +193,7 @@ bool connection::admit_client() {
         return true;
     }
     if (limit.is_reached_by(peer.address) && !owner_->evict_idle(this)) {
-        refuse_connection(*this, status::service_unavailable,
+        refuse_connection(*this, close_cause::client_limit,
                           "the client has too many connections (limits.connections_per_client)");
         return false;
     }
@@ -208,7 +208,7 @@ bool connection::has_unread_input() const noexcept {
 }
 
 void connection::evict(std::string_view reason) {
-    log_close(reason);
+    log_close(close_cause::idle, reason);
     is_evicted_ = true;
     owner_->timeouts_.start(*this, timeout_kind::progress);  // So that it is not chosen again.
     guarded([this] { finishing_ ? close() : protocol_->on_timeout(); });
@@ -330,13 +330,13 @@ void connection::check_reader() {
     unsent->count_in(*this);
     const async::duration stalled = now - unsent->stall.last_progress;
     if (stalled >= owner_->limits_->body_timeout) {
-        log_close("the client has stopped reading (limits.body_timeout_ms)");
+        log_close(close_cause::stalled_reader, "the client has stopped reading (limits.body_timeout_ms)");
         abort();
     } else if (stalled >= max_stall_in_shortage && !unsent->has_file() &&
                budget().is_running_out(memory_use::unsent)) {
-        log_close(
-            "the client has stopped reading, and memory is short (limits.memory_bytes, "
-            "limits.total_unsent_bytes)");
+        log_close(close_cause::memory,
+                  "the client has stopped reading, and memory is short (limits.memory_bytes, "
+                  "limits.total_unsent_bytes)");
         abort();
     } else {
         owner_->timeouts_.start(*this, timeout_kind::write);

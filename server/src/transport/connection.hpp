@@ -30,7 +30,7 @@ public:
     [[gnu::cold, gnu::noinline]] void close() noexcept override;
     void abort() noexcept override;
     [[nodiscard]] memory_account& memory() noexcept override { return *this; }
-    void log_close(std::string_view reason) override;
+    void log_close(close_cause cause, std::string_view reason) override;
     void keep_socket_queue_short() noexcept override;
     [[nodiscard]] bool admit_client() override;
     std::unique_ptr<protocol> replace_protocol(std::unique_ptr<protocol> next) noexcept override {

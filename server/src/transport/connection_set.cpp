@@ -28,6 +28,7 @@ connection_set::connection_set(async::io_context& context, transport& carrier, r
       timeouts_{context, clock, *shared.bounds,
                 [](timeouts::entry& late) { static_cast<connection&>(late).on_timeout(); }},
       loads_{context, shared.ledger->budget()},
+      log_{context, *shared.registry},
       next_request_timer_{context, [this] { stop_the_rest(); }},
       last_response_timer_{
           context,
@@ -69,7 +70,7 @@ void connection_set::refuse(descriptor socket, bool uses_tls) noexcept {
     open(std::move(socket), no_protocol, [this](connection& opened) {
         // Each keeps a descriptor while it lingers.
         constexpr std::size_t max_refusing = 16;
-        refuse_connection(opened, status::service_unavailable,
+        refuse_connection(opened, close_cause::connection_limit,
                           "the server has too many connections (limits.connections)");
         if (refusing_ > max_refusing) {
             opened.close();

@@ -75,7 +75,7 @@ private:
     async::unique_function<void()> on_empty_;
     timeouts timeouts_;
     socket_loads loads_;
-    close_log log_{*context_};
+    close_log log_;
     async::timer next_request_timer_;
     async::timer last_response_timer_;
     std::size_t count_ = 0;

@@ -18,7 +18,7 @@ public:
         if (preamble.progress == proxy_preamble::state::complete) {
             hand_over(preamble);
         } else if (preamble.progress != proxy_preamble::state::incomplete) {
-            refuse_connection(*wire_, status::bad_request,
+            refuse_connection(*wire_, close_cause::proxy_header,
                               preamble.progress == proxy_preamble::state::missing
                                   ? "the listener has proxy_protocol on, but no PROXY protocol header came"
                                   : "the PROXY protocol header is malformed");
@@ -27,7 +27,8 @@ public:
     void on_input_end() override { wire_->close(); }
     void on_drained() override {}
     void on_timeout() override {
-        wire_->log_close("no PROXY protocol header came (limits.header_timeout_ms)");
+        wire_->log_close(close_cause::proxy_header,
+                         "no PROXY protocol header came (limits.header_timeout_ms)");
         wire_->close();
     }
     void on_server_stop() override { wire_->close(); }

@@ -76,6 +76,9 @@ attempt::attempt(const call_plan& plan, int number)
 
 task<> attempt::run(response& answer) {
     const counted holder{plan_->target->held_workers, plan_->context.blocks_worker};
+    if (plan_->context.request) {
+        plan_->context.request->times.add_unfinished(*this);
+    }
     try {
         admit(holder.has_company());
         if (!slot_) {
@@ -94,7 +97,8 @@ task<> attempt::run(response& answer) {
         if (sent_ && plan_->now() >= plan_->deadline) {  // The request's own timer was only quicker.
             throw on_failure({upstream_failure::timed_out, {}});
         }
-        record({});
+        record({.is_overdue = sent_ && !is_streamed() &&
+                              plan_->now() - *sent_ >= plan_->target->health.overdue_after(plan_->kind)});
         throw;
     } catch (...) {
         record({});
@@ -317,9 +321,17 @@ task<std::optional<std::string>> attempt::read_piece() {
     }
 }
 
+activity attempt::so_far(async::time_point now) const {
+    return {.type = activity::kind::call,
+            .name = plan_->target->name,
+            .start = queued_,
+            .end = now,
+            .waited = sent_.value_or(now) - queued_};
+}
+
 void attempt::record(const attempt_outcome& outcome) {
     const async::time_point now = plan_->now();
-    const async::duration waited = sent_.value_or(now) - queued_;
+    unlink();
     worker_watch_.reset();
     listing_.reset();
     if (slot_ && !outcome.code && !outcome.failure) {
@@ -330,7 +342,7 @@ void attempt::record(const attempt_outcome& outcome) {
     }
     plan_->target->meter.record(outcome);
     if (sent_) {
-        plan_->target->meter.record_times(waited, now - *sent_);
+        plan_->target->meter.record_times(*sent_ - queued_, now - *sent_);
     }
     if (sent_ && !is_streamed()) {
         plan_->target->on_end(*sent_, now, ending_of(outcome));
@@ -338,12 +350,8 @@ void attempt::record(const attempt_outcome& outcome) {
     if (!plan_->context.request) {
         return;
     }
-    activity done{.type = activity::kind::call,
-                  .name = plan_->target->name,
-                  .start = queued_,
-                  .end = now,
-                  .waited = waited,
-                  .has_failed = outcome.failure || (outcome.code && static_cast<int>(*outcome.code) >= 400)};
+    activity done = so_far(now);
+    done.has_failed = outcome.failure || (outcome.code && static_cast<int>(*outcome.code) >= 400);
     if (plan_->context.has_spans) {
         describe_span(done, outcome);
     }

@@ -63,7 +63,7 @@ private:
 
 /// One try at a call: it waits for a slot, sends the request, and reads the answer. It holds the slot for as
 /// long as it lives, and belongs to one I/O thread.
-class attempt {
+class attempt final : private unfinished_activity {
 public:
     /// `number` counts from zero.
     attempt(const call_plan& plan, int number);
@@ -87,6 +87,7 @@ private:
     [[nodiscard]] bool is_worker_wanted() const;
     void yield_worker_if_wanted();
     [[nodiscard]] upstream_error on_failure(const upstream_error& error);
+    [[nodiscard]] activity so_far(async::time_point now) const override;
     void record(const attempt_outcome& outcome);
     void describe_span(activity& done, const attempt_outcome& outcome) const;
 

@@ -4,17 +4,18 @@ namespace sluice::detail {
 
 namespace {
 
-// The failures in their order, then a cancelled attempt, then the classes of statuses.
+// The failures in their order, then the two kinds of cancelled attempt, then the classes of statuses.
 constexpr auto outcome_names =
     std::to_array<std::string_view>({"refused", "unreachable", "untrusted", "broken", "timed_out", "invalid",
-                                     "cancelled", "2xx", "3xx", "4xx", "5xx"});
+                                     "cancelled", "overdue", "2xx", "3xx", "4xx", "5xx"});
 
 std::size_t index_of_outcome(const attempt_outcome& outcome) noexcept {
     constexpr std::size_t cancelled = static_cast<std::size_t>(upstream_failure::invalid) + 1;
     if (outcome.failure) {  // Only a fake can fail an attempt with `status`.
         return std::min(static_cast<std::size_t>(*outcome.failure), cancelled - 1);
     }
-    return outcome.code ? cancelled + static_cast<std::size_t>(*outcome.code) / 100 - 1 : cancelled;
+    return outcome.code ? cancelled + static_cast<std::size_t>(*outcome.code) / 100
+                        : cancelled + (outcome.is_overdue ? 1 : 0);
 }
 
 }  // namespace

@@ -14,6 +14,8 @@ namespace sluice::detail {
 struct attempt_outcome {
     std::optional<status> code{};
     std::optional<upstream_failure> failure{};
+    /// For one that was cancelled: whether it had taken far longer than usual by then.
+    bool is_overdue = false;
 
     /// The value of the metric's label.
     [[nodiscard]] std::string_view name() const noexcept;

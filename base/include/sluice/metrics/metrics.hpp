@@ -95,7 +95,7 @@ public:
                                            const metric_labels& labels = {});
     [[nodiscard]] sluice::gauge& gauge(std::string_view name, std::string_view help,
                                        const metric_labels& labels = {});
-    /// The default bounds suit times in seconds, from 100 µs to 10 s.
+    /// The default bounds suit times in seconds, from 100 µs to 5 minutes.
     [[nodiscard]] sluice::histogram& histogram(std::string_view name, std::string_view help,
                                                const metric_labels& labels = {},
                                                const std::vector<double>& bounds = time_bounds());

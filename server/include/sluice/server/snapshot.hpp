@@ -13,10 +13,18 @@ namespace sluice {
 /// What the dashboard shows: see `app::snapshot`. Rates are for each second, and means and percentiles are
 /// over the last `window_s`. It can be sent as JSON.
 struct snapshot {
-    /// Something that makes the service slow, in plain words.
+    /// Something that makes the service slow, or makes it fail, in plain words.
     struct finding {
         std::string problem;
         std::string cure;
+        /// A name for programs, such as "overload". docs/dashboard.md lists them.
+        std::string kind{};
+        /// The executor, upstream or route that it is about. Empty if it is about the whole process.
+        std::string subject{};
+        /// The settings or the code of the cure, if those can be shown.
+        std::string change{};
+        /// Where the manual says more, as in "overload.md#deadlines".
+        std::string manual{};
     };
 
     /// An executor over one span of time.
@@ -44,6 +52,14 @@ struct snapshot {
         double share = 0;
         /// The part of its recent requests that was refused.
         double refused = 0;
+        /// Of the work that was recently asked for, whether it was done or not.
+        double load = 0;
+    };
+
+    struct route_share {
+        std::string route;
+        /// Of the work that was recently asked for.
+        double load = 0;
     };
 
     struct executor_view {
@@ -59,17 +75,22 @@ struct snapshot {
         std::optional<double> batch_size{};
         /// One for each busy worker, up to 64.
         std::vector<running_job> running{};
+        /// In both, the greatest load comes first.
         std::vector<client_share> clients{};
+        std::vector<route_share> routes{};
     };
 
     /// A route, or an upstream.
     struct traffic {
         std::string name;
         double rate = 0;
-        /// Statuses from 500 on, refusals among them, and calls that failed.
+        /// All failures, with refusals, and with hang-ups unless those are changes of mind.
         double errors = 0;
+        /// A route's are of the requests that have not failed. Zero if there is none.
         double p50_ms = 0;
         double p99_ms = 0;
+        double refused = 0;
+        double hang_ups = 0;
     };
 
     struct jobs_view {
@@ -139,17 +160,24 @@ struct snapshot {
     /// As TOML, without secrets and without the values of the application's own keys.
     std::string settings{};
     std::vector<cache_view> caches{};
+    /// A sample of those that have failed in another way than a refusal.
+    std::vector<notable_request> failed_requests{};
+    /// Rates of new connections, and of those that the server has ended, by the causes of
+    /// `sluice_connections_closed_total`.
+    double new_connections = 0;
+    std::map<std::string, double> closed_connections{};
 };
 
-BOOST_DESCRIBE_STRUCT(snapshot::finding, (), (problem, cure))
+BOOST_DESCRIBE_STRUCT(snapshot::finding, (), (problem, cure, kind, subject, change, manual))
 BOOST_DESCRIBE_STRUCT(snapshot::executor_rates, (),
                       (load, goodput, refused, capacity, wait_ms, run_ms, waiting))
 BOOST_DESCRIBE_STRUCT(snapshot::running_job, (), (what, ms))
-BOOST_DESCRIBE_STRUCT(snapshot::client_share, (), (client, share, refused))
+BOOST_DESCRIBE_STRUCT(snapshot::client_share, (), (client, share, refused, load))
+BOOST_DESCRIBE_STRUCT(snapshot::route_share, (), (route, load))
 BOOST_DESCRIBE_STRUCT(snapshot::executor_view, (),
                       (name, backend, has_worker_processes, workers, rates, history, refusals, batch_size,
-                       running, clients))
-BOOST_DESCRIBE_STRUCT(snapshot::traffic, (), (name, rate, errors, p50_ms, p99_ms))
+                       running, clients, routes))
+BOOST_DESCRIBE_STRUCT(snapshot::traffic, (), (name, rate, errors, p50_ms, p99_ms, refused, hang_ups))
 BOOST_DESCRIBE_STRUCT(snapshot::jobs_view, (), (queued, running, stored, finished))
 BOOST_DESCRIBE_STRUCT(snapshot::cache_view, (), (route, hits, misses, shared, stale, workers_saved))
 BOOST_DESCRIBE_STRUCT(snapshot::resource, (), (name, unit, used, limit, setting))
@@ -158,6 +186,7 @@ BOOST_DESCRIBE_STRUCT(snapshot::notable_request, (),
                       (seconds_ago, route, client, request_id, trace_id, status, ms, parts, refusal))
 BOOST_DESCRIBE_STRUCT(snapshot, (),
                       (uptime_s, window_s, findings, executors, routes, upstreams, jobs, io_lag_p99_ms,
-                       throttled, resources, slow_requests, refused_requests, settings, caches))
+                       throttled, resources, slow_requests, refused_requests, settings, caches,
+                       failed_requests, new_connections, closed_connections))
 
 }  // namespace sluice

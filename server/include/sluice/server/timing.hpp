@@ -28,8 +28,9 @@ struct timing {
     std::chrono::nanoseconds duration;
 };
 
-/// Where the request's time has gone so far, in the order in which the parts began. A step, a call or a span
-/// is listed once it has ended, up to 128 of them. Safe from any thread.
+/// Where the request's time has gone so far, in the order in which the parts began. It has up to 128 steps,
+/// calls and spans that have ended. On the request's I/O thread, it also has the steps and calls that go on.
+/// Safe from any thread.
 [[nodiscard]] std::vector<timing> timings(const request& req);
 
 /// Times a piece of a request's work, until it is destroyed. That is then one of the request's `timings`, and

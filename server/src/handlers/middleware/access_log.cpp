@@ -51,9 +51,14 @@ double in_milliseconds(async::duration time) noexcept {
 }
 
 /// Adds nothing if all that the request did was run.
-void add_timings(log_line& line, const timeline& times, async::time_point now) {
-    const std::vector<const activity*> activities = times.activities();
-    bool has_parts = !activities.empty() || times.time_of(moment::queued);
+void add_timings(log_line& line, const request_context& context, async::time_point now) {
+    const timeline& times = context.times;
+    std::string parts;
+    for_each_activity(context, now, [&parts](const activity& each) {
+        fmt::format_to(std::back_inserter(parts), "{}{}:{}={:.3f}", parts.empty() ? "" : " ",
+                       name_of_kind(each.type), each.name, in_milliseconds(each.end - each.start));
+    });
+    bool has_parts = !parts.empty() || times.time_of(moment::queued);
     for_each_phase(times, now,
                    [&](const phase& each) { has_parts |= each.name != "run" && each.end > each.start; });
     if (!has_parts) {
@@ -63,11 +68,6 @@ void add_timings(log_line& line, const timeline& times, async::time_point now) {
         line.add_number(std::string{each.name} + "_ms",
                         fmt::format("{:.3f}", in_milliseconds(each.end - each.start)));
     });
-    std::string parts;
-    for (const activity* const each : activities) {
-        fmt::format_to(std::back_inserter(parts), "{}{}:{}={:.3f}", parts.empty() ? "" : " ",
-                       name_of_kind(each->type), each->name, in_milliseconds(each->end - each->start));
-    }
     line.add_text("parts_ms", parts);
 }
 
@@ -89,7 +89,7 @@ std::string access_line(access_log_format format, const request& req, const sent
     line.add_text("trace_id", attached_text(req, &trace_context::trace_id));
     line.add_text("referer", without_credentials(req.header("Referer").value_or("")));
     line.add_text("user_agent", req.header("User-Agent").value_or(""));
-    add_timings(line, request_data::of(req).context.times, now);
+    add_timings(line, request_data::of(req).context, now);
     return std::move(line).finish();
 }
 

@@ -4,7 +4,7 @@
 #include <sluice/server/typed/json.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
-#include "monitoring/dashboard/findings.hpp"
+#include "dispatch/exchange.hpp"
 #include "monitoring/dashboard/resources.hpp"
 
 namespace sluice::detail {
@@ -43,7 +43,7 @@ dashboard::dashboard(service& served, const executor_set& executors, async::manu
       clock_{clock},
       settings_{std::move(settings)},
       thread_{"sluice-watch", async::detail::thread_role::other, served, clock} {
-    served.watcher = &requests_;
+    served.watcher = this;
     served.metrics_are_read = true;
 }
 
@@ -97,6 +97,31 @@ void dashboard::start() {
     });
 }
 
+void dashboard::on_background_job(exchange& begun) noexcept {
+    try {
+        shares_.on_background_job(begun);
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the job is left out
+    }
+}
+
+void dashboard::on_response(exchange& answered, response& answer, async::time_point now) noexcept {
+    const bool is_refused = response_access::refusal(answer).reason != refusal_reason::none ||
+                            answer.code() == status::too_many_requests;
+    try {
+        shares_.on_response(answered, is_refused, now);
+        if (answered.request.stored_job || answered.request.pattern().starts_with(dashboard_path)) {
+            return;
+        }
+        if (is_failure(answer.code())) {
+            (is_refused ? refused_ : failed_).offer(answered, answer, now);
+        }
+        if (!is_refused && answered.age_at(now) >= slow) {
+            slow_.offer(answered, answer, now);
+        }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the request is left out
+    }
+}
+
 void dashboard::take_sample() {
     const async::time_point now = async::now(clock_);
     timer_->expire_at(now + history_interval);
@@ -106,10 +131,12 @@ void dashboard::take_sample() {
 }
 
 void dashboard::record(const counter_sample& previous, const counter_sample& latest) {
-    requests_.fade(fading);
+    shares_.fade(fading);
     const sample_span span{previous, latest};
     const std::scoped_lock lock{mutex_};
+    latest_cpus_used_ = span.cpus_used();
     for (const executor* const each : executors_->all()) {
+        shares_.charge_running(each->name(), activity_of(*each, max_jobs_watched).running, latest.time);
         std::deque<snapshot::executor_rates>& history = histories_[each];
         history.push_back(span.rates_of(*each));
         if (history.size() > history_length) {
@@ -131,37 +158,42 @@ snapshot dashboard::take_snapshot() const {
     }
     const counter_sample now{*served_, *executors_, "sluice_", async::now(clock_)};
     const sample_span recent{last_minute_.front(), now};
+    route_traffic traffic{recent};
     snapshot view{
         .uptime_s = std::chrono::duration<double>{now.time - started_}.count(),
         .window_s = recent.seconds(),
-        .findings = find_blocking_routes(served_->routes, recent, now.time),
-        .routes = recent.routes(),
+        .routes = std::move(traffic.routes),
         .upstreams = recent.upstreams(),
         .jobs = recent.jobs(),
         .io_lag_p99_ms = 1000 * recent.growth().total("sluice_io_loop_lag_seconds").quantile(0.99),
         .throttled = recent.growth().total("sluice_cpu_throttled_seconds_total").value / recent.seconds(),
         .resources = resources_of(*served_, recent),
+        .slow_requests = slow_.latest(now.time),
+        .refused_requests = refused_.latest(now.time),
         .settings = settings_(),
-        .caches = recent.caches()};
+        .caches = recent.caches(),
+        .failed_requests = failed_.latest(now.time),
+        .new_connections =
+            recent.growth().total("sluice_connections_accepted_total").value / recent.seconds(),
+        .closed_connections = recent.rates_by("sluice_connections_closed_total", "cause")};
     for (const executor* const each : executors_->all()) {
         snapshot::executor_view shown = recent.view_of(*each, served_->routes);
         if (const auto history = histories_.find(each); history != histories_.end()) {
             shown.history.assign(history->second.begin(), history->second.end());
         }
+        shares_.fill(shown);
         if (!shown.backend.empty()) {
             view.executors.push_back(std::move(shown));
         }
     }
-    requests_.fill(view, now.time);
-    if (const auto reload = now.metrics.by("sluice_config_last_reload_successful", "");
-        !reload.empty() && reload.begin()->second.value == 0) {
-        view.findings.push_back(
-            {"The last reload has failed, so the earlier settings are still in effect.",
-             "Mend the settings before the next restart, which would fail too. The log and "
-             "--check-config name the mistake."});
-    }
-    find_lost_processes(served_->processes, recent, view.findings);
-    add_findings(view);
+
+    diagnosis found{view, std::move(traffic.failures)};
+    find_slow_loops(found, *served_, recent);
+    find_process_trouble(found, recent.latest(), recent.growth());
+    find_job_trouble(found, recent.growth());
+    find_failing_upstreams(found, recent);
+    executor_findings_.find(found, *served_, *executors_, recent, latest_cpus_used_);
+    find_failing_routes(found);
     return view;
 }
 

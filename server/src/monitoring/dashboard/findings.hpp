@@ -1,19 +1,37 @@
 #pragma once
 
-#include "monitoring/dashboard/sample.hpp"
+#include <set>
+
+#include "monitoring/dashboard/diagnosis.hpp"
+
+// In the order in which they are called, which puts causes before their effects.
 
 namespace sluice::detail {
 
-/// Light routes that hold their I/O thread: for long at a time, or for much of the time.
-[[nodiscard]] std::vector<snapshot::finding> find_blocking_routes(const router& routes,
-                                                                  const sample_span& recent,
-                                                                  async::time_point now);
+/// Light routes that hold their I/O thread or have had to leave it, and I/O threads that are late.
+void find_slow_loops(diagnosis& found, const service& served, const sample_span& recent);
 
-/// Worker processes that crash, are killed or cannot start.
-void find_lost_processes(const process_totals& totals, const sample_span& recent,
-                         std::vector<snapshot::finding>& found);
+/// A failed reload, the CPU limit, and limits on memory and connections.
+void find_process_trouble(diagnosis& found, const metric_readings& latest, const metric_readings& growth);
 
-/// Adds all that the rest of the snapshot shows.
-void add_findings(snapshot& view);
+/// A store that is full or unusable, and background jobs that fail.
+void find_job_trouble(diagnosis& found, const metric_readings& growth);
+
+void find_failing_upstreams(diagnosis& found, const sample_span& recent);
+
+/// Workers that are lost, stuck or overloaded.
+class executor_findings {
+public:
+    /// `cpus_used` is that of the last few seconds.
+    void find(diagnosis& found, const service& served, const executor_set& executors,
+              const sample_span& recent, double cpus_used);
+
+private:
+    /// When the jobs began that were stuck the last time. They stay so, whatever is learnt meanwhile.
+    std::set<async::time_point> stuck_;
+};
+
+/// Reports the failures that nothing above has explained.
+void find_failing_routes(diagnosis& found);
 
 }  // namespace sluice::detail

@@ -1,9 +1,8 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <deque>
-#include <map>
-#include <mutex>
 
 #include <sluice/async/detail/thread_role.hpp>
 #include <sluice/server/snapshot.hpp>
@@ -12,46 +11,30 @@
 
 namespace sluice::detail {
 
-/// Keeps what metrics cannot: some of the latest slow and refused requests, and which clients the workers'
-/// time goes to. Its memory is fixed. An I/O thread leaves a request out rather than wait. Safe from any
-/// thread.
-class request_sampler final : public response_watcher {
+/// Keeps some of the latest requests of one sort, so that no route crowds the others out. An I/O thread
+/// leaves a request out rather than wait. Safe from any thread.
+class request_sampler {
 public:
-    /// Makes the clients' past count for less.
-    void fade(double factor);
-    /// Gives a snapshot its requests, and its executors their clients.
-    void fill(snapshot& view, async::time_point now) const;
+    void offer(exchange& answered, response& answer, async::time_point now);
+    /// The newest first.
+    [[nodiscard]] std::vector<snapshot::notable_request> latest(async::time_point now) const;
 
 private:
-    struct request_list {
-        /// The newest first.
-        std::deque<std::pair<async::time_point, snapshot::notable_request>> kept;
-        std::atomic<async::time_point> next_sample{async::time_point::min()};
+    struct sample {
+        async::time_point taken;
+        const route* matched;
+        snapshot::notable_request noted;
     };
 
-    struct client_usage {
-        std::uint64_t id = 0;
-        std::string name{};
-        double seconds = 0;
-        double requests = 0;
-        double refusals = 0;
-    };
+    void drop_one(async::time_point now);
 
-    struct executor_usage {
-        double seconds = 0;
-        /// A newcomer replaces the one that has had least.
-        std::vector<client_usage> clients{};
-    };
-
-    void on_response(exchange& answered, response& answer, async::time_point now) noexcept override;
-    void sample(request_list& into, exchange& answered, response& answer, async::time_point now);
-    void count_work(exchange& answered, bool is_refused, async::time_point now);
-    void charge(const std::string& executor, exchange& answered, async::duration work, bool is_refused);
-
+    /// By the route's number.
+    std::array<std::atomic<async::time_point>, 61> next_sample_{};
     mutable async::detail::checked_mutex mutex_;
-    request_list slow_;
-    request_list refused_;
-    std::map<std::string, executor_usage> usage_;
+    std::deque<sample> kept_;
 };
+
+/// The caller's label, cut to a length that the dashboard can keep.
+[[nodiscard]] std::string short_label_of_client(exchange& asked);
 
 }  // namespace sluice::detail

@@ -7,21 +7,39 @@ namespace sluice::detail {
 
 namespace {
 
-std::string describe_job(job_kind kind, const router& routes) {
-    // Another app may borrow the executor, and its routes have numbers of their own.
-    if (kind.route == 0 || kind.route > routes.all().size()) {
-        return "a batch, or a job outside any request";
+double sum_of(const std::map<std::string, double>& rates) noexcept {
+    double sum = 0;
+    for (const auto& [name, rate] : rates) {
+        sum += rate;
     }
-    return (kind.step == 0 ? "" : "a step of ") + routes.all()[kind.route - 1].name();
-}
-
-snapshot::traffic traffic_of(std::string name, const metric_reading& times, double count, double errors,
-                             double seconds) {
-    return {std::move(name), count / seconds, errors / seconds, 1000 * times.quantile(0.5),
-            1000 * times.quantile(0.99)};
+    return sum;
 }
 
 }  // namespace
+
+const route* route_of(const running_job& job, const router& routes) {
+    if (!job.batch_label.empty()) {
+        const auto found = std::ranges::find_if(routes.all(), [&job](const route& each) {
+            return each.handler.batch && each.pattern.text() == job.batch_label;
+        });
+        return found == routes.all().end() ? nullptr : &*found;
+    }
+    // Another app may borrow the executor, and its routes have numbers of their own.
+    return job.kind.route == 0 || job.kind.route > routes.all().size() ? nullptr
+                                                                       : &routes.all()[job.kind.route - 1];
+}
+
+std::string describe_job(const running_job& job, const router& routes) {
+    const route* const matched = route_of(job, routes);
+    if (!matched) {
+        return "a batch of steps, or a job outside any request";
+    }
+    const char* const part = !job.batch_label.empty() ? "a batch of "
+                             : job.kind.step != 0     ? "a step of "
+                             : job.is_background      ? "a background job of "
+                                                      : "";
+    return part + matched->name();
+}
 
 counter_sample::counter_sample(const service& served, const executor_set& executors, std::string_view prefix,
                                async::time_point now)
@@ -41,13 +59,10 @@ sample_span::sample_span(const counter_sample& first, const counter_sample& last
       seconds_{std::max(std::chrono::duration<double>{last.time - first.time}.count(), 0.001)} {}
 
 std::map<std::string, double> sample_span::refusals_of(const executor& subject) const {
-    std::map<std::string, double> rates;
-    for (const auto& [outcome, jobs] :
-         growth_.by("sluice_executor_jobs_total", "outcome", {{"executor", subject.name()}})) {
-        if (jobs.value > 0 && outcome != "ran" && outcome != "cancelled") {
-            rates[outcome] = jobs.value / seconds_;
-        }
-    }
+    std::map<std::string, double> rates =
+        rates_by("sluice_executor_jobs_total", "outcome", {{"executor", subject.name()}});
+    rates.erase("ran");
+    rates.erase("cancelled");
     return rates;
 }
 
@@ -66,22 +81,17 @@ snapshot::executor_rates sample_span::rates_of(const executor& subject) const {
                             growth_.total("sluice_executor_queue_length", own).value;
     const double overruns = growth_.total("sluice_executor_overruns_total", own).value;
     const std::size_t workers = worker_count(subject) == SIZE_MAX ? 1 : worker_count(subject);
-    snapshot::executor_rates rates{
-        .load = std::max(arrivals, 0.0) / seconds_,
-        .goodput = std::max(runs.value - overruns, 0.0) / seconds_,
-        .capacity = work > 0 ? static_cast<double>(workers) * runs.value / work : 0,
-        .wait_ms = 1000 * growth_.total("sluice_executor_queue_wait_seconds", own).mean(),
-        .run_ms = 1000 * runs.mean(),
-        .waiting = subject.waiting()};
-    for (const auto& [outcome, rate] : refusals_of(subject)) {
-        rates.refused += rate;
-    }
-    return rates;
+    return {.load = std::max(arrivals, 0.0) / seconds_,
+            .goodput = std::max(runs.value - overruns, 0.0) / seconds_,
+            .refused = sum_of(refusals_of(subject)),
+            .capacity = work > 0 ? static_cast<double>(workers) * runs.value / work : 0,
+            .wait_ms = 1000 * growth_.total("sluice_executor_queue_wait_seconds", own).mean(),
+            .run_ms = 1000 * runs.mean(),
+            .waiting = subject.waiting()};
 }
 
 snapshot::executor_view sample_span::view_of(const executor& subject, const router& routes) const {
-    constexpr std::size_t max_jobs = 64;
-    const executor_activity now = activity_of(subject, max_jobs);
+    const executor_activity now = activity_of(subject, max_jobs_watched);
     snapshot::executor_view view{.name = subject.name(),
                                  .backend = now.backend,
                                  .has_worker_processes = now.is_remote,
@@ -95,48 +105,43 @@ snapshot::executor_view sample_span::view_of(const executor& subject, const rout
     }
     for (const running_job& each : now.running) {
         const std::chrono::duration<double, std::milli> time = last_->time - each.started;
-        view.running.push_back({describe_job(each.kind, routes), std::max(time.count(), 0.0)});
+        view.running.push_back({describe_job(each, routes), std::max(time.count(), 0.0)});
     }
     return view;
 }
 
-std::vector<snapshot::traffic> sample_span::routes() const {
-    constexpr std::size_t max_routes = 100;
-    std::map<std::string, std::pair<metric_reading, double>> times_and_errors;
-    growth_.for_each(
-        "sluice_request_duration_seconds", [&](std::string_view labels, const metric_reading& times) {
-            const std::string pattern = label_value(labels, "route");
-            if (times.value > 0 && !pattern.starts_with(dashboard_path)) {
-                auto& [all, errors] =
-                    times_and_errors[pattern.empty() ? name_of_route(nullptr)
-                                                     : label_value(labels, "method") + ' ' + pattern];
-                all.add(times);
-                errors += label_value(labels, "status").starts_with('5') ? times.value : 0;
-            }
-        });
-    std::vector<snapshot::traffic> all;
-    all.reserve(times_and_errors.size());
-    for (const auto& [name, each] : times_and_errors) {
-        all.push_back(traffic_of(name, each.first, each.first.value, each.second, seconds_));
+std::map<std::string, double> sample_span::rates_by(std::string_view metric, std::string_view label,
+                                                    const metric_labels& where) const {
+    std::map<std::string, double> rates;
+    for (const auto& [name, count] : growth_.by(metric, label, where)) {
+        if (count.value > 0) {
+            rates[name] = count.value / seconds_;
+        }
     }
-    std::ranges::sort(all, std::greater{}, &snapshot::traffic::rate);
-    all.resize(std::min(all.size(), max_routes));
-    return all;
+    return rates;
+}
+
+std::map<std::string, double> sample_span::failed_calls(const std::string& upstream) const {
+    std::map<std::string, double> rates =
+        rates_by("sluice_upstream_attempts_total", "outcome", {{"upstream", upstream}});
+    for (const char* const outcome : {"2xx", "3xx", "4xx", "cancelled"}) {
+        rates.erase(outcome);
+    }
+    return rates;
 }
 
 std::vector<snapshot::traffic> sample_span::upstreams() const {
     std::vector<snapshot::traffic> all;
     for (const auto& [name, times] : growth_.by("sluice_upstream_attempt_seconds", "upstream")) {
-        double attempts = 0;
-        double errors = 0;
-        for (const auto& [outcome, count] :
-             growth_.by("sluice_upstream_attempts_total", "outcome", {{"upstream", name}})) {
-            attempts += count.value;
-            errors += outcome == "2xx" || outcome == "3xx" || outcome == "4xx" || outcome == "cancelled"
-                          ? 0
-                          : count.value;
-        }
-        all.push_back(traffic_of(name, times, attempts, errors, seconds_));
+        std::map<std::string, double> rates =
+            rates_by("sluice_upstream_attempts_total", "outcome", {{"upstream", name}});
+        all.push_back({.name = name,
+                       .rate = sum_of(rates),
+                       .errors = sum_of(failed_calls(name)),
+                       .p50_ms = 1000 * times.quantile(0.5),
+                       .p99_ms = 1000 * times.quantile(0.99),
+                       .refused = rates["refused"],
+                       .hang_ups = rates["cancelled"] + rates["overdue"]});
     }
     return all;
 }

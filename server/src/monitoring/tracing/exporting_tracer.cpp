@@ -41,7 +41,7 @@ public:
 
 private:
     /// Whether it came from Redis or from the store. The trace's span is then the one that submitted it.
-    [[nodiscard]] bool is_job() const noexcept { return exchange_->endpoint.is_preset(); }
+    [[nodiscard]] bool is_job() const noexcept { return exchange_->endpoint.preset(); }
 
     [[nodiscard]] std::chrono::system_clock::time_point on_wall_clock(async::time_point time) const noexcept {
         return wall_now_ - std::chrono::duration_cast<std::chrono::system_clock::duration>(now_ - time);

@@ -58,8 +58,9 @@ void http1_codec::on_timeout() {
     } else if (phase_ == phase::body) {
         fail(problem{status::request_timeout, "the body stopped coming (limits.body_timeout_ms)"});
     } else {
-        wire_->log_close(phase_ == phase::between ? idle_close_reason
-                                                  : "the body stopped coming (limits.body_timeout_ms)");
+        phase_ == phase::between
+            ? wire_->log_close(close_cause::idle, idle_close_reason)
+            : wire_->log_close(close_cause::bad_input, "the body stopped coming (limits.body_timeout_ms)");
         wire_->close();
     }
 }
@@ -192,7 +193,7 @@ void http1_codec::end_stream(bool complete) {
 }
 
 void http1_codec::evict() {
-    wire_->log_close(memory_close_reason);
+    wire_->log_close(close_cause::memory, memory_close_reason);
     if (exchange_->is_answered() || wire_->blocked()) {
         wire_->abort();
     } else {
@@ -295,7 +296,7 @@ void http1_codec::read_head(std::string_view& input) {
 }
 
 void http1_codec::fail(const problem& why) {
-    wire_->log_close(why.detail());
+    wire_->log_close(close_cause::bad_input, why.detail());
     last_request_ = true;
     phase_ = phase::answer;
     exchange_->fail(*this, why);

@@ -47,7 +47,7 @@ private:
     void end_stream(bool complete) override;
     void evict() override;
     void wake_tunnel() override { proceed(); }
-    void log_close(std::string_view reason) override { wire_->log_close(reason); }
+    void log_close(close_cause cause, std::string_view reason) override { wire_->log_close(cause, reason); }
     void on_body(std::string_view piece) override;
 
     [[gnu::cold, gnu::noinline]] void switch_protocols(const response& answer);

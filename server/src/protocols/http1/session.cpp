@@ -36,7 +36,7 @@ void http1_session::on_timeout() {
     if (state_->is_codec) {
         busy().on_timeout();
     } else {
-        wire_->log_close(idle_close_reason);
+        wire_->log_close(close_cause::idle, idle_close_reason);
         wire_->close();
     }
 }

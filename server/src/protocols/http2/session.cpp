@@ -82,7 +82,8 @@ void http2_session::on_input(std::string_view bytes) {
         nghttp2_session_mem_recv(engine(), reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size());
     rethrow_failure();
     if (result < 0) {  // Not HTTP/2 at all, or a flood. nghttp2 must not be called again.
-        wire_->log_close(fmt::format("HTTP/2 has failed: {}", nghttp2_strerror(static_cast<int>(result))));
+        wire_->log_close(close_cause::bad_input,
+                         fmt::format("HTTP/2 has failed: {}", nghttp2_strerror(static_cast<int>(result))));
         finished_ = true;
         wire_->close();
     }
@@ -92,7 +93,8 @@ void http2_session::on_input(std::string_view bytes) {
 void http2_session::on_input_end() {
     input_ended_ = true;
     if (current_stream_) {
-        terminate(NGHTTP2_PROTOCOL_ERROR, "the connection ended in the middle of the request");
+        terminate(NGHTTP2_PROTOCOL_ERROR, close_cause::bad_input,
+                  "the connection ended in the middle of the request");
         return;
     }
     for (http2_stream& stream : streams_) {
@@ -107,9 +109,9 @@ void http2_session::on_drained() {
 }
 
 void http2_session::on_timeout() {
-    terminate(NGHTTP2_NO_ERROR, current_stream_
-                                    ? "the header fields came too slowly (limits.header_timeout_ms)"
-                                    : idle_close_reason);
+    current_stream_ ? terminate(NGHTTP2_NO_ERROR, close_cause::bad_input,
+                                "the header fields came too slowly (limits.header_timeout_ms)")
+                    : terminate(NGHTTP2_NO_ERROR, close_cause::idle, idle_close_reason);
 }
 
 void http2_session::on_server_stop() {
@@ -154,7 +156,8 @@ void http2_session::on_goaway_sent(const nghttp2_goaway& frame) {
         checked(nghttp2_submit_ping(engine(), 0, nullptr));  // Only now, or it would overtake the GOAWAY.
     } else if (std::exchange(shutdown_, shutdown_state::closing) != shutdown_state::closing) {
         // nghttp2 has found a fault by itself.
-        wire_->log_close(fmt::format("HTTP/2 has failed with {} {}", nghttp2_http2_strerror(frame.error_code),
+        wire_->log_close(close_cause::bad_input,
+                         fmt::format("HTTP/2 has failed with {} {}", nghttp2_http2_strerror(frame.error_code),
                                      as_text(frame.opaque_data, frame.opaque_data_len)));
     }
 }
@@ -181,7 +184,8 @@ void http2_session::begin_frame(const nghttp2_frame_hd& frame) {
         continuations_ = 0;
         current_stream_ = nullptr;
     } else if (++continuations_ > max_continuations(*limits_)) {
-        terminate(NGHTTP2_ENHANCE_YOUR_CALM, "a header block has too many CONTINUATION frames");
+        terminate(NGHTTP2_ENHANCE_YOUR_CALM, close_cause::bad_input,
+                  "a header block has too many CONTINUATION frames");
     }
 }
 
@@ -204,7 +208,7 @@ bool http2_session::has_memory_for_stream() noexcept {
 }
 
 bool http2_session::prepare_eviction() {
-    wire_->log_close(memory_close_reason);
+    wire_->log_close(close_cause::memory, memory_close_reason);
     if (finished_ || wire_->blocked()) {
         finished_ = true;
         wire_->abort();
@@ -269,14 +273,15 @@ void http2_session::count_reset() {
     }
     if (++resets_ > limits_->http2_resets && shutdown_ != shutdown_state::closing) {
         wire_->log_close(
+            close_cause::bad_input,
             "the client resets too many streams as soon as it has opened them (limits.http2_resets)");
         // After an error code, some clients drop the streams that could still finish.
         send_last_goaway(open_ > 1 ? NGHTTP2_NO_ERROR : NGHTTP2_ENHANCE_YOUR_CALM);
     }
 }
 
-void http2_session::terminate(std::uint32_t error, std::string_view reason) {
-    wire_->log_close(reason);
+void http2_session::terminate(std::uint32_t error, close_cause cause, std::string_view reason) {
+    wire_->log_close(cause, reason);
     shutdown_ = shutdown_state::closing;
     checked(nghttp2_session_terminate_session(engine(), error));
     mark_due();

@@ -68,7 +68,7 @@ private:
     void on_goaway_sent(const nghttp2_goaway& frame);
     void send_last_goaway(std::uint32_t error = NGHTTP2_NO_ERROR);
     void count_reset();
-    void terminate(std::uint32_t error, std::string_view reason);
+    void terminate(std::uint32_t error, close_cause cause, std::string_view reason);
     [[nodiscard]] http2_stream* find(std::int32_t id) const noexcept;
     void rethrow_failure() const;
     void run_due() override;

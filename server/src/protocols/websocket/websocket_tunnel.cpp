@@ -189,7 +189,8 @@ std::size_t websocket_tunnel::read_some(std::string_view& input, output_queue& o
         client_closed_first_ = !link_->closed();
         stop_listening(reader_.ending());
     } else if (event == frame_reader::event::fault) {
-        encoder_->log_close("the WebSocket client has broken the protocol, or sent too large a message");
+        encoder_->log_close(close_cause::bad_input,
+                            "the WebSocket client has broken the protocol, or sent too large a message");
         stop_listening(reader_.ending());
     }
     return work;
@@ -237,7 +238,8 @@ void websocket_tunnel::count_queues() noexcept {
 }
 
 void websocket_tunnel::give_up(websocket_close why) {
-    encoder_->log_close(why.reason);
+    encoder_->log_close(why.code == websocket_close::try_later ? close_cause::memory : close_cause::idle,
+                        why.reason);
     stop_listening(std::move(why));
 }
 

@@ -83,7 +83,8 @@ task<> openssl_session::await_admission() {
             co_return;
         }
         if (std::holds_alternative<job_refusal>(admitted)) {
-            log_close("more TLS handshakes are asked for than its I/O thread can do");
+            log_close(close_cause::handshake_overload,
+                      "more TLS handshakes are asked for than its I/O thread can do");
             abort();
         } else {
             gone_ = std::stop_source{std::nostopstate};
@@ -159,8 +160,8 @@ void openssl_session::handle_failure(int result, std::string_view received) {
     if (error == SSL_ERROR_ZERO_RETURN) {
         on_input_end();
     } else if (error != SSL_ERROR_WANT_READ) {
-        log_close((inner_ ? "TLS has failed: " : "the TLS handshake failed: ") +
-                  describe_failure(*ssl_, received));
+        log_close(close_cause::tls_failure, (inner_ ? "TLS has failed: " : "the TLS handshake failed: ") +
+                                                describe_failure(*ssl_, received));
         ERR_clear_error();
         failed_ = finishing_ = true;
         wire_->finish();  // The alert tells the client why.
@@ -172,9 +173,9 @@ void openssl_session::on_input_end() {
         ends_after_waiting_input_ = true;
     } else if (!inner_) {
         if (ssl_ && !failed_) {
-            log_close(
-                "the TLS handshake failed: the client left, perhaps because it does not trust the "
-                "certificate");
+            log_close(close_cause::tls_failure,
+                      "the TLS handshake failed: the client left, perhaps because it does not trust the "
+                      "certificate");
         }
         close();
     } else if (!std::exchange(input_ended_, true) && !finishing_) {
@@ -196,7 +197,8 @@ void openssl_session::on_timeout() {
     if (inner_) {
         inner_->on_timeout();
     } else {
-        log_close("the TLS handshake failed: it took too long (limits.header_timeout_ms)");
+        log_close(close_cause::tls_failure,
+                  "the TLS handshake failed: it took too long (limits.header_timeout_ms)");
         close();
     }
 }

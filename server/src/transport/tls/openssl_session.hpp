@@ -43,7 +43,7 @@ private:
     void close() noexcept override;
     void abort() noexcept override;
     [[nodiscard]] memory_account& memory() noexcept override { return wire_->memory(); }
-    void log_close(std::string_view reason) override { wire_->log_close(reason); }
+    void log_close(close_cause cause, std::string_view reason) override { wire_->log_close(cause, reason); }
     void keep_socket_queue_short() noexcept override { wire_->keep_socket_queue_short(); }
     std::unique_ptr<protocol> replace_protocol(std::unique_ptr<protocol> next) noexcept override {
         return std::exchange(inner_, std::move(next));

@@ -21,7 +21,8 @@ struct metric_reading {
 
     void add(const metric_reading& more, double factor = 1);
     [[nodiscard]] double mean() const noexcept { return value > 0 ? sum / value : 0; }
-    /// Interpolated within its bucket, as Prometheus does.
+    /// Interpolated within its bucket. In the highest that is used, the sum says where the values lie, so the
+    /// result has no upper bound.
     [[nodiscard]] double quantile(double share) const noexcept;
 };
 

@@ -76,6 +76,12 @@ struct executor_load {
 struct running_job {
     job_kind kind;
     async::time_point started;
+    std::uint64_t client = 0;
+    /// Of a batch, the `label` of its first member. A batch's kind has no route.
+    std::string batch_label{};
+    bool is_background = false;
+    /// Its deadline has passed, or its client has left.
+    bool is_unwanted = false;
 };
 
 struct executor_activity {

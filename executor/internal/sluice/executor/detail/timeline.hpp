@@ -9,6 +9,8 @@
 #include <variant>
 #include <vector>
 
+#include <boost/intrusive/list.hpp>
+
 #include <sluice/async/clock.hpp>
 #include <sluice/async/detail/inbox.hpp>
 
@@ -41,10 +43,22 @@ struct activity {
     span_attributes attributes{};
 };
 
+/// A step or a call that has begun. A request can be answered before it ends, as at a deadline.
+class unfinished_activity
+    : public boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>> {
+public:
+    /// As if it ended now.
+    [[nodiscard]] virtual activity so_far(async::time_point now) const = 0;
+
+protected:
+    ~unfinished_activity() = default;
+};
+
 /// The moments in a request's life, in their order. Any but the first may be skipped.
 enum class moment : std::uint8_t { began, body_wanted, body_read, queued, started, finished, sending, done };
 
-/// Where a request's time has gone. Safe from any thread without a lock, except for `clear_activities`.
+/// Where a request's time has gone. Safe from any thread without a lock, except for `clear_activities` and
+/// the unfinished activities, which belong to the request's I/O thread.
 class timeline {
 public:
     /// Later ones are only counted, so that a request that lasts for hours does not grow.
@@ -75,6 +89,9 @@ public:
     void add(activity ended) noexcept;
     /// In the order in which they began.
     [[nodiscard]] std::vector<const activity*> activities(std::optional<activity::kind> only = {}) const;
+    /// It stays until it unlinks itself.
+    void add_unfinished(unfinished_activity& begun) noexcept { unfinished_.push_back(begun); }
+    [[nodiscard]] std::vector<activity> unfinished_activities(async::time_point now) const;
     [[nodiscard]] std::size_t dropped_activities() const noexcept;
     void clear_activities() noexcept {
         if (offered_.load(std::memory_order_relaxed) > 0) {
@@ -92,6 +109,7 @@ private:
     std::array<std::atomic<async::time_point>, static_cast<std::size_t>(moment::done) + 1> moments_{};
     async::detail::inbox<node> activities_;
     std::atomic<std::size_t> offered_{0};
+    boost::intrusive::list<unfinished_activity, boost::intrusive::constant_time_size<false>> unfinished_;
 };
 
 }  // namespace sluice::detail

@@ -62,13 +62,13 @@ const refusalNames = {
   lost: "Its worker was lost",
 };
 
-function executorCard({ name, backend, workers, rates, history, refusals, batch_size, running, clients }) {
+function executorCard({ name, backend, workers, rates, history, refusals, batch_size, running, clients, routes }) {
   const now = history.at(-1) ?? rates;
   const capacity = now.capacity || rates.capacity;
   const part = (title, content) => make("div", make("h3", title), content);
   const shown = running.slice(0, 8).map(({ what, ms }) => [what, time(ms)]);
   if (running.length > 8) shown.push([`and ${running.length - 8} more`, ""]);
-  return make(
+  const card = make(
     "section.executor",
     make("h2", `Executor ${name} `, make("small", backend + (workers ? `, ${workers} worker${workers === 1 ? "" : "s"}` : ""))),
     figures([
@@ -89,25 +89,55 @@ function executorCard({ name, backend, workers, rates, history, refusals, batch_
     make(
       "div.columns",
       part("Workers now", table(["Running", "For"], shown, "All are idle.")),
-      part("Clients", table(["Client", "Share", "Refused"],
-        clients.slice(0, 6).map((each) => [each.client || "without an address", [percent(each.share), meter(each.share, "Share")], percent(each.refused)]),
+      part("Clients", table(["Client", "Asks for", "Gets", "Refused"],
+        clients.slice(0, 6).map((each) => [each.client || "without an address", percent(each.load), percent(each.share), percent(each.refused)]),
         "None lately.")),
-      part("Refusals in the last minute", table(["Reason", "Rate"], Object.entries(refusals).map(([why, value]) => [refusalNames[why] ?? why, rate(value)]), "None lately.")),
+      part("Routes", table(["Route", "Asks for"], routes.slice(0, 6).map((each) => [each.route, [percent(each.load), meter(each.load, "Asks for")]]), "None lately.")),
+      part("Refusals in the last minute", reasonTable(refusals, refusalNames)),
     ),
   );
+  return withAttributes(card, { id: `executor-${name}` });
 }
 
 function trafficTable(heading, rows, ifEmpty) {
-  const cells = (each) => [each.name, rate(each.rate), each.errors ? make("span.bad", percent(each.errors / each.rate)) : "0%", time(each.p50_ms), time(each.p99_ms)];
-  return table([heading, "Rate", "Errors", "p50", "p99"], rows.map(cells), ifEmpty);
+  const share = (each, part) => percent(each.rate ? each[part] / each.rate : 0);
+  const cells = (each) => [
+    each.name,
+    rate(each.rate),
+    each.errors ? make("span.bad", share(each, "errors")) : "0%",
+    share(each, "refused"),
+    share(each, "hang_ups"),
+    ...[each.p50_ms, each.p99_ms].map((ms) => (ms ? time(ms) : "–")),
+  ];
+  return table([heading, "Rate", "Failed", "Refused", "Hung up", "p50", "p99"], rows.map(cells), ifEmpty);
 }
 
-function processPart({ io_lag_p99_ms, throttled, resources }) {
+const closeNames = {
+  idle: "It was idle",
+  bad_input: "Its input was malformed or too slow",
+  stalled_reader: "Its client stopped reading",
+  memory: "Memory was short",
+  connection_limit: "The server had too many",
+  client_limit: "Its client had too many",
+  handshake_overload: "There was no time for its handshake",
+  tls_failure: "TLS failed",
+  proxy_header: "It had no valid PROXY header",
+};
+
+const reasonTable = (rates, names) =>
+  table(["Reason", "Rate"], Object.entries(rates).map(([why, value]) => [names[why] ?? why, rate(value)]), "None lately.");
+
+function processPart({ io_lag_p99_ms, throttled, resources, new_connections, closed_connections }) {
   const cells = ({ name, unit, used, limit }) => {
     const format = unit === "bytes" ? bytes : number;
     return [name, limit ? [`${format(used)} of ${format(limit)}`, meter(used / limit, name)] : format(used)];
   };
-  return [figures([["I/O lag, p99", time(io_lag_p99_ms)], ["Throttled", percent(throttled)]]), table(["Resource", "In use"], resources.map(cells))];
+  return [
+    figures([["I/O lag, p99", time(io_lag_p99_ms)], ["Throttled", percent(throttled)], ["New connections", rate(new_connections)]]),
+    table(["Resource", "In use"], resources.map(cells)),
+    make("h3", "Connections that the server has closed or refused"),
+    reasonTable(closed_connections, closeNames),
+  ];
 }
 
 function jobsPart(jobs) {
@@ -125,7 +155,7 @@ function requestList(requests, ifEmpty) {
   const entry = ({ route, status, ms, parts, refusal, seconds_ago, client, request_id, trace_id }) =>
     make(
       "div",
-      make("p", make("b", route), ` gave ${status} after ${time(ms)}`),
+      make("p", make("b", route), ` ${status === 499 ? "was given up" : `gave ${status}`} after ${time(ms)}`),
       refusal && make("p.bad", refusal),
       make("p", parts.map((each) => `${each.name} ${time(each.ms)}`).join(" · ")),
       make(
@@ -138,11 +168,46 @@ function requestList(requests, ifEmpty) {
   return requests.length ? requests.map(entry) : faint(ifEmpty);
 }
 
-// Only the contents change, so the focus and the scroll positions stay.
+// The ids of the parts of the page that have the figures behind a finding.
+function evidenceFor({ kind, subject }) {
+  if (["overload", "stuck_worker", "crash", "killed_worker"].includes(kind)) return `executor-${subject}`;
+  if (["job_store_full", "job_store_down", "failing_jobs"].includes(kind)) return "jobs";
+  if (["in_flight", "rate_limited", "light_overload", "no_workers"].includes(kind)) return "refused";
+  if (["blocking_route", "moved_route"].includes(kind)) return "routes";
+  if (kind === "upstream") return "upstreams";
+  if (kind === "failed_reload") return "settings";
+  return subject || kind === "slow_uploads" ? "failed" : "process";
+}
+
+function findingsPart({ findings, routes, window_s }) {
+  const entry = (each) =>
+    make(
+      "div.finding",
+      make("p", make("b", each.problem)),
+      make("p", each.cure),
+      each.change && make("pre", each.change),
+      make("small", withAttributes(make("a", "The figures"), { href: `#${evidenceFor(each)}` }), each.manual && ` · In the manual: ${each.manual}`),
+    );
+  const failed = Math.round(routes.reduce((sum, each) => sum + each.errors * window_s, 0));
+  const rest = failed ? ` In the last minute, ${number(failed)} of the requests failed, which is at most 1% of any route's for any one cause.` : "";
+  return findings.length ? findings.map(entry) : make("div.finding.well", "Nothing is holding the service back." + rest);
+}
+
+// Only what differs is replaced, so the focus, a selection and the scroll positions stay.
+function update(parent, children) {
+  const shell = (node) => node.cloneNode(false);
+  children.forEach((child, index) => {
+    const old = parent.childNodes[index];
+    if (!old) parent.append(child);
+    else if (shell(old).isEqualNode(shell(child))) update(old, [...child.childNodes]);
+    else old.replaceWith(child);
+  });
+  while (parent.childNodes.length > children.length) parent.lastChild.remove();
+}
+
 function show(state) {
-  const findings = state.findings.map(({ problem, cure }) => make("div.finding", make("p", make("b", problem)), make("p", cure)));
   const contents = {
-    findings: findings.length ? findings : make("div.finding.well", "Nothing is holding the service back."),
+    findings: findingsPart(state),
     executors: state.executors.map(executorCard),
     routes: trafficTable("Route", state.routes, "No request has come in the last minute."),
     upstreams: trafficTable("Upstream", state.upstreams, "This service calls none."),
@@ -150,10 +215,11 @@ function show(state) {
     jobs: jobsPart(state.jobs),
     caches: cacheTable(state.caches),
     slow: requestList(state.slow_requests, "None has taken over 100 ms."),
+    failed: requestList(state.failed_requests, "None has failed."),
     refused: requestList(state.refused_requests, "None has been refused."),
+    settings: document.createTextNode(state.settings),
   };
-  for (const [id, content] of Object.entries(contents)) byId(id).replaceChildren(...[content].flat());
-  if (byId("settings").textContent !== state.settings) byId("settings").textContent = state.settings;
+  for (const [id, content] of Object.entries(contents)) update(byId(id), [content].flat());
 }
 
 function say(text, isLost = false) {
@@ -196,7 +262,10 @@ async function refresh() {
     });
     byId("login").hidden = answer.headers.get("WWW-Authenticate") !== 'Bearer realm="sluice"';
     if (!byId("login").hidden) return say("Open the link in the server's log, or enter server.dashboard_token.", true);
-    if (!answer.ok) return say(`The server answers ${answer.status}. Trying again…`, true);
+    if (!answer.ok) {
+      const { detail } = await answer.json().catch(() => ({}));
+      return say(`The server answers ${answer.status}${detail ? `: ${detail}` : ""}. Trying again…`, true);
+    }
     const state = await answer.json();
     lastContact = new Date();
     if (isPaused) return;

@@ -1,0 +1,132 @@
+#include "dispatch/failure.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include <sluice/executor/executor.hpp>
+
+#include "dispatch/exchange.hpp"
+#include "http/phases.hpp"
+
+namespace sluice::detail {
+
+namespace {
+
+std::string executor_of(const exchange& failed) {
+    const route* const matched = failed.matched();
+    return matched && matched->executor ? matched->executor->name() : "";
+}
+
+/// Null unless the last step or call to end has failed, and is of that kind.
+const activity* last_if_failed(const exchange& failed, activity::kind wanted) {
+    const activity* last = nullptr;
+    for (const activity* const each : failed.request.context.times.activities()) {
+        if (each->type != activity::kind::span && (!last || each->end >= last->end)) {
+            last = each;
+        }
+    }
+    return last && last->has_failed && last->type == wanted ? last : nullptr;
+}
+
+failure blame_refusal(const exchange& failed, refusal_reason reason) {
+    using enum failure_cause;
+    constexpr failure_kind kind = failure_kind::refused;
+    switch (reason) {
+        case refusal_reason::in_flight:
+            return {kind, in_flight};
+        case refusal_reason::unread_bodies:
+        case refusal_reason::unsent_bytes:
+        case refusal_reason::memory:
+            return {kind, memory};
+        case refusal_reason::open_files:
+            return {kind, open_files};
+        case refusal_reason::connections:
+            return {kind, connections};
+        case refusal_reason::job_store:
+            return {kind, job_store};
+        case refusal_reason::no_workers:
+            return {kind, no_workers, executor_of(failed)};
+        case refusal_reason::overloaded:
+            return {kind, handler, executor_of(failed)};
+        case refusal_reason::upstream: {
+            const activity* const last = last_if_failed(failed, activity::kind::call);
+            return {kind, call, last ? last->name : ""};
+        }
+        default:
+            if (failed.endpoint.makes_job()) {
+                return {kind, job_store};
+            }
+            const activity* const last = last_if_failed(failed, activity::kind::step);
+            return {kind, queue, last ? last->name : executor_of(failed)};
+    }
+}
+
+failure blame_error(const exchange& failed, failure_kind kind) {
+    if (failed.endpoint.has_lost_worker()) {
+        return {kind, failure_cause::worker_lost, executor_of(failed)};
+    }
+    if (const activity* const last = last_if_failed(failed, activity::kind::call)) {
+        return {kind, failure_cause::call, last->name};
+    }
+    return {kind, failure_cause::handler, executor_of(failed)};
+}
+
+failure blame_longest_part(const exchange& failed, failure_kind kind, async::time_point now) {
+    using enum failure_cause;
+    const request_context& context = failed.request.context;
+    const failure own{kind, handler, executor_of(failed)};
+    std::map<failure, async::duration> spent{{own, {}}};
+    for_each_phase(context.times, now, [&](const phase& each) {
+        const async::duration took = each.end - each.start;
+        if (each.name == "body") {
+            spent[{kind, upload}] = took;
+        } else if (each.name == "queue") {
+            spent[{kind, queue, own.source}] = took;
+        } else if (each.name == "run") {
+            spent[own] = took;
+        }
+    });
+    for_each_activity(context, now, [&](const activity& each) {
+        const async::duration took = each.end - each.start;
+        if (each.type == activity::kind::call) {
+            spent[{kind, call, each.name}] += took;
+        } else if (each.type == activity::kind::step) {
+            spent[{kind, queue, each.name}] += each.waited;
+            spent[{kind, handler, each.name}] += took - each.waited;
+        } else {
+            return;
+        }
+        spent[own] -= took;
+    });
+    const auto longest = std::ranges::max_element(spent, {}, [](const auto& each) { return each.second; });
+    return longest->first;
+}
+
+}  // namespace
+
+failure blame_answer(const exchange& failed, status code, refusal_reason reason, async::time_point now) {
+    if (reason != refusal_reason::none) {
+        return blame_refusal(failed, reason);
+    }
+    if (code == status::too_many_requests) {
+        return {failure_kind::refused, failure_cause::rate_limit};
+    }
+    if (code == status::request_timeout) {
+        return {failure_kind::timed_out, failure_cause::upload};
+    }
+    if (code == client_closed_request) {
+        return blame_longest_part(failed, failure_kind::hung_up, now);
+    }
+    if (code != status::gateway_timeout) {
+        return blame_error(failed, failure_kind::error);
+    }
+    failure error = blame_error(failed, failure_kind::timed_out);
+    return error.cause == failure_cause::call ? error
+                                              : blame_longest_part(failed, failure_kind::timed_out, now);
+}
+
+failure blame_stream(const exchange& failed) {
+    return blame_error(failed, failure_kind::broken);
+}
+
+}  // namespace sluice::detail

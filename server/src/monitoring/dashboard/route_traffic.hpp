@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <sluice/server/snapshot.hpp>
+
+#include "dispatch/failure.hpp"
+#include "monitoring/dashboard/sample.hpp"
+
+namespace sluice::detail {
+
+/// The requests to one route that have failed in one way.
+struct route_failures {
+    /// As in "GET /echo". Empty for requests that have no route.
+    std::string route;
+    std::string pattern;
+    failure what;
+    /// Of the route's requests, or else of all.
+    double share = 0;
+};
+
+/// What has happened to each route's requests.
+struct route_traffic {
+    explicit route_traffic(const sample_span& recent);
+
+    /// The hundred busiest.
+    std::vector<snapshot::traffic> routes;
+    /// Of all routes. Hang-ups that are only changes of mind are left out.
+    std::vector<route_failures> failures;
+};
+
+}  // namespace sluice::detail
