@@ -199,7 +199,9 @@ bool executor_set::is_installed(const plan::part& wanted) const {
 
 ticket_batch executor_set::install(plan::part& started) {
     entry& changed = entry_for(started.name);
-    if (!changed.backend) {
+    const bool has_new_workers =
+        started.backend && started.backend->local && started.backend->traits.starts_workers;
+    if (!changed.backend || has_new_workers) {
         changed.state_version = started.state_version;
     }
     if (started.backend) {

@@ -57,6 +57,8 @@ TEST_CASE("a mistake in a schedule is named") {
     }
     CHECK_THROWS_WITH_AS(server.schedule("@daily", {}, "Mars/Olympus"), doctest::Contains{"Mars/Olympus"},
                          config_error);
+    CHECK_THROWS_WITH_AS(server.schedule("@daily", {.headers = {{"idempotency-key", "1"}}}),
+                         doctest::Contains{"Idempotency-Key"}, config_error);
     server.schedule("@daily", {.target = "/nowhere"});
     CHECK_THROWS_WITH_AS(server.start(), doctest::Contains{"no background route"}, config_error);
 }
@@ -79,6 +81,19 @@ TEST_CASE("a schedule submits its job, and makes up missed runs by one") {
     wait_until([&] { return server.clock.advance(1min), hours_of_runs().front() >= before + 12h; });
     const auto hours = hours_of_runs();
     CHECK((std::ranges::adjacent_find(hours) == hours.end()));
+}
+
+TEST_CASE("schedules that differ only in a header both run") {
+    test_server server{{in_memory, {"jobs.keep_ms", 1'000'000'000}}, clock_kind::manual};
+    std::array<std::atomic<int>, 2> runs{};
+    server.post("/tidy", heavy,
+                background([&](const request& req) { ++runs[req.header("X-Tenant") == "a" ? 0 : 1]; }));
+    for (const char* tenant : {"a", "b"}) {
+        server.schedule("@hourly", {.target = "/tidy", .headers = {{"X-Tenant", tenant}}});
+    }
+    const test_client client{server};
+    wait_until([&] { return server.clock.advance(1min), runs[0] > 0 && runs[1] > 0; });
+    CHECK(server.list_jobs({}).jobs.size() >= 2);
 }
 
 TEST_CASE("every store takes a scheduled run once") {

@@ -106,6 +106,15 @@ TEST_CASE("a reload renews objects if state_version has changed, with the sectio
     CHECK(server.fetch("/file").body == "new");
 }
 
+TEST_CASE("a reload that replaces the workers and changes state_version makes each object once") {
+    std::atomic<int> made{0};
+    test_server server{{one_worker}};
+    const auto model = server.executor().per_worker([&] { return ++made; });
+    server.start();
+    server.reload(test_settings({{"executors.default.threads", 2}, {"executors.default.state_version", 2}}));
+    CHECK(made == 3);
+}
+
 TEST_CASE("a stream that has an affinity stays with its object, by default and through any replacement") {
     model_stock stock;
     topic<int> ticks;

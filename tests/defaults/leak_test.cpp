@@ -1,8 +1,10 @@
 #include <atomic>
 
+#include <sluice/settings/detail/nearest.hpp>
 #include <sluice/sluice.hpp>
 
 #include "end_to_end/worker_hold.hpp"
+#include "http/routing/route_credentials.hpp"
 #include "support/temporary_folder.hpp"
 
 namespace sluice::testing {
@@ -92,7 +94,15 @@ TEST_CASE("a client's text cannot lead a file or an upload out of its folder") {
     server.get("/file", [&](const request& req) {
         return file(std::filesystem::path{folder / "public"} / req.query("name").value_or(""));
     });
+    server.get("/resolved/{name}", [&](path<"name"> name) {
+        return file(std::filesystem::weakly_canonical(folder / ("public/" + *name)));
+    });
     server.post("/upload", [](const upload& given) { return std::string{given.filename()}; });
+    CHECK(server.fetch("/resolved/..%2Fprivate.txt").status == 404);
+    CHECK(server.fetch("/resolved/b%2F..%2Fa.dcm").body == "public");
+    CHECK(
+        server.connect().get("/resolved/a.dcm", "X-Forwarded-Prefix: " + (folder / "public") + "\r\n").body ==
+        "public");
     CHECK(server.fetch("/file?name=a.dcm").header("Content-Type") == "application/dicom");
     CHECK(server.fetch("/file?name=..%2Fprivate.txt").status == 404);
     CHECK(server.fetch("/file?name=" + (folder / "private.txt")).status == 404);
@@ -164,6 +174,13 @@ TEST_CASE("idle workers share the steps that a handler awaits on its own executo
     for (http_client& each : clients) {
         CHECK(each.read().status == 204);
     }
+}
+
+TEST_CASE("only the field that a security scheme names is a credential of its route") {
+    route_description described;
+    described.security = {{"bearer", R"({"type":"http","scheme":"bearer"})"},
+                          {"key", R"({"type":"apiKey","in":"header","name":"X-Pass"})"}};
+    CHECK(detail::fields_of_security_schemes(described) == std::vector{detail::fold_name("x-pass")});
 }
 
 }  // namespace

@@ -10,14 +10,16 @@ const options::assignment no_retries{"upstreams.other.retries", 0};
 
 TEST_CASE("calls share a connection, and carry the fields of the settings") {
     const scripted_upstream remote;
-    calling_server server{remote.url(),
-                          {{"upstreams.other.headers", std::vector{"X-Key: k, 1"s, "Accept: a/b"s}}}};
+    calling_server server{
+        remote.url(),
+        {{"upstreams.other.headers", std::vector{"X-Key: k, 1"s, "Accept: a/b"s, "X-Tag: a"s, "X-Tag: b"s}}}};
     http_client client = server.begin("/call/a");
     http_client caller = remote.accept();
     const std::string first = read_request(caller);
     CHECK(first.starts_with("GET /a HTTP/1.1\r\n"));
     CHECK(field_in(first, "X-Key") == "k, 1");
     CHECK(field_in(first, "Accept") == "a/b");
+    CHECK(has(first, "X-Tag: a\r\nX-Tag: b\r\n"));
     CHECK_FALSE(has(first, "Content-"));
     caller.send(answer_text(200, "one"));
     CHECK(client.read().body == "one");

@@ -90,7 +90,7 @@ void metric_changes::apply(unpacker& in, metrics& registry) {
         } else if (kind == change::set) {
             find(std::in_place_type<gauge>).set(in.wide<double>());
         } else {
-            std::vector<double> bounds(in.number());
+            std::vector<double> bounds(in.count());
             std::ranges::generate(bounds, [&in] { return in.wide<double>(); });
             histogram& buckets = find(std::in_place_type<histogram>, bounds);
             for (const double bound : bounds) {

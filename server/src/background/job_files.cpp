@@ -1,7 +1,6 @@
 #include "background/job_files.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -9,6 +8,7 @@
 #include <sys/stat.h>
 
 #include <sluice/io/detail/packing.hpp>
+#include <sluice/server/detail/from_text.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #include "http/unguessable_id.hpp"
@@ -33,12 +33,6 @@ struct found_file {
     bool is_old = false;
 };
 
-template <class Number>
-bool read_name_part(std::string_view text, Number& into) {
-    return !text.empty() &&
-           std::from_chars(text.data(), text.data() + text.size(), into).ptr == text.data() + text.size();
-}
-
 /// It leaves out whatever else is in the folder.
 std::vector<found_file> files_in(const std::filesystem::path& folder) {
     std::vector<found_file> all;
@@ -48,8 +42,11 @@ std::vector<found_file> files_in(const std::filesystem::path& folder) {
         found_file found{each.path().filename(), {}};
         std::string_view rest = found.name;
         found.of.id = cut(rest, '.');
-        if (read_name_part(cut(rest, '.'), found.of.number) && read_name_part(cut(rest, '.'), found.client) &&
-            rest.size() == found.of.id.size()) {
+        const auto number = from_text<int>(std::string{cut(rest, '.')});
+        const auto client = from_text<std::uint64_t>(std::string{cut(rest, '.')});
+        if (number && client && rest.size() == found.of.id.size()) {
+            found.of.number = *number;
+            found.client = *client;
             const std::uint64_t size = each.file_size(failure);
             found.bytes = std::max(failure ? 0 : size, least_counted_bytes);
             found.is_old =
@@ -165,14 +162,10 @@ void job_files::remove(const std::string& name) const noexcept {
 }
 
 void job_files::claim(const std::string& name) {
-    const std::scoped_lock lock{mutex_};
-    newly_claimed_.insert(name);
+    claimed_.insert(name);
 }
 
 void job_files::sweep(job_store& store, disk_threads& disk) {
-    if (const std::scoped_lock lock{mutex_}; !newly_claimed_.empty()) {
-        claimed_.merge(std::exchange(newly_claimed_, {}));
-    }
     const std::vector<found_file> files = files_in(folder_);
     std::vector<std::string> ids(files.size());
     std::ranges::transform(files, ids.begin(), [](const found_file& each) { return each.of.id; });

@@ -58,7 +58,7 @@ public:
 
     [[nodiscard]] std::string path_of(const std::string& name) const { return folder_ / name; }
     void remove(const std::string& name) const noexcept;
-    /// For a body whose job has been stored: from now on it goes with that job.
+    /// For the store's thread, once a body's job has been stored: from now on it goes with that job.
     void claim(const std::string& name);
 
     /// For the store's thread: counts the files, and has `disk` delete those that no job needs.
@@ -72,7 +72,6 @@ private:
     std::set<std::string> claimed_;  // The files whose jobs the last sweep has found.
 
     std::mutex mutex_;
-    std::set<std::string> newly_claimed_;
     std::uint64_t bytes_ = 0;
     std::map<std::uint64_t, std::uint64_t> bytes_by_client_;
 };

@@ -251,7 +251,7 @@ task<response> job_resource::store_and_answer(const route& target, const request
     receipt given = co_await (*store_)->add(std::move(made));
     slot.reset();
     if (!file.empty() && given.verdict == verdict::stored) {
-        files_->claim(file);
+        (*store_)->post([files = files_, file] { files->claim(file); });
     } else if (!file.empty() && given.verdict != verdict::in_doubt) {
         const auto remove = [&] { files_->remove(file); };
         co_await req.disk->run(std::ref(remove));

@@ -476,7 +476,7 @@ local function retry_or_fail(id, max_attempts, delay, lost_once, lost_too_often)
     max_attempts = own_max and own_max ~= '0' and own_max or max_attempts
     if not attempts then
         drop(id, false)
-    elseif repeatable == '1' and tonumber(attempts) < tonumber(max_attempts) then
+    elseif repeatable == '1' and tonumber(attempts) % tonumber(max_attempts) ~= 0 then
         stop_running(id)
         pause(id, now + delay)
     else

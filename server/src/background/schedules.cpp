@@ -5,15 +5,28 @@
 #include <fmt/format.h>
 
 #include <sluice/settings/options.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
+#include "http/credentials.hpp"
 #include "plumbing/base64.hpp"
 #include "plumbing/sha1.hpp"
 
 namespace sluice::detail::jobs {
 
 void schedules::add(std::string_view expression, std::string_view zone, job_request job) {
-    std::string name = encode_base64(sha1_of(fmt::format("{:?}{:?}{:?}{:?}{:?}{:?}", expression, zone,
-                                                         job.method, job.target, job.principal, job.body)));
+    std::string text = fmt::format("{:?}{:?}{:?}{:?}{:?}{:?}", expression, zone, job.method, job.target,
+                                   job.principal, job.body);
+    for (const auto& [field, value] : job.headers) {
+        if (equals_ignoring_case(field, "Idempotency-Key")) {
+            throw config_error{
+                "a schedule cannot have an Idempotency-Key, which would make all its runs one job. Remove "
+                "the header: each run is stored once anyway"};
+        }
+        if (!is_credential(field)) {  // A token that is replaced does not make it another schedule.
+            text += fmt::format("{:?}{:?}", field, value);
+        }
+    }
+    std::string name = encode_base64(sha1_of(text));
     try {
         entries_.push_back({std::move(name), cron{expression, load_zone(zone)}, std::move(job)});
     } catch (const config_error& mistake) {

@@ -512,8 +512,8 @@ private:
         for (const std::int64_t each : dead) {
             database_.change(
                 "UPDATE jobs SET state = 0, progress = 0, due = ? "
-                "WHERE state = 1 AND process = ? AND repeatable AND attempts < iif(max_attempts, "
-                "max_attempts, ?)",
+                "WHERE state = 1 AND process = ? AND repeatable AND attempts % iif(max_attempts, "
+                "max_attempts, ?) != 0",
                 now() + settings().retry_pause.count(), each, settings().max_attempts);
             database_.change(
                 "UPDATE jobs SET state = ?, ended = ?, error = iif(repeatable, ?, ?), "

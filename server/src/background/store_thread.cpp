@@ -92,7 +92,7 @@ task<std::optional<slot_pool::slot>> store_thread::slot_to_add(std::size_t bytes
 
 task<receipt> store_thread::add(new_job job) {
     if (unstored_bytes_ > max_unstored_bytes) {
-        throw store_error{"the store is too slow"};
+        co_return receipt{verdict::unavailable};
     }
     unstored_bytes_ += job.work.request.size();
     const auto result = std::make_shared<reply<receipt>>();

@@ -29,6 +29,8 @@ public:
     /// Whether the request is not idempotent, and its handler has begun.
     [[nodiscard]] bool may_have_acted() const noexcept;
     void leave_flight() noexcept { place_.leave(); }
+    /// For every request, unlike `clear`.
+    void forget_job() noexcept { makes_job_ = false; }
     void clear() noexcept {
         has_context_ = false;
         preset_.reset();

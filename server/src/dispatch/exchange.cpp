@@ -410,6 +410,7 @@ void exchange::clear() noexcept {
     request.may_upgrade = false;
     reopen();
     matched_ = nullptr;
+    endpoint.forget_job();
     has_passed_middleware_ = has_met_admission_ = false;
     phase_ = request_phase::reading_head;
 }

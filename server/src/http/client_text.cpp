@@ -31,19 +31,33 @@ bool is_in_body(const request_data& req, std::string_view part) noexcept {
     return false;
 }
 
+void add_values_of_pairs(std::vector<std::string>& values, std::string_view pairs, const request_data& req) {
+    for (std::size_t left = req.bounds->form_parts; left > 0 && !pairs.empty(); --left) {
+        values.push_back(decode_form_text(next_pair(pairs).value_or(encoded_pair{}).value));
+    }
+}
+
 }  // namespace
 
-std::vector<std::string> values_sent_in(const request& req) {
+std::vector<std::string> values_in_target(const request& req) {
     const request_data& data = request_data::of(req);
     std::vector<std::string> values(data.encoded_params.size());
     std::ranges::transform(data.encoded_params, values.begin(),
                            [](std::string_view each) { return percent_decode(each); });
-    const bool is_form = has_part(req.header("Content-Type").value_or(""), "x-www-form-urlencoded");
-    for (std::string_view rest : {data.encoded_query, is_form ? req.body() : ""}) {
-        for (std::size_t left = data.bounds->form_parts; left > 0 && !rest.empty(); --left) {
-            values.push_back(decode_form_text(next_pair(rest).value_or(encoded_pair{}).value));
-        }
+    add_values_of_pairs(values, data.encoded_query, data);
+    return values;
+}
+
+std::vector<std::string> arguments_sent_in(const request& req) {
+    std::vector<std::string> values = values_in_target(req);
+    if (has_part(req.header("Content-Type").value_or(""), "x-www-form-urlencoded")) {
+        add_values_of_pairs(values, req.body(), request_data::of(req));
     }
+    return values;
+}
+
+std::vector<std::string> values_sent_in(const request& req) {
+    std::vector<std::string> values = arguments_sent_in(req);
     for (const field& each : req.headers()) {
         values.emplace_back(each.value);
     }

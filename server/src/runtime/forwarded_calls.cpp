@@ -30,7 +30,7 @@ packer begin_question(forwarded call) {
 std::string make_forwarded_call(unpacker in, app_services& app, lifecycle& life) {
     const auto call = static_cast<forwarded>(in.number());
     if (call == forwarded::submit) {
-        job_request job{in.string(), in.string(), in.string(), text_pairs(in.number()), in.string()};
+        job_request job{in.string(), in.string(), in.string(), text_pairs(in.count()), in.string()};
         for (auto& [name, value] : job.headers) {
             name = in.text();
             value = in.text();

@@ -114,9 +114,10 @@ void ring::give_back(const char* bytes) noexcept {
     io_uring_buf_ring_advance(free_buffers(), 1);
 }
 
-void ring::notify(int eventfd, bool notifies) noexcept {
-    if (!std::exchange(has_eventfd_, true)) {
+void ring::notify(int eventfd, bool notifies) {
+    if (!has_eventfd_) {
         require_success(io_uring_register_eventfd(&ring_, eventfd), "io_uring_register");
+        has_eventfd_ = true;
     }
     notifies_ = notifies;
     std::atomic_ref{*ring_.cq.kflags}.store(notifies ? 0 : IORING_CQ_EVENTFD_DISABLED);

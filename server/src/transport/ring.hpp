@@ -57,7 +57,7 @@ public:
     void give_back(const char* bytes) noexcept;
 
     /// Whether the eventfd, always the same one, is written to when there is work, outside of `submit`.
-    void notify(int eventfd, bool notifies) noexcept;
+    void notify(int eventfd, bool notifies);
 
 private:
     static constexpr unsigned buffer_count = 128;

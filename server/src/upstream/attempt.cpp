@@ -229,9 +229,14 @@ void attempt::add_fields() {
         add("Content-Type", *type);
     }
     if (!plan_->redirected) {
-        for (const auto& [name, value] : plan_->settings->fields) {
-            if (!is_hop_by_hop(name)) {
-                add(name, value);
+        const auto own = static_cast<std::ptrdiff_t>(fields_.size());
+        for (const auto& configured : plan_->settings->fields) {
+            const auto replaces_it = [&](const field& each) {
+                return equals_ignoring_case(each.name, configured.first);
+            };
+            if (!is_hop_by_hop(configured.first) &&
+                std::none_of(fields_.begin(), fields_.begin() + own, replaces_it)) {
+                fields_.push_back({configured.first, configured.second});
             }
         }
     }

@@ -75,12 +75,17 @@ public:
     }
 
     [[nodiscard]] std::shared_ptr<http_client> choose(const transfer_setup& setup) {
-        if (const auto& wanted = *setup.settings; settings_ != wanted) {
-            if (settings_ && settings_->connection != wanted->connection) {
+        const upstream_settings& wanted = **setup.settings;
+        const bool is_other_connection =
+            settings_ && settings_.get() != &wanted && settings_->connection != wanted.connection;
+        if (!settings_ || wanted.generation > settings_->generation) {
+            if (is_other_connection) {
                 own_ = {};
                 elsewhere_.clear();
             }
-            settings_ = wanted;
+            settings_ = *setup.settings;
+        } else if (is_other_connection) {  // A call from before a reload must not displace the new pools.
+            return make_client(wanted.connection, setup.redirected, wanted.connection.version);
         }
         // A stream that is not read then holds up only its own connection, and the kernel sizes its window.
         const http_version usual = settings_->connection.version;
@@ -90,7 +95,8 @@ public:
         std::shared_ptr<http_client>& client =
             setup.redirected ? place_for(setup.redirected->origin, avoids_http2) : own_[avoids_http2 ? 1 : 0];
         if (!client) {
-            client = make_client(setup.redirected, avoids_http2 ? http_version::http1 : usual);
+            client =
+                make_client(wanted.connection, setup.redirected, avoids_http2 ? http_version::http1 : usual);
         }
         return client;
     }
@@ -104,9 +110,9 @@ private:
         return elsewhere_[{origin, avoids_http2}];
     }
 
-    [[nodiscard]] std::unique_ptr<http_client> make_client(const http_url* redirected,
+    [[nodiscard]] std::unique_ptr<http_client> make_client(const connection_settings& link,
+                                                           const http_url* redirected,
                                                            http_version version) const {
-        const connection_settings& link = settings_->connection;
         return make_http_client(hosted_->host, {.server = redirected ? *redirected : link.url,
                                                 .version = version,
                                                 .proxy = link.proxy,

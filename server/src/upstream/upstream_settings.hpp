@@ -39,6 +39,8 @@ struct upstream_settings {
     std::size_t max_queue = 1024;
     std::size_t max_response_bytes = 16'777'216;
     int retries = 2;
+    /// It grows with each reload.
+    std::size_t generation = 0;
 };
 
 /// Mistakes are left for `options::check`. Without a `default_url`, the section must have a `url`.

@@ -21,6 +21,9 @@ upstream_state::upstream_state(std::string given_name, const service& served, ca
 void upstream_state::configure(upstream_settings next) {
     slots.configure(next.max_connections, next.max_queue);
     const std::size_t most = next.max_connections;
+    if (const std::shared_ptr<const upstream_settings> earlier = settings()) {
+        next.generation = earlier->generation + 1;
+    }
     settings_.store(std::make_shared<const upstream_settings>(std::move(next)));
     connections_->limit = slot_count_ = max_connections_ = most;
 }

@@ -91,7 +91,7 @@ void pack_problem(packer& out, const problem& cause) {
 problem unpack_problem(unpacker& in) {
     const auto code = static_cast<status>(in.number());
     const std::string detail = in.string();
-    std::vector<input_error> errors(in.number());
+    std::vector<input_error> errors(in.count());
     std::ranges::generate(errors, [&in] { return input_error{in.string(), in.string()}; });
     problem cause{code, detail, std::move(errors)};
     if (in.flag()) {
@@ -213,7 +213,7 @@ void unpack_records(unpacker& in, timeline& times, metrics& registry) {
                       in.flag(),
                       in.string(),
                       in.string()};
-        done.attributes.resize(in.number());
+        done.attributes.resize(in.count());
         for (auto& [name, value] : done.attributes) {
             name = in.text();
             value = unpack_attribute(in);

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <filesystem>
 
 #include <sluice/server/http/file.hpp>
 #include <sluice/server/typed/result.hpp>
@@ -28,21 +28,38 @@ bool is_servable(std::string_view encoded_path) {
     return true;
 }
 
+/// Whether the path is what remains of the value after its `..` have been resolved, as by `weakly_canonical`.
+bool is_resolved_escape(const std::string& value, std::string_view path) {
+    if (!detail::has_segment(value, "..")) {
+        return false;
+    }
+    const std::string normal =
+        std::filesystem::path{value.substr(value.find_first_not_of('/'))}.lexically_normal();
+    std::string_view outside = normal;
+    while (outside.starts_with("../")) {
+        outside.remove_prefix(3);
+    }
+    return outside.size() < normal.size() && !outside.empty() &&
+           ('/' + std::string{path}).find('/' + std::string{outside}) != std::string::npos;
+}
+
 /// Whether the client has made the path leave the folder that the handler meant: by a `..`, or by an absolute
 /// path, which `std::filesystem::path`'s `/` puts in the folder's place.
 bool is_steered_by_client(const request& req, const std::string& path) {
-    const auto climbs = [](std::string_view text) {
-        return fmt::format("/{}/", text).find("/../") != std::string::npos;
-    };
-    if (!climbs(path) && !path.starts_with('/')) {
-        return false;
+    const auto climbs = [](std::string_view text) { return detail::has_segment(text, ".."); };
+    const bool is_absolute = path.starts_with('/');
+    if (climbs(path) &&
+        (std::ranges::any_of(detail::values_sent_in(req), climbs) || detail::was_sent_in(req, ".."))) {
+        return true;
     }
+    // Header fields are left out, as proxies send paths in them, such as X-Forwarded-Prefix.
     const auto steers = [&](const std::string& value) {
-        return (climbs(path) && climbs(value)) ||
+        return is_resolved_escape(value, path) ||
                (value.size() > 1 && value.starts_with('/') && path.starts_with(value));
     };
-    return std::ranges::any_of(detail::values_sent_in(req), steers) ||
-           (climbs(path) && detail::was_sent_in(req, "..")) || detail::was_sent_in(req, path);
+    return std::ranges::any_of(is_absolute ? detail::arguments_sent_in(req) : detail::values_in_target(req),
+                               steers) ||
+           ((is_absolute || climbs(path)) && detail::was_sent_in(req, path));
 }
 
 /// Browsers ask for HTML only when they navigate. A path with a known extension names a file all the same.

@@ -71,6 +71,8 @@ opened_file file_cache::find_or_open(const std::string& root, const std::string&
             known.checked_in = batch;
             return known.opened;
         }
+        held_bytes_ -=
+            known.opened.kept->may_hold_contents ? static_cast<std::uint64_t>(known.opened.facts.st_size) : 0;
         entries_.erase(found);
     }
     opened_file opened = open_beneath(root, path);

@@ -40,9 +40,10 @@ struct route {
     handler_needs needs;
     /// Whether `options` has its deadline from a group.
     bool inherits_deadline = false;
-    // These two are complete once the router is frozen.
+    // These three are complete once the router is frozen.
     layer_list layers;
     route_description description;
+    std::vector<std::string> credential_fields;
 
     /// What `options.executor` names, from when the app starts. Null for a light route.
     sluice::executor* executor = nullptr;

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include <sluice/server/detail/json_writer.hpp>
+#include <boost/json/parse.hpp>
+
 #include <sluice/settings/detail/nearest.hpp>
 
 #include "http/credentials.hpp"
@@ -12,10 +13,21 @@
 namespace sluice::detail {
 
 bool is_credential_for(const route& target, std::string_view name) {
-    return is_credential(name) ||
-           std::ranges::any_of(target.description.security, [name](const auto& scheme) {
-               return fold_name(scheme.second).find(fold_name(json_string(name))) != std::string::npos;
-           });
+    return is_credential(name) || (!target.credential_fields.empty() &&
+                                   std::ranges::count(target.credential_fields, fold_name(name)) > 0);
+}
+
+std::vector<std::string> fields_of_security_schemes(const route_description& described) {
+    std::vector<std::string> names;
+    for (const auto& [title, text] : described.security) {
+        boost::system::error_code failure;
+        const boost::json::value scheme = boost::json::parse(text, failure);
+        const boost::json::value* const name = scheme.find_pointer("/name", failure);
+        if (name && name->is_string()) {
+            names.push_back(fold_name(name->get_string()));
+        }
+    }
+    return names;
 }
 
 std::vector<std::string> credentials_beside_query(const route& target, const request& req) {

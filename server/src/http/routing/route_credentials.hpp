@@ -17,4 +17,7 @@ namespace sluice::detail {
 [[nodiscard]] std::vector<std::string> credentials_beside_query(const route& target, const request& req);
 [[nodiscard]] std::vector<std::string> credentials_in_query(const request& req);
 
+/// For `route::credential_fields`: the names of its API keys, as `fold_name` gives them.
+[[nodiscard]] std::vector<std::string> fields_of_security_schemes(const route_description& described);
+
 }  // namespace sluice::detail

@@ -11,6 +11,7 @@
 #include <sluice/text/detail/syntax.hpp>
 
 #include "http/method.hpp"
+#include "http/routing/route_credentials.hpp"
 #include "http/target.hpp"
 #include "plumbing/scan.hpp"
 
@@ -228,6 +229,7 @@ void router::freeze() {
         for (const middleware* layer : each.layers) {
             layer->describe(each.description);
         }
+        each.credential_fields = fields_of_security_schemes(each.description);
     }
 }
 

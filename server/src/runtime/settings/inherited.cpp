@@ -18,7 +18,7 @@ std::vector<option_entry> unpack_entries(std::string_view packed) {
         option_entry& entry = entries.emplace_back(
             option_entry{in.string(), std::nullopt, in.string(), in.string(), in.flag()});
         const auto kind = static_cast<packed_value>(in.number());
-        std::vector<std::string> texts(in.number());
+        std::vector<std::string> texts(in.count());
         std::ranges::generate(texts, [&in] { return in.string(); });
         if (kind != packed_value::none) {
             entry.value =

@@ -16,10 +16,10 @@ struct retired_key {
 };
 
 constexpr std::array retired_keys{
-    retired_key{
-        "executors", "admission",
-        "Remove it: an executor is always fair. For the order of arrival, give its routes a .client that "
-        "names one caller. To ignore callers' deadlines, set limits.caller_deadlines = false"},
+    retired_key{"executors", "admission",
+                "Remove it: an executor is always fair. For the order of arrival within a route, give it a "
+                ".client that "
+                "names one caller. To ignore callers' deadlines, set limits.caller_deadlines = false"},
 };
 
 }  // namespace

@@ -20,17 +20,17 @@ using pool_hook =
 /// Whether an address is worth calling while others are.
 class address_health {
 public:
-    [[nodiscard]] bool is_down() const noexcept { return is_down_; }
+    [[nodiscard]] bool is_down() const noexcept { return state_ != state::up; }
     /// Whether it is time to try a connection that no call waits for.
-    [[nodiscard]] bool is_due(async::time_point now) const noexcept { return is_down_ && now >= retry_at_; }
+    [[nodiscard]] bool is_due(async::time_point now) const noexcept { return is_down() && now >= retry_at_; }
 
     /// Whether the last dial has failed or been slow, which is worse than being down for its answers.
-    [[nodiscard]] bool is_unreachable() const noexcept { return is_down_ && is_unreachable_; }
+    [[nodiscard]] bool is_unreachable() const noexcept { return state_ == state::unreachable; }
 
-    void on_connected() noexcept { is_down_ = is_unreachable_ = false; }
+    void on_connected() noexcept { state_ = state::up; }
     void on_unconnected(async::time_point now) noexcept {
         on_failure(now);
-        is_unreachable_ = true;
+        state_ = state::unreachable;
     }
 
     /// An address that answers only with errors would otherwise get most calls, as it has the fewest in
@@ -41,25 +41,26 @@ public:
         if (errors_ == telling_errors) {
             on_failure(now);
         } else if (errors_ == 0) {
-            is_down_ = false;
+            state_ = state::up;
             pause_ = first_pause;
         }
     }
 
     void on_failure(async::time_point now) noexcept {
-        if (!is_down_ || now >= retry_at_) {
+        if (!is_down() || now >= retry_at_) {
             retry_at_ = now + pause_;
             pause_ = std::min(2 * pause_, longest_pause);
         }
-        is_down_ = true;
+        state_ = std::max(state_, state::failing);
     }
 
 private:
+    enum class state : std::uint8_t { up, failing, unreachable };
+
     static constexpr std::chrono::seconds first_pause{1};
     static constexpr std::chrono::seconds longest_pause{16};
 
-    bool is_down_ = false;
-    bool is_unreachable_ = false;
+    state state_ = state::up;
     int errors_ = 0;
     std::chrono::seconds pause_ = first_pause;
     async::time_point retry_at_;

@@ -59,6 +59,11 @@ struct unpacker {
         }
         return value;
     }
+    /// A number of items that follow, for which memory can be taken ahead.
+    std::size_t count() {
+        const std::size_t items = number();
+        return items <= rest.size() / packed_number_bytes ? items : throw undecodable{};
+    }
     bool flag() { return number() != 0; }
     template <class T = std::uint64_t>
     T wide() {

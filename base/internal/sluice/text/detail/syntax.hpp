@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <string>
 #include <string_view>
 
 // The small grammar that all of HTTP shares (RFC 9110, section 5).
@@ -51,6 +52,22 @@ constexpr bool is_field_value(std::string_view text) noexcept {
 
 constexpr char to_lower(char letter) noexcept {
     return letter >= 'A' && letter <= 'Z' ? static_cast<char>(letter - 'A' + 'a') : letter;
+}
+
+inline std::string lower_case(std::string text) {
+    std::ranges::transform(text, text.begin(), to_lower);
+    return text;
+}
+
+/// Whether the path has that segment, between slashes or backslashes.
+constexpr bool has_segment(std::string_view path, std::string_view segment) noexcept {
+    for (std::size_t end = 0; end != std::string_view::npos; path.remove_prefix(end + 1)) {
+        end = path.find_first_of("/\\");
+        if (path.substr(0, end) == segment) {
+            return true;
+        }
+    }
+    return false;
 }
 
 constexpr bool equals_ignoring_case(std::string_view a, std::string_view b) noexcept {
