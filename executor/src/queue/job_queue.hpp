@@ -73,7 +73,8 @@ public:
     /// Gives nothing if the mutex is busy.
     [[nodiscard]] std::optional<job_outcome> refusal_in_advance(const job_options& options,
                                                                 const async::io_context& origin);
-    /// As `admit_ahead`. If the mutex is busy, the request gets in, and the next one finds less room.
+    /// As `admission_policy::judge_ahead`. If the mutex is busy, the request gets in, and the next one finds
+    /// less room.
     [[nodiscard]] std::optional<job_outcome> judge_ahead(const job_options& options,
                                                          const async::io_context& origin);
     /// False if the mutex is busy.

@@ -13,7 +13,7 @@
 
 namespace sluice::detail {
 
-/// All of an app's background jobs: their settings, resources, store and threads. As a `app_part`, it
+/// All of an app's background jobs: their settings, resources, store and threads. As an `app_part`, it
 /// runs the stored jobs. Without a background route it does nothing, and reads no settings.
 class background_jobs final : public app_part {
 public:

@@ -24,19 +24,6 @@ const route* match_job(const service& served, const job_request& asked, request_
 
 }  // namespace
 
-void wait_on_own_loop(task<> work) {
-    async::io_context loop;
-    std::exception_ptr failure;
-    async::detail::supervise(std::move(work), [&](std::exception_ptr thrown) {
-        failure = std::move(thrown);
-        loop.stop();
-    }).start(loop.get_scheduler());
-    loop.run();
-    if (failure) {
-        std::rethrow_exception(failure);
-    }
-}
-
 const route* route_of_job(const service& served, const job_request& asked) {
     request_data req;
     std::string head;

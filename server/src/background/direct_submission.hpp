@@ -3,6 +3,7 @@
 #include <string>
 
 #include <sluice/async/detail/deliver.hpp>
+#include <sluice/executor/detail/blocking.hpp>
 #include <sluice/server/background.hpp>
 
 #include "background/job_store.hpp"
@@ -25,12 +26,10 @@ struct direct_terms {
                                           const scheduled_run& run);
 
 /// Blocks the thread, which may have an event loop of its own.
-void wait_on_own_loop(task<> work);
-
 template <class T>
 T wait_for_result(task<T> work) {
     async::detail::outcome_of<T> outcome;
-    wait_on_own_loop(async::detail::deliver(std::move(work), outcome));
+    run_on_this_thread(async::detail::deliver(std::move(work), outcome), {}, nullptr);
     return outcome.take();
 }
 

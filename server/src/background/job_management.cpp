@@ -28,8 +28,8 @@ task<job_page> carry_out(store_thread& store, job_order order) {
             list_page(store, order.filter, owners, [](const std::string&) { return true; });
         co_return co_await std::move(listing);
     }
-    std::string id{trim(std::string_view{order.job}.substr(order.job.rfind('/') + 1))};
-    std::ranges::transform(id, id.begin(), to_lower);
+    std::string id =
+        lower_case(std::string{trim(std::string_view{order.job}.substr(order.job.rfind('/') + 1))});
     std::optional<job_status> job = co_await store.watch(id, nullptr, {});
     if (job && order.verb == job_verb::retry) {
         job = co_await retry_failed(store, *job);

@@ -354,8 +354,7 @@ response job_resource::refusal_for(verdict given) const {
 
 /// Another's job looks like one that does not exist.
 task<response> job_resource::find_then(const request& req, answerer answer) const {
-    std::string id = req.param("job_id");
-    std::ranges::transform(id, id.begin(), to_lower);
+    std::string id = lower_case(req.param("job_id"));
     std::optional<job_status> job = co_await (*store_)->watch(std::move(id), nullptr, {});
     if (!job || !owners_.may_see(req, job->viewer)) {
         co_return no_such_job();

@@ -7,7 +7,7 @@
 namespace sluice::detail::jobs {
 
 /// The handler's response, or the part of it that the request's `Range` selects. `files` may be null. Throws
-/// `store_error` if its file is missing.
+/// `std::runtime_error` if its file is missing.
 task<response> serve_result(stored_result result, const job_status& job, const request_data& req,
                             const job_files* files);
 

@@ -18,8 +18,9 @@ namespace sluice::detail::jobs {
 ///     turns:LEVEL:ROUTE  a hash: each client's last rank
 ///     own:CLIENT:LEVEL:ROUTE  that client's part of the queue
 ///     waiting            a set of the routes that may have a queue
-///     paused             a sorted set of the ids that wait for their time or another attempt, by when that
-///     is due running:PROCESS    a set of ids ended              a sorted set of ids, by when they ended
+///     paused             a sorted set of the delayed ids, by when they are due
+///     running:PROCESS    a set of ids
+///     ended              a sorted set of ids, by when they ended
 ///     unreported         a sorted set of the ids whose hook has yet to return, by when it is next called
 ///     list:OWNER         a sorted set of ids, by serial number. The owner `*` has all
 ///     schedules          a hash: the time of each schedule's last run

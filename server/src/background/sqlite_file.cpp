@@ -56,7 +56,7 @@ CREATE TRIGGER contents_removed AFTER DELETE ON contents BEGIN
 END;
 )";
 
-// What a file of release 1.1 lacks. Only triggers write to these, so they stay true while a process of that
+// Of format 2. Only triggers write to these, so they stay true while a process of that
 // release shares the file. `{}` is how many changes are remembered.
 constexpr std::string_view derived_tables = R"(
 CREATE TABLE usage(client INTEGER PRIMARY KEY, bytes INTEGER NOT NULL);
@@ -166,10 +166,8 @@ sql_database open_job_file(const std::string& path) {
         if (!has_tables(database)) {  // Another process may have been quicker.
             database.execute(fmt::format("{} PRAGMA application_id = {};", tables, application_id));
         }
-        if (!has_table(database, "usage")) {
-            database.execute(fmt::format(derived_tables, remembered_changes));
-        }
         if (!has_table(database, "schedules")) {
+            database.execute(fmt::format(derived_tables, remembered_changes));
             migrate_to_format_2(database);
         }
         database.execute(fmt::format("PRAGMA user_version = {}", format_version));

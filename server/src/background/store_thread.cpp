@@ -18,7 +18,6 @@ namespace {
 
 constexpr std::chrono::milliseconds busy_tick{100};
 constexpr std::chrono::milliseconds idle_tick{1000};
-constexpr std::chrono::seconds complaint_interval{10};
 /// Submissions wait in memory while the store is slow. One is accepted whatever its size.
 constexpr std::size_t max_unstored_bytes = std::size_t{128} << 20U;
 /// Requests that have left can add to what the thread has yet to look at, while a store stalls.
@@ -233,8 +232,7 @@ bool store_thread::transact(const std::function<void(job_store&)>& work) {
     } catch (const std::exception& failure) {
         store_->roll_back();
         errors_->add();
-        if (now() >= next_complaint_) {
-            next_complaint_ = now() + complaint_interval;
+        if (complaints_.allows(now())) {
             log_.error(fmt::format("jobs.store: {} cannot be used, and will be tried again: {}", name_,
                                    failure.what()));
         }

@@ -16,6 +16,7 @@
 
 #include "background/job_store.hpp"
 #include "background/submissions.hpp"
+#include "plumbing/log_throttle.hpp"
 #include "plumbing/loop_thread.hpp"
 
 namespace sluice::detail::jobs {
@@ -120,7 +121,7 @@ private:
     bool is_tick_due_ = true;
     async::time_point last_tick_;
     async::time_point next_tick_;
-    async::time_point next_complaint_;
+    log_throttle complaints_{std::chrono::seconds{10}};
 
     loop_thread thread_{loop_};
 };

@@ -158,10 +158,8 @@ void error_answers::replace_page(response& answer, const request_data& req,
     }
 }
 
-/// An outage fails every request, so this writes one record a second at most.
 void error_answers::log_failed_call(const upstream_error& failed, const route* matched) const {
-    const std::time_t now = std::time(nullptr);
-    if (last_failed_call.exchange(now) != now) {
+    if (failed_calls.allows(std::chrono::steady_clock::now())) {
         log.warn(fmt::format("in {}, {}", name_of_route(matched), failed.what()));
     }
 }

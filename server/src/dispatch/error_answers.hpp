@@ -2,7 +2,6 @@
 
 #include <array>
 #include <atomic>
-#include <ctime>
 #include <string>
 #include <vector>
 
@@ -14,6 +13,7 @@
 #include "http/refusal.hpp"
 #include "http/request_data.hpp"
 #include "http/response_access.hpp"
+#include "plumbing/log_throttle.hpp"
 
 namespace sluice::detail {
 
@@ -34,7 +34,8 @@ struct error_answers {
     /// Each is called while an exception is being handled, and rethrows one that is not its own.
     std::vector<async::unique_function<response(const request&)>> catchers{};
     async::unique_function<response(const problem&, const request&)> page{};
-    mutable std::atomic<std::time_t> last_failed_call{0};
+    /// An outage fails every request.
+    mutable log_throttle failed_calls{std::chrono::seconds{1}};
     /// The hashes of the advice that has been logged.
     mutable std::array<std::atomic<std::size_t>, 256> advised{};
 

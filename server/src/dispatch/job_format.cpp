@@ -70,10 +70,9 @@ void pack_request_head(packer& out, const request_data& req, const field_filter&
     pack_attachments(out, req, withheld);
 }
 
-std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes,
-                                        const field_filter& omits) {
+std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes) {
     packer out;
-    pack_request_head(out, req, omits);
+    pack_request_head(out, req);
     if (out.bytes.size() + packed_number_bytes + req.body().size() > max_bytes) {
         return std::nullopt;
     }

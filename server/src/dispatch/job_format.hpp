@@ -25,13 +25,12 @@ namespace sluice::detail {
 
 using field_filter = std::function<bool(std::string_view name)>;
 
-/// Nothing if it would be longer than `max_bytes`. It leaves out the fields whose names `omits` accepts,
-/// and lists them as `withheld_fields`.
-[[nodiscard]] std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes,
-                                                      const field_filter& omits = {});
+/// Nothing if it would be longer than `max_bytes`.
+[[nodiscard]] std::optional<std::string> pack_request(const request_data& req, std::size_t max_bytes);
 /// Fills in all but the body, which it gives. The request views `bytes`. Throws `undecodable`.
 [[nodiscard]] std::string_view unpack_request(std::string_view bytes, request_data& into);
-/// The same two without the body.
+/// The same two without the body. The fields that `omits` accepts are left out, and listed as
+/// `withheld_fields`.
 void pack_request_head(packer& out, const request_data& req, const field_filter& omits = {});
 void unpack_request_head(unpacker& in, request_data& into);
 

@@ -4,6 +4,7 @@
 #include <sluice/executor/detail/executor_set.hpp>
 #include <sluice/threadpool/cpus.hpp>
 
+#include "http/request_data.hpp"
 #include "plumbing/loop_admission.hpp"
 
 namespace sluice::detail {
@@ -63,6 +64,16 @@ task<> light_workers::run(pool where, work what, const request_context& of_reque
         later->learn(workers, false);
     }
     co_await await_step(*workers, static_cast<std::uintptr_t>(what), std::move(body));
+}
+
+task<> light_workers::run_bulk(bool is_large, work what, const request_data& req, step_body body) {
+    if (is_large && is_enabled()) {
+        task<> running = run(pool::cpu, what, req.context, std::move(body));
+        co_await std::move(running);
+    } else {
+        co_await bulk_queue::slice{*req.bulk};
+        body({});
+    }
 }
 
 }  // namespace sluice::detail

@@ -11,6 +11,8 @@
 
 namespace sluice::detail {
 
+struct request_data;
+
 /// What a request's options say of its turn in a queue.
 [[nodiscard]] inline job_options without_deadline(job_options options) noexcept {
     options.affinity.reset();
@@ -41,6 +43,8 @@ public:
     /// With `later`, it is never refused: the route's next requests are judged for it before they begin.
     task<> run(pool where, work what, const request_context& of_request, step_body body,
                later_step_history* later = nullptr);
+    /// For work that every thread can do: on a CPU worker if it `is_large`, and else as a slice of bulk work.
+    task<> run_bulk(bool is_large, work what, const request_data& req, step_body body);
 
 private:
     task<executor*> start(pool where);

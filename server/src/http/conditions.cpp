@@ -57,11 +57,13 @@ bool is_cached_version(const request& req, const validators& current) {
 
 }  // namespace
 
+bool has_conditions(const request& req) noexcept {
+    return std::ranges::any_of(
+        req.headers(), [](const field& each) { return equals_ignoring_case(each.name.substr(0, 3), "If-"); });
+}
+
 std::optional<status> unmet_condition(const request& req, const validators& current) {
-    const auto is_condition = [](const field& each) {
-        return equals_ignoring_case(each.name.substr(0, 3), "If-");
-    };
-    if (std::ranges::none_of(req.headers(), is_condition)) {
+    if (!has_conditions(req)) {
         return std::nullopt;
     }
     if (!is_expected_version(req, current)) {

@@ -23,4 +23,6 @@ std::optional<status> unmet_condition(const request& req, const validators& curr
 /// False if `If-Range` names another version.
 bool range_applies(const request& req, const validators& current);
 
+[[nodiscard]] bool has_conditions(const request& req) noexcept;
+
 }  // namespace sluice::detail

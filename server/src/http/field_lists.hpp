@@ -6,11 +6,17 @@
 
 #include <sluice/server/http/request.hpp>
 #include <sluice/server/http/response.hpp>
+#include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
 
 /// Throws `std::invalid_argument` unless both can be written into a header.
 void require_valid_field(std::string_view name, std::string_view value);
+
+/// Whether the field is about one connection, so that HTTP/2 forbids it (RFC 9113, section 8.2.2).
+[[nodiscard]] constexpr bool is_connection_specific(std::string_view name) noexcept {
+    return is_one_of(name, {"Connection", "Keep-Alive", "Proxy-Connection", "TE", "Upgrade"});
+}
 
 /// The values of all the fields of that name as one list, which is what they mean (RFC 9110, section 5.3).
 [[nodiscard]] std::string combined_value(std::span<const field> fields, std::string_view name);

@@ -16,10 +16,11 @@ namespace sluice::detail {
 /// A body that many responses have without a copy, and its compressed forms. For the I/O threads.
 struct shared_body : shared_text {
     struct encoding {
+        enum class state : std::uint8_t { absent, in_progress, done };
+
         const void* coding;
         int level;
-        bool is_being_made = false;
-        bool is_made = false;
+        state progress = state::absent;
         /// Null if it is no shorter.
         std::shared_ptr<const shared_body> body{};
         std::vector<std::shared_ptr<async::detail::wakeup>> waiting{};

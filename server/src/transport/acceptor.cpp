@@ -80,8 +80,7 @@ void acceptor::pause(int error) {
     pauses_->add();
     poller_->change(socket_->socket.get(), *this, {});
     resume_.expire_after(100ms);
-    if (context_->now() >= next_warning_) {
-        next_warning_ = context_->now() + 10s;
+    if (warnings_.allows(context_->now())) {
         context_->get_scheduler().log().warn(
             fmt::format("cannot accept connections for now: {}; if descriptors ran out, raise `ulimit -n`",
                         std::generic_category().message(error)));

@@ -8,6 +8,7 @@
 #include <sluice/io/detail/poller.hpp>
 #include <sluice/metrics/metrics.hpp>
 
+#include "plumbing/log_throttle.hpp"
 #include "transport/listening_socket.hpp"
 
 namespace sluice::detail {
@@ -56,7 +57,7 @@ private:
     async::unique_function<void(descriptor)> on_connection_;
     async::unique_function<void(const shared_socket&)> on_backlog_;
     async::timer resume_;
-    async::time_point next_warning_;
+    log_throttle warnings_{std::chrono::seconds{10}};
 };
 
 }  // namespace sluice::detail

@@ -17,6 +17,8 @@
 #include <sluice/settings/options.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
+#include "transport/socket_tuning.hpp"
+
 namespace sluice::detail {
 
 namespace {
@@ -24,14 +26,6 @@ namespace {
 [[noreturn]] void cannot_listen(const std::string& where) {
     const int error = errno;
     throw std::system_error{error, std::generic_category(), "cannot listen on " + where};
-}
-
-descriptor stream_socket(int family) noexcept {
-    return descriptor{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-}
-
-bool set_option(const descriptor& socket, int level, int name, int value) noexcept {
-    return ::setsockopt(socket.get(), level, name, &value, sizeof value) == 0;
 }
 
 std::string host_and_port(const std::string& host, std::uint16_t port) {

@@ -36,14 +36,13 @@ void socket_loads::forget(socket_link& link) noexcept {
 }
 
 void socket_loads::start_timer() {
-    if (!std::exchange(is_timed_, true)) {
+    if (!timer_.is_waiting()) {
         timer_.expire_after(std::chrono::milliseconds{budget_->is_tight() ? 20 : 100});
     }
 }
 
 void socket_loads::measure_watched() {
     constexpr int max_in_a_turn = 256;
-    is_timed_ = false;
     decltype(watched_) due;
     for (int count = 0; count < max_in_a_turn && !watched_.empty(); ++count) {
         due.splice(due.end(), watched_, watched_.begin());

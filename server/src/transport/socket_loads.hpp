@@ -27,10 +27,7 @@ public:
     void measure(socket_link& link, memory_account& account);
     void forget(socket_link& link) noexcept;
     /// For when there are no connections.
-    void rest() noexcept {
-        timer_.cancel();
-        is_timed_ = false;
-    }
+    void rest() noexcept { timer_.cancel(); }
 
 private:
     struct load
@@ -47,7 +44,6 @@ private:
     boost::intrusive::list<load, boost::intrusive::constant_time_size<false>> watched_;
     std::unordered_map<const socket_link*, load> loads_;  // Here, so that an idle connection is no larger.
     async::timer timer_;
-    bool is_timed_ = false;
 };
 
 }  // namespace sluice::detail

@@ -11,6 +11,14 @@
 
 namespace sluice::detail {
 
+descriptor stream_socket(int family) noexcept {
+    return descriptor{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+}
+
+bool set_option(const descriptor& socket, int level, int name, int value) noexcept {
+    return ::setsockopt(socket.get(), level, name, &value, sizeof value) == 0;
+}
+
 std::size_t bytes_in_send_buffer(int socket) noexcept {
     int bytes = 0;
     ::ioctl(socket, TIOCOUTQ, &bytes);

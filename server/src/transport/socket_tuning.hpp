@@ -2,9 +2,15 @@
 
 #include <cstddef>
 
+#include <sluice/io/detail/descriptor.hpp>
+
 // What a system lacks, these functions leave undone.
 
 namespace sluice::detail {
+
+/// Non-blocking, and closed by `exec`. Empty, with `errno` set, on a failure.
+[[nodiscard]] descriptor stream_socket(int family) noexcept;
+bool set_option(const descriptor& socket, int level, int name, int value) noexcept;
 
 /// The bytes that have been written to the socket, and that its peer has not taken.
 [[nodiscard]] std::size_t bytes_in_send_buffer(int socket) noexcept;

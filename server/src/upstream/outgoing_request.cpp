@@ -29,13 +29,7 @@ std::string escape_segments(std::string_view value) {
 
 /// Some servers decode an escaped slash or backslash before they resolve dots.
 bool has_dot_segment(std::string_view text) {
-    if (text.find('.') == std::string_view::npos) {
-        return false;
-    }
-    std::string value{text};
-    std::ranges::replace(value, '\\', '/');
-    value = '/' + value + '/';
-    return value.find("/./") != std::string::npos || value.find("/../") != std::string::npos;
+    return has_segment(text, ".") || has_segment(text, "..");
 }
 
 }  // namespace
@@ -61,8 +55,8 @@ std::string fill_target(std::string_view pattern, std::span<const std::string> v
 }
 
 bool is_hop_by_hop(std::string_view name) noexcept {
-    return is_one_of(name, {"Connection", "Keep-Alive", "Proxy-Connection", "TE", "Trailer",
-                            "Transfer-Encoding", "Upgrade", "Content-Length", "Expect"});
+    return is_connection_specific(name) ||
+           is_one_of(name, {"Trailer", "Transfer-Encoding", "Content-Length", "Expect"});
 }
 
 std::string call_name::text() const {

@@ -25,6 +25,8 @@ public:
     /// Replaces any earlier time.
     void expire_at(time_point when);
     void expire_after(duration delay);
+    /// False from when its function is called.
+    [[nodiscard]] bool is_waiting() const noexcept { return entry_.has_value(); }
     /// Returns whether it was waiting.
     bool cancel() noexcept;
 

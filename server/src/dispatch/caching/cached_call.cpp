@@ -218,14 +218,9 @@ task<answer_key> key_for_large_request(const cached_route& cache, exchange& aski
     light_workers& aside = asking.owner().served().aside;
     std::optional<answer_key> key;
     step_body read = [&](const std::stop_token&) { key = cache.key_for(req, nullptr); };
-    if (req.body().size() >= large_body_bytes && aside.is_enabled()) {
-        task<> reading =
-            aside.run(light_workers::pool::cpu, light_workers::work::reading, req.context, std::move(read));
-        co_await std::move(reading);
-    } else {
-        co_await bulk_queue::slice{*req.bulk};
-        read({});
-    }
+    task<> reading = aside.run_bulk(req.body().size() >= large_body_bytes, light_workers::work::reading, req,
+                                    std::move(read));
+    co_await std::move(reading);
     co_return std::move(*key);
 }
 

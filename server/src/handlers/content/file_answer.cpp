@@ -87,10 +87,7 @@ response answer_with_range(const request& req, std::shared_ptr<const descriptor>
 }
 
 bool asks_for_whole_file(const request& req) {
-    return req.method() == "GET" && std::ranges::none_of(req.headers(), [](const field& each) {
-               return equals_ignoring_case(each.name.substr(0, 3), "If-") ||
-                      equals_ignoring_case(each.name, "Range");
-           });
+    return req.method() == "GET" && !has_conditions(req) && !req.header("Range");
 }
 
 /// On the request's I/O thread.

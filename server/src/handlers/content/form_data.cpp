@@ -79,7 +79,7 @@ std::string harmless_file_name(std::string name) {
     std::erase(name, '\0');
     std::string path = '/' + name + '/';
     std::ranges::replace(path, '\\', '/');
-    if (path.starts_with("//") || path.find(":/") == 2 || path.find("/../") != std::string::npos) {
+    if (path.starts_with("//") || path.find(":/") == 2 || detail::has_segment(name, "..")) {
         name.erase(0, name.find_last_of("/\\") + 1);
     }
     return name == ".." ? "" : name;
@@ -137,8 +137,8 @@ form_data read_multipart(const detail::request_data& req, std::string_view type)
 }  // namespace
 
 form_data form_data::from_request(const request& req) {
-    if (const std::shared_ptr<void> ahead = detail::take_read_ahead(req, detail::read_argument<form_data>)) {
-        return std::move(*static_cast<form_data*>(ahead.get()));
+    if (const auto ahead = detail::take_read_ahead<form_data>(req)) {
+        return std::move(*ahead);
     }
     const std::string_view type = req.header("Content-Type").value_or("");
     const bool is_multipart = detail::has_kind(type, multipart_type);
@@ -168,8 +168,8 @@ void form_data::describe(route_description& route) {
 }
 
 upload upload::from_request(const request& req) {
-    if (const std::shared_ptr<void> ahead = detail::take_read_ahead(req, detail::read_argument<upload>)) {
-        return std::move(*static_cast<upload*>(ahead.get()));
+    if (const auto ahead = detail::take_read_ahead<upload>(req)) {
+        return std::move(*ahead);
     }
     const std::string_view type = req.header("Content-Type").value_or("");
     if (!detail::has_kind(type, multipart_type)) {

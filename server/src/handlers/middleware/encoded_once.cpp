@@ -24,14 +24,9 @@ task<std::string> encode_aside(std::string_view text, const request_data& req, c
     std::string encoded;
     step_body encode = [&](const std::stop_token&) { encoded = coding.encode_at_once(text, level); };
     light_workers& aside = request_host::of(req.context).served().aside;
-    if (text.size() <= encoder::slice_bytes || !aside.is_enabled()) {
-        co_await bulk_queue::slice{*req.bulk};
-        encode({});
-    } else {
-        task<> encoding = aside.run(light_workers::pool::cpu, light_workers::work::compressing, req.context,
-                                    std::move(encode));
-        co_await std::move(encoding);
-    }
+    task<> encoding = aside.run_bulk(text.size() > encoder::slice_bytes, light_workers::work::compressing,
+                                     req, std::move(encode));
+    co_await std::move(encoding);
     encoded.shrink_to_fit();
     co_return encoded;
 }
@@ -40,18 +35,19 @@ task<std::string> encode_aside(std::string_view text, const request_data& req, c
 
 task<std::shared_ptr<const shared_body>> encode_once(const shared_body& plain, const request_data& req,
                                                      const content_coding& coding, int level) {
+    using enum shared_body::encoding::state;
     shared_body::encoding& wanted = encoding_of(plain, coding, level);
     std::unique_lock lock{plain.mutex};
-    while (wanted.is_being_made) {
+    while (wanted.progress == in_progress) {
         const auto ended = wanted.waiting.emplace_back(std::make_shared<async::detail::wakeup>());
         lock.unlock();
         co_await ended->wait();
         lock.lock();
     }
-    if (wanted.is_made) {
+    if (wanted.progress == done) {
         co_return wanted.body;
     }
-    wanted.is_being_made = true;
+    wanted.progress = in_progress;
     lock.unlock();
 
     std::optional<std::string> encoded;
@@ -63,8 +59,7 @@ task<std::shared_ptr<const shared_body>> encode_once(const shared_body& plain, c
                           ? std::make_shared<const shared_body>(std::move(*encoded))
                           : nullptr;
     lock.lock();
-    wanted.is_being_made = false;
-    wanted.is_made = encoded.has_value();
+    wanted.progress = encoded ? done : absent;
     wanted.body = made;
     const auto waiting = std::exchange(wanted.waiting, {});
     lock.unlock();

@@ -289,9 +289,8 @@ void json_reader::read_any(slot target, const input_place& where) {
         value = whole;
     } else if (const std::string_view word = in_.word(); !begins_json_number(first)) {
         value = first == 'n' ? boost::json::value{} : boost::json::value(first == 't');
-    } else if (const bool is_whole = word.find_first_of(".eE") == std::string_view::npos;
-               !(is_whole && (parse_scalar(slot_of(value.emplace_int64()), word) ||
-                              parse_scalar(slot_of(value.emplace_uint64()), word))) &&
+    } else if (!(is_whole_number(word) && (parse_scalar(slot_of(value.emplace_int64()), word) ||
+                                           parse_scalar(slot_of(value.emplace_uint64()), word))) &&
                !parse_scalar(slot_of(value.emplace_double()), word)) {
         errors_.add(where, "is a number that is out of range");
     }

@@ -126,4 +126,9 @@ private:
 /// How many bytes at the start of `text` are a JSON number. Zero if none begins there.
 [[nodiscard]] std::size_t json_number_length(std::string_view text) noexcept;
 
+/// For the text of a number.
+[[nodiscard]] inline bool is_whole_number(std::string_view word) noexcept {
+    return word.find_first_of(".eE") == std::string_view::npos;
+}
+
 }  // namespace sluice::detail

@@ -32,10 +32,6 @@ bool is_written_from(const shape& type, char first) {
     }
 }
 
-bool is_whole_number(std::string_view word) noexcept {
-    return word.find_first_of(".eE") == std::string_view::npos;
-}
-
 }  // namespace
 
 void json_reader::read_variant(slot target, const input_place& where) {

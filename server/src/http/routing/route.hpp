@@ -12,6 +12,7 @@
 #include "http/routing/handler_placement.hpp"
 #include "http/routing/later_step_history.hpp"
 #include "http/routing/route_scope.hpp"
+#include "plumbing/log_throttle.hpp"
 
 namespace sluice {
 class executor;
@@ -64,7 +65,7 @@ struct route {
     mutable std::atomic<bool> gives_large_answers{false};
     mutable handler_placement placement;
     mutable later_step_history later_steps{};
-    mutable std::atomic<async::time_point> next_blocking_warning{};
+    mutable log_throttle blocking_warnings{std::chrono::minutes{1}};
     /// When it last held an I/O thread for too long, and for how long.
     mutable std::atomic<async::time_point> blocked_at{};
     mutable std::atomic<async::duration> blocked_for{};

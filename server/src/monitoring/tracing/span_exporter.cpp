@@ -153,8 +153,7 @@ task<> span_exporter::send(std::span<const request_spans> batch, std::size_t spa
 }
 
 void span_exporter::warn(const std::string& message) {
-    if (const async::time_point now = async::io_context::current().now(); now >= next_warning_) {
-        next_warning_ = now + std::chrono::minutes{1};
+    if (warnings_.allows(async::io_context::current().now())) {
         log_.warn(message);
     }
 }

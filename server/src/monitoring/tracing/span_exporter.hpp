@@ -10,6 +10,7 @@
 
 #include "monitoring/tracing/span.hpp"
 #include "monitoring/tracing/tracing_settings.hpp"
+#include "plumbing/log_throttle.hpp"
 #include "upstream/upstream_state.hpp"
 
 namespace sluice::detail {
@@ -51,7 +52,7 @@ private:
     std::atomic<bool> is_closing_{false};
     std::stop_source abort_;
     std::promise<void> ended_;
-    async::time_point next_warning_;
+    log_throttle warnings_{std::chrono::minutes{1}};
     std::shared_ptr<upstream_state> state_;
     overdue_calls overdue_;
     call_thread thread_;

@@ -359,7 +359,7 @@ void http2_session::settle() {
     if (std::exchange(awaiting_, what) != what) {
         wire_->set_timeout(what);
     }
-    if (open_ > 0 && !std::exchange(checking_stalls_, true)) {
+    if (open_ > 0 && !stall_check_.is_waiting()) {
         stall_check_.expire_after(std::min<async::duration>(limits_->body_timeout, stall_check_interval));
     }
     was_active_ = true;
@@ -382,8 +382,7 @@ void http2_session::rest_if_quiet() {
 }
 
 void http2_session::check_stalls() {
-    checking_stalls_ = open_ > 0 && !finished_;
-    if (!checking_stalls_) {
+    if (open_ == 0 || finished_) {
         return;
     }
     const async::time_point now = dispatch().client_clock().now();

@@ -3,6 +3,7 @@
 #include <exception>
 
 #include "protocols/http2/engine_memory.hpp"
+#include "protocols/http2/nghttp2_text.hpp"
 #include "protocols/http2/stream.hpp"
 #include "transport/channel.hpp"
 
@@ -13,10 +14,6 @@ inline void checked(int result) {
     if (nghttp2_is_fatal(result)) {
         throw std::runtime_error{nghttp2_strerror(result)};
     }
-}
-
-inline std::string_view as_text(const std::uint8_t* bytes, std::size_t size) noexcept {
-    return {reinterpret_cast<const char*>(bytes), size};
 }
 
 class http2_shared;
@@ -100,7 +97,6 @@ private:
     async::time_point resets_since_;
     std::optional<timeout_kind> awaiting_;
     async::timer stall_check_;
-    bool checking_stalls_ = false;
     bool input_ended_ = false;
     bool server_is_stopping_ = false;
     shutdown_state shutdown_ = shutdown_state::none;

@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cassert>
-#include <charconv>
 #include <cstring>
+
+#include <fmt/format.h>
 
 #include <sluice/text/detail/syntax.hpp>
 
+#include "http/field_lists.hpp"
 #include "protocols/http2/session.hpp"
 
 namespace sluice::detail {
@@ -21,30 +23,6 @@ constexpr std::size_t max_body_window = 4'194'304;
 constexpr std::size_t usual_frame_bytes = 16'384;
 /// A reset straight after an early answer makes some clients, such as curl 7.88, drop that answer.
 constexpr std::size_t max_skipped_body_bytes = 262'144;
-
-nghttp2_nv name_and_value(std::string_view name, std::string_view value, std::uint8_t flags = 0) noexcept {
-    const auto bytes = [](std::string_view text) {
-        return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
-    };
-    return {bytes(name), bytes(value), name.size(), value.size(), flags};
-}
-
-bool is_about_connection(std::string_view name) noexcept {
-    static constexpr std::array<std::string_view, 4> names{"Keep-Alive", "Proxy-Connection", "TE", "Upgrade"};
-    return std::ranges::any_of(names,
-                               [name](std::string_view each) { return equals_ignoring_case(each, name); });
-}
-
-class decimal {
-public:
-    explicit decimal(std::uint64_t number) noexcept
-        : end_{std::to_chars(digits_.data(), digits_.data() + digits_.size(), number).ptr} {}
-    [[nodiscard]] std::string_view text() const noexcept { return {digits_.data(), end_}; }
-
-private:
-    std::array<char, 20> digits_{};
-    const char* end_;
-};
 
 }  // namespace
 
@@ -265,12 +243,12 @@ void http2_stream::send(response&& answer) {
         output_.shared = response_access::shared(answer);
         output_.own = output_.shared ? std::string{} : std::move(response_access::body(answer));
     }
-    const decimal status_text{static_cast<std::uint64_t>(code)};
-    const decimal length{source ? source->length.value_or(0) : output_.size()};
+    const fmt::format_int status_text{static_cast<std::uint64_t>(code)};
+    const fmt::format_int length{source ? source->length.value_or(0) : output_.size()};
 
     constexpr std::uint8_t lasting_name = NGHTTP2_NV_FLAG_NO_COPY_NAME;
     std::vector<nghttp2_nv>& fields = session_->scratch_fields();
-    fields = {name_and_value(":status", status_text.text(), lasting_name),
+    fields = {name_and_value(":status", {status_text.data(), status_text.size()}, lasting_name),
               name_and_value("date", session_->dispatch().date().text(), lasting_name)};
     if (!response_access::names_server(answer)) {
         fields.push_back(name_and_value("server", "sluice", lasting_name));
@@ -279,11 +257,11 @@ void http2_stream::send(response&& answer) {
         fields.push_back(name_and_value("content-type", type, lasting_name));
     }
     if (has_content && (!source || source->length)) {
-        fields.push_back(name_and_value("content-length", length.text(), lasting_name));
+        fields.push_back(name_and_value("content-length", {length.data(), length.size()}, lasting_name));
     }
     for (std::string_view lines = response_access::field_lines(answer);
          const auto each = next_field(lines);) {
-        if (!is_about_connection(each->name)) {
+        if (!is_connection_specific(each->name)) {
             fields.push_back(name_and_value(each->name, each->value));
         }
     }

@@ -56,16 +56,8 @@ openssl_handle load_context(const tls_settings& settings, const tls_identity& id
         }
     };
     ERR_clear_error();
-    // Load the key first: OpenSSL then drops a mismatched key, so a mismatch and an unreadable file give
-    // different errors.
-    require(SSL_CTX_use_PrivateKey_file(context, identity.key.c_str(), SSL_FILETYPE_PEM), "key",
-            identity.key);
-    require(SSL_CTX_use_certificate_chain_file(context, identity.certificate.c_str()), "certificate",
-            identity.certificate);
-    if (SSL_CTX_check_private_key(context) != 1) {
-        ERR_clear_error();
-        throw config_error{fmt::format("{}.key: '{}' does not match the first certificate in '{}'",
-                                       identity.section, identity.key, identity.certificate)};
+    if (const auto failure = load_identity(*context, identity.certificate, identity.key)) {
+        throw config_error{fmt::format("{}.{}: {}", identity.section, failure->part, failure->text)};
     }
     if (!settings.client_ca.empty()) {
         require(SSL_CTX_load_verify_locations(context, settings.client_ca.c_str(), nullptr), "client_ca",

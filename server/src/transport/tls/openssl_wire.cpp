@@ -3,6 +3,7 @@
 #include <stdexcept>
 #include <system_error>
 
+#include <fmt/format.h>
 #include <openssl/err.h>
 
 namespace sluice::detail {
@@ -30,6 +31,27 @@ std::string take_load_failure() {
         return ERR_reason_error_string(error);
     }
     return "it must be in PEM format, without a passphrase";
+}
+
+std::optional<identity_failure> load_identity(SSL_CTX& context, const std::string& certificate,
+                                              const std::string& key) {
+    const auto unusable = [](std::string_view part, const std::string& file) {
+        return identity_failure{part, fmt::format("cannot use '{}': {}", file, take_load_failure())};
+    };
+    // The key comes first: OpenSSL then drops one that does not match, so a mismatch and an unreadable file
+    // give different errors.
+    if (SSL_CTX_use_PrivateKey_file(&context, key.c_str(), SSL_FILETYPE_PEM) != 1) {
+        return unusable("key", key);
+    }
+    if (SSL_CTX_use_certificate_chain_file(&context, certificate.c_str()) != 1) {
+        return unusable("certificate", certificate);
+    }
+    if (SSL_CTX_check_private_key(&context) != 1) {
+        ERR_clear_error();
+        return identity_failure{
+            "key", fmt::format("'{}' does not match the first certificate in '{}'", key, certificate)};
+    }
+    return std::nullopt;
 }
 
 bool has_chosen_http2(const SSL& session) noexcept {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,14 @@ using openssl_handle = std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)>;
 [[nodiscard]] openssl_handle make_openssl_context(const SSL_METHOD* role);
 /// Why a call that loads a file has failed. It clears OpenSSL's errors.
 [[nodiscard]] std::string take_load_failure();
+struct identity_failure {
+    /// "key" or "certificate".
+    std::string_view part;
+    std::string text;
+};
+/// Gives the context its certificate chain and key, from those files.
+[[nodiscard]] std::optional<identity_failure> load_identity(SSL_CTX& context, const std::string& certificate,
+                                                            const std::string& key);
 [[nodiscard]] bool has_chosen_http2(const SSL& session) noexcept;
 
 /// Has OpenSSL read from `input_`, and write to `wire_output`, so that it does no I/O itself.

@@ -191,15 +191,11 @@ private:
         } else if (settings_.verifies) {
             trust_system(context);
         }
-        if (const std::string& key = settings_.key; !key.empty()) {
-            require(SSL_CTX_use_PrivateKey_file(context, key.c_str(), SSL_FILETYPE_PEM), key);
-            require(SSL_CTX_use_certificate_chain_file(context, settings_.certificate.c_str()),
-                    settings_.certificate);
-            if (SSL_CTX_check_private_key(context) != 1) {
-                ERR_clear_error();
-                throw tls_failure{fmt::format("'{}' does not match the first certificate in '{}'", key,
-                                              settings_.certificate)};
-            }
+        if (settings_.key.empty()) {
+            return owned;
+        }
+        if (const auto failure = load_identity(*context, settings_.certificate, settings_.key)) {
+            throw tls_failure{failure->text};
         }
         return owned;
     }

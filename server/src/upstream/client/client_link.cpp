@@ -8,6 +8,8 @@
 
 #include <sluice/io/detail/socket_io.hpp>
 
+#include "transport/socket_tuning.hpp"
+
 namespace sluice::detail {
 
 namespace {
@@ -18,16 +20,11 @@ namespace {
         fmt::format("cannot connect to {}: {}", address.text(), std::generic_category().message(error))};
 }
 
-template <class Value>
-void set_socket_option(const descriptor& socket, int level, int name, Value value) noexcept {
-    ::setsockopt(socket.get(), level, name, &value, sizeof value);
-}
-
 }  // namespace
 
 void client_link::open_socket(const socket_address& address, const client_settings& settings) {
     unsent = std::make_unique<output_queue>();
-    socket = descriptor{::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+    socket = stream_socket(address.family());
     const std::optional<socket_address>& own = settings.own_address;
     if (!socket || (own && ::bind(socket.get(), own->native(), own->size()) != 0)) {
         fail_to_connect(address, errno);
@@ -36,12 +33,12 @@ void client_link::open_socket(const socket_address& address, const client_settin
     if (is_local_) {
         return;
     }
-    set_socket_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
+    set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     if (settings.generates_load) {  // Closed connections would otherwise use up the local ports.
-        set_socket_option(socket, SOL_SOCKET, SO_LINGER, linger{1, 0});
+        reset_on_close(socket.get());
     } else {  // A NAT may forget a connection that waits long for its answer.
-        set_socket_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-        set_socket_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
+        set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+        set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);
     }
 }
 

@@ -296,13 +296,12 @@ void connection_pool::forget(pooled_connection& connection) noexcept {
 }
 
 void connection_pool::keep_ticking() {
-    if (!std::exchange(is_ticking_, true)) {
+    if (!tick_.is_waiting()) {
         tick_.expire_after(std::chrono::seconds{1});
     }
 }
 
 void connection_pool::on_tick() {
-    is_ticking_ = false;
     host_->loop->refresh_now();
     std::vector<pooled_connection*> all;
     all.reserve(connections_.size());

@@ -75,7 +75,6 @@ private:
     exchange_list to_resend_;
     std::uint64_t last_number_ = 0;
     handshake_pacer pacer_{*host_, [this] { on_handshake_turn(); }};
-    bool is_ticking_ = false;
     async::timer tick_{*host_->loop, [this] { on_tick(); }};
 };
 

@@ -17,14 +17,14 @@ public:
         : host_{&host}, on_turn_{std::move(on_turn)} {}
 
     void ask() {
-        if (!std::exchange(is_asked_, true)) {
+        if (!timer_.is_waiting()) {
             timer_.expire_after(std::chrono::microseconds{250});
         }
     }
 
     /// `in_flight` is how many calls are left.
     void on_answer(std::size_t in_flight) noexcept {
-        if (is_asked_) {
+        if (timer_.is_waiting()) {
             in_flight_ = std::max(in_flight_, in_flight + 1);
             ++answers_in_turn_;
             host_->due.add(*this);
@@ -41,7 +41,6 @@ private:
     void close_on_failure() noexcept override {}
 
     void on_timer() {
-        is_asked_ = false;
         std::exchange(is_thread_behind_, false) || host_->bulk->is_awaited() ? ask() : on_turn_();
     }
 
@@ -50,7 +49,6 @@ private:
     std::size_t answers_in_turn_ = 0;
     std::size_t in_flight_ = 0;
     bool is_thread_behind_ = false;
-    bool is_asked_ = false;
     async::timer timer_{*host_->loop, [this] { on_timer(); }};
 };
 

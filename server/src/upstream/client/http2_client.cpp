@@ -10,23 +10,13 @@
 
 #include <sluice/text/detail/syntax.hpp>
 
+#include "http/field_lists.hpp"
 #include "http/response_access.hpp"
+#include "protocols/http2/nghttp2_text.hpp"
 
 namespace sluice::detail {
 
 namespace {
-
-std::string_view text_at(const std::uint8_t* bytes, std::size_t size) noexcept {
-    return {reinterpret_cast<const char*>(bytes), size};
-}
-
-/// nghttp2 copies both, and puts the name into lower case.
-nghttp2_nv field_for_nghttp2(std::string_view name, std::string_view value) noexcept {
-    const auto bytes = [](std::string_view text) {
-        return reinterpret_cast<std::uint8_t*>(const_cast<char*>(text.data()));
-    };
-    return {bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE};
-}
 
 class http2_client final : public client_session {
 public:
@@ -55,20 +45,19 @@ public:
         const client_request& request = *exchange.state.request;
         exchanges_.push_back(exchange);
         ++stream_count_;
-        pairs_ = {field_for_nghttp2(":authority", origin_->authority),
-                  field_for_nghttp2(":method", request.method),
-                  field_for_nghttp2(":scheme", origin_->is_secure ? "https" : "http"),
-                  field_for_nghttp2(":path", request.target)};
+        pairs_ = {name_and_value(":authority", origin_->authority), name_and_value(":method", request.method),
+                  name_and_value(":scheme", origin_->is_secure ? "https" : "http"),
+                  name_and_value(":path", request.target)};
         for (const auto& [name, value] : request.fields) {
             if (equals_ignoring_case(name, "Host")) {
-                pairs_.front() = field_for_nghttp2(":authority", value);
-            } else if (!is_one_of(name, {"Connection", "Keep-Alive", "Proxy-Connection", "Upgrade", "TE"})) {
-                pairs_.push_back(field_for_nghttp2(name, value));
+                pairs_.front() = name_and_value(":authority", value);
+            } else if (!is_connection_specific(name)) {
+                pairs_.push_back(name_and_value(name, value));
             }
         }
         const fmt::format_int length{request.body.size()};
         if (has_content_length(request)) {
-            pairs_.push_back(field_for_nghttp2("content-length", {length.data(), length.size()}));
+            pairs_.push_back(name_and_value("content-length", {length.data(), length.size()}));
         }
         const nghttp2_data_provider body{.source = {}, .read_callback = read_body};
         const bool has_body = request.streams_body || !request.body.empty();
@@ -95,7 +84,7 @@ public:
             while (size > 0 && output.size() < enough) {
                 const std::uint8_t* bytes = nullptr;
                 size = require(nghttp2_session_mem_send(session(), &bytes));
-                output.append(text_at(bytes, static_cast<std::size_t>(size)));
+                output.append(as_text(bytes, static_cast<std::size_t>(size)));
             }
             wire_->flush();
         }
@@ -211,8 +200,8 @@ private:
         if (!exchange) {
             return;
         }
-        const std::string_view name = text_at(name_bytes, name_size);
-        const std::string_view value = trim(text_at(value_bytes, value_size));
+        const std::string_view name = as_text(name_bytes, name_size);
+        const std::string_view value = trim(as_text(value_bytes, value_size));
         exchange->state.head_bytes += name_size + value_size + 4;
         if (exchange->state.head_bytes > max_answer_head_bytes) {
             reject(*exchange, "the answer's head has more than 64 KiB");
@@ -229,7 +218,7 @@ private:
     /// Blanks around a value are common, and harmless. Any other such field is left out.
     void on_odd_field(const nghttp2_frame* frame, const std::uint8_t* name, std::size_t name_size,
                       const std::uint8_t* value, std::size_t value_size, std::uint8_t flags) {
-        if (is_token(text_at(name, name_size)) && is_field_value(text_at(value, value_size))) {
+        if (is_token(as_text(name, name_size)) && is_field_value(as_text(value, value_size))) {
             on_field(frame, name, name_size, value, value_size, flags);
         }
     }
@@ -238,7 +227,7 @@ private:
         nghttp2_session_consume_connection(session(), size);
         if (client_exchange* const exchange = exchange_of(stream)) {
             exchange->state.unacknowledged += size;
-            exchange->on_body(text_at(bytes, size)) ? acknowledge(*exchange) : abandon(*exchange);
+            exchange->on_body(as_text(bytes, size)) ? acknowledge(*exchange) : abandon(*exchange);
         }
     }
 

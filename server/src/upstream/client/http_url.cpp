@@ -41,11 +41,6 @@ std::string as_written(std::string_view escaped) {
     return percent_encode(percent_decode(escaped), [](char letter) { return letter > ' ' && letter <= '~'; });
 }
 
-std::string lower_case(std::string text) {
-    std::ranges::transform(text, text.begin(), to_lower);
-    return text;
-}
-
 std::uint16_t port_of(const boost::urls::url& url, std::uint16_t usual) {
     // Some versions of Boost.URL wrap a large port around, and take letters in a port for the path.
     const std::optional<std::uint16_t> port =

@@ -17,4 +17,9 @@ std::shared_ptr<void> read_argument(const request& req) {
 [[nodiscard]] std::shared_ptr<void> take_read_ahead(const request& req,
                                                     handler_needs::argument_reader reader);
 
+template <class Argument>
+[[nodiscard]] std::shared_ptr<Argument> take_read_ahead(const request& req) {
+    return std::static_pointer_cast<Argument>(take_read_ahead(req, read_argument<Argument>));
+}
+
 }  // namespace sluice::detail

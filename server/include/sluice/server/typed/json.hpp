@@ -73,8 +73,8 @@ public:
     json(T value) : detail::holder<T>(std::move(value)) {}
 
     static json from_request(const request& req) {
-        if (const std::shared_ptr<void> ahead = detail::take_read_ahead(req, detail::read_argument<json>)) {
-            return std::move(*static_cast<json*>(ahead.get()));
+        if (const auto ahead = detail::take_read_ahead<json>(req)) {
+            return std::move(*ahead);
         }
         T value = T();
         detail::read_json_body(req, detail::slot_of(value));
