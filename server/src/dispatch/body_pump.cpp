@@ -75,7 +75,7 @@ task<std::optional<std::size_t>> body_pump::send_next_piece() {
         throw std::runtime_error{"the body is not as long as its head said"};
     }
     if (size > 4 * small_body_bytes) {
-        exchange_->sender.on_large_piece(size);
+        exchange_->answer_room.on_large_piece(size, works_ahead());
     }
     if (size > 0) {
         encoder().send_piece(std::move(*piece));

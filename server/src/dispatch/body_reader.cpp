@@ -106,7 +106,7 @@ bool body_reader::reserve(std::uint64_t size) {
         return true;
     }
     try {
-        exchange_->sender.charge_caller();
+        exchange_->answer_room.charge_caller();
         if (exchange_->request.content.reserve(size)) {
             return true;
         }

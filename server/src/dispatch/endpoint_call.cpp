@@ -73,7 +73,7 @@ void endpoint_call::start() {
         read_batch::renew();
     }
     if ((matched.gives_large_answers.load(std::memory_order_relaxed) || makes_job_) && !preset_ &&
-        exchange_->sender.refuse_for_lack_of_memory()) {
+        exchange_->answer_room.refuse_if_lacking()) {
         return;
     }
     if (asks_cache()) {

@@ -146,7 +146,7 @@ void exchange::respond(async::time_point now, response&& answer) {
     advance_to(request_phase::answered);
     if (answer.body().size() > negligible_bytes || answer.is_streamed() ||
         (matched_ && matched_->gives_large_answers.load(std::memory_order_relaxed))) {
-        sender.find_room_for(answer);
+        answer_room.find_room_for(answer);
     }
     if (response_access::refusal(answer).reason == refusal_reason::open_files && endpoint.may_have_acted()) {
         answer = cut_off_answer();
@@ -405,6 +405,7 @@ void exchange::clear() noexcept {
     departure_.reset();
     body.release_head();
     sender.clear();
+    answer_room.clear();
     request.context.cancel.reset();
     request.clear();
     request.may_upgrade = false;

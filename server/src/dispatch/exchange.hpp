@@ -5,6 +5,7 @@
 
 #include <sluice/async/task.hpp>
 
+#include "dispatch/answer_memory.hpp"
 #include "dispatch/answer_receiver.hpp"
 #include "dispatch/body_reader.hpp"
 #include "dispatch/departure_watch.hpp"
@@ -131,6 +132,7 @@ public:
     async::time_point arrival;
     body_reader body{*this};
     endpoint_call endpoint;
+    answer_memory answer_room{*this};
     response_sender sender{*this};
     /// For the tasks in which sluice itself waits for a turn, such as at the disk.
     request_scope own_waits{request.context, step_deadline::none};

@@ -13,36 +13,6 @@ namespace sluice::detail {
 
 namespace {
 
-/// What a new stream must find room for. It may never hold that much, or come to hold more.
-constexpr std::size_t usual_stream_bytes = 32'768;
-
-response refusal_for_answer(memory_lack lack) {
-    if (lack == memory_lack::budget) {
-        return memory_refusal();
-    }
-    return refusal_answer(refusal_reason::unsent_bytes,
-                          "there is no memory for a large response: earlier ones have not been read "
-                          "(limits.total_unsent_bytes)");
-}
-
-/// Whether the threads that run the route could, between them, make too many such answers at once. If not, a
-/// request that only waits is not charged for its answer.
-bool may_be_made_by_many(const route& matched, std::uint64_t size, const memory_budget& budget) {
-    if (matched.executor) {
-        return size * worker_count(*matched.executor) > budget.size() / 2;
-    }
-    return matched.handler.plain && size > budget.size() / 64;
-}
-
-/// What sluice's own parts of a stream's source hold: a compressor, and the chunks that a worker makes ahead.
-std::size_t bytes_behind_stream(response& answer) {
-    constexpr std::size_t compressor_bytes = 327'680;
-    constexpr std::size_t bytes_made_ahead = 73'728;
-    const body_source& source = *response_access::source(answer);
-    return (answer.header("Content-Encoding") && !source.file() ? compressor_bytes : 0) +
-           (source.runs_on ? bytes_made_ahead : 0);
-}
-
 /// To a client that asks with HEAD, it looks like a stream of the length that the upstream has given, if any.
 void frame_absent_body(response& answer, bool is_for_head) {
     const std::optional<std::uint64_t> length = take_absent_length(answer);
@@ -59,95 +29,6 @@ response_sender::response_sender(exchange& owner) noexcept
     : exchange_{&owner},
       stream_scope_{owner.request.context, step_deadline::none},
       tunnel_scope_{owner.request.context, step_deadline::per_step} {}
-
-/// The route's `client` is not called just for this.
-void response_sender::charge_caller() const noexcept {
-    const request_data& request = exchange_->request;
-    exchange_->charge_to(request.from ? request.from->id : caller{request}.id);
-}
-
-bool response_sender::refuse_for_lack_of_memory() {
-    const request_data& request = exchange_->request;
-    const memory_budget& budget = exchange_->budget();
-    memory_lack lack = memory_lack::none;
-    charge_caller();
-    if (exchange_->endpoint.makes_job()) {
-        // The job holds a copy of the request, and the store makes another while it writes.
-        const std::size_t size =
-            request.head.size() + exchange_->matched()->bytes_to_store(request.body().size());
-        lack =
-            exchange_->lack_for(memory_use::jobs, std::min<std::uint64_t>(2 * size, budget.size() / 4 * 3));
-        submission_share_.resize(
-            lack == memory_lack::none ? std::min<std::uint64_t>(size, budget.size() / 4) : 0,
-            memory_use::jobs, *exchange_);
-    } else if (request.method_name != "HEAD") {
-        using basis = answer_sizes::forecast::basis;
-        const auto [size, from] = exchange_->owner().served().answers.expected_for(request);
-        // An idempotent request can still be refused afterwards, so a guess is not held against it. That is,
-        // unless it is a good one and its client holds such an answer already, or the answer could not even
-        // be made.
-        const bool is_heeded = from == basis::same_target ||
-                               !exchange_->matched()->is_idempotent(request.method_name) ||
-                               (from == basis::all_alike && budget.held_by(exchange_->payer()) >= size / 2) ||
-                               (budget.is_tight() && budget.used() + size > budget.size() / 2 * 3);
-        if (is_heeded && (size >= small_body_bytes || budget.is_tight())) {
-            lack = exchange_->lack_for(memory_use::unsent, size);
-        }
-        if (lack == memory_lack::none && (is_heeded || from != basis::last_alike) &&
-            may_be_made_by_many(*exchange_->matched(), size, budget)) {
-            answer_share_.resize(size, memory_use::unsent, *exchange_);
-        }
-    }
-    if (lack != memory_lack::none) {
-        exchange_->respond(refusal_for_answer(lack));
-    }
-    return lack != memory_lack::none;
-}
-
-void response_sender::find_room_for(response& answer) {
-    const request_data& request = exchange_->request;
-    const route* const matched = exchange_->matched();
-    answer_share_.clear();
-    if (request.stored_job || request.method_name == "HEAD") {
-        return;
-    }
-    const std::size_t size = answer.is_streamed() ? usual_stream_bytes : answer.body().size();
-    const bool matters =
-        size >= small_body_bytes || (size > negligible_bytes && exchange_->budget().is_tight());
-    if (matched && (matters || matched->gives_large_answers.load(std::memory_order_relaxed)) &&
-        !answer.is_streamed() && answer.code() < status::bad_request) {
-        learn_size(size);
-    }
-    if (!matters) {
-        return;
-    }
-    charge_caller();
-    if (!exchange_->endpoint.preset() && !may_have_acted(request, matched)) {
-        if (const memory_lack lack = exchange_->lack_for(memory_use::unsent, size);
-            lack != memory_lack::none) {
-            answer = refusal_for_answer(lack);
-            return;
-        }
-    }
-    answer_share_.resize(answer.body().size(), memory_use::unsent, *exchange_);
-}
-
-void response_sender::learn_size(std::size_t size) const noexcept {
-    const route& matched = *exchange_->matched();
-    if (!matched.gives_large_answers.load(std::memory_order_relaxed)) {
-        matched.gives_large_answers = true;
-    }
-    exchange_->owner().served().answers.learn(exchange_->request, size);
-}
-
-void response_sender::on_large_piece(std::size_t size) noexcept {
-    if (exchange_->matched()) {
-        learn_size(size);
-    }
-    if (pump_->works_ahead() && size > answer_share_.size()) {
-        answer_share_.resize(size, memory_use::unsent, *exchange_);
-    }
-}
 
 void response_sender::evict() {
     const exchange_ref alive{exchange_};
@@ -172,7 +53,7 @@ void response_sender::start(response&& answer) {
 }
 
 void response_sender::send_whole(response&& answer) {
-    answer_share_.clear();
+    exchange_->answer_room.on_sent();
     exchange_->finish();
     if (response_encoder* const encoder = exchange_->encoder()) {
         encoder->send(std::move(answer));
@@ -230,8 +111,7 @@ void response_sender::start_stream(response&& answer) {
         std::holds_alternative<body_source::async_producer>(response_access::source(answer)->content)) {
         std::ignore = exchange_->endpoint.retain_with_context();  // The producer may await steps.
     }
-    charge_caller();
-    answer_share_.resize(answer_share_.size() + bytes_behind_stream(answer), memory_use::unsent, *exchange_);
+    exchange_->answer_room.on_stream(answer);
     stream_scope_.follows_topic = false;
     pump_ = std::make_unique<body_pump>(*exchange_, response_access::source(answer));
     encoder.send(std::move(answer));
@@ -241,7 +121,7 @@ void response_sender::start_stream(response&& answer) {
 /// It needs no task, as nothing has to be waited for.
 void response_sender::send_cached_file(response&& answer, const file_span& whole) {
     response_encoder& encoder = *exchange_->encoder();
-    answer_share_.clear();
+    exchange_->answer_room.on_sent();
     exchange_->owner().meter().record_stream(exchange_->matched(), stream_outcome::complete,
                                              exchange_->loop().recent_now() - exchange_->arrival);
     exchange_->finish({stream_outcome::complete, whole.length});
@@ -279,7 +159,7 @@ void response_sender::end_stream(stream_outcome outcome, const std::exception_pt
     const route* const matched = exchange_->matched();
     const std::uint64_t bytes = pump_->bytes_sent();
     const bool tells_client = failure && pump_->has_events();
-    answer_share_.clear();
+    exchange_->answer_room.on_sent();
     const async::duration took = exchange_->loop().refresh_now() - exchange_->arrival;
     exchange_->owner().meter().record_stream(matched, outcome, took);
     if (failure) {
@@ -328,7 +208,7 @@ void response_sender::start_tunnel(response&& answer) {
         start(exchange_->answer_for_exception());
         return;
     }
-    charge_caller();
+    exchange_->answer_room.charge_caller();
     exchange_->request.context.deadline = no_deadline;  // Only each step has one.
     tunnel_ = std::move(std::get<body_source::upgrade>(response_access::source(answer)->content).successor);
     start_tunnel_task(tunnel_->open(*exchange_));

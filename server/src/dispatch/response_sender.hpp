@@ -18,16 +18,6 @@ class response_sender {
 public:
     explicit response_sender(exchange& owner) noexcept;
 
-    /// Before the handler runs: answers 503 if its client has no room for the answer that is to be expected,
-    /// or for the copy that a job's submission makes.
-    [[gnu::noinline]] bool refuse_for_lack_of_memory();
-    /// After it has run: learns the answer's size, and counts it until the protocol does. An idempotent
-    /// request whose answer is a surprise, and has no room, gets a 503 in its place.
-    [[gnu::noinline]] void find_room_for(response& answer);
-    /// For a stream's piece that is a large answer by itself.
-    void on_large_piece(std::size_t size) noexcept;
-    /// Moves what the request holds to its client, as far as that is known by now.
-    void charge_caller() const noexcept;
     /// Ends the request, as its client holds most of a budget that is exceeded.
     void evict();
 
@@ -55,12 +45,9 @@ public:
     void clear() noexcept {
         server_is_stopping_ = false;
         tunnel_.reset();
-        answer_share_.clear();
-        submission_share_.clear();
     }
 
 private:
-    void learn_size(std::size_t size) const noexcept;
     void send_whole(response&& answer);
     [[gnu::cold, gnu::noinline]] void start_refusal(response&& answer);
     task<> send_refusal_later(response answer, async::duration delay, exchange_ref);
@@ -77,10 +64,6 @@ private:
 
     exchange* exchange_;
     bool server_is_stopping_ = false;
-    /// The answer that is expected, then the answer while middleware has it, and then what a stream's source
-    /// holds.
-    byte_reservation answer_share_;
-    byte_reservation submission_share_;
     // At most one of these two is set.
     std::unique_ptr<body_pump> pump_;
     std::shared_ptr<tunnel> tunnel_;

@@ -7,6 +7,7 @@
 #include <spdlog/logger.h>
 
 #include "dispatch/processes/launch.hpp"
+#include "runtime/route_checks.hpp"
 #include "runtime/settings/inherited.hpp"
 #include "runtime/settings/retired_keys.hpp"
 #include "runtime/settings/toml.hpp"
@@ -99,7 +100,7 @@ executor_set::plan configuration::plan_executors(const settings& given) {
     if (initial_.is_worker() && plan.remote.empty()) {
         throw config_error{"--worker: no executor has backend = \"redis\", so there is nothing to do"};
     }
-    check_routes(section, plan);
+    check_routes(*served_, *executors_, section, plan);
     for (const executor* const each : executors_->all()) {
         const std::string& name = each->name();
         if (!plan.remote.contains(name) && !plan.isolated.contains(name)) {
@@ -120,47 +121,6 @@ executor_set::plan configuration::plan_executors(const settings& given) {
     return plan;
 }
 
-/// Where a light route awaits its steps is not known, but its affinity matters only where there is state.
-std::vector<executor*> configuration::executors_for_affinity(const route& target) const {
-    std::vector<executor*> all = target.options.affinity ? executors_->all() : std::vector<executor*>{};
-    std::erase_if(all, [&](const executor* each) {
-        return target.executor ? target.executor != each : !has_worker_state(*each);
-    });
-    return all;
-}
-
-void configuration::check_routes(const options& section, const executor_set::plan& plan) const {
-    for (const route& each : served_->routes.all()) {
-        const std::string name = each.options.executor.value_or("");
-        const bool is_remote = plan.remote.contains(name);
-        const bool is_job = each.handler.background && !each.handler.background->options.on_request;
-        if (const std::string& why =
-                is_remote && !is_job ? each.needs.reason_not_to_store() : each.needs.local_only_reason;
-            !why.empty() && (is_remote || plan.isolated.contains(name))) {
-            section.section(name).reject(
-                "backend",
-                fmt::format("cannot run {}: {}, or give the route an executor whose workers are threads",
-                            each.name(), why));
-        }
-        const std::vector<executor*> placed = executors_for_affinity(each);
-        const auto ignores = [&](const executor* target) {
-            return plan.without_affinity.contains(target->name());
-        };
-        if (!placed.empty() && std::ranges::all_of(placed, ignores)) {
-            served_->log.warn(
-                fmt::format("{0} has an affinity, but the backend of executor '{1}' ignores that. Set "
-                            "executors.{1}.backend = \"sharded\", or remove the option",
-                            each.name(), placed.front()->name()));
-        }
-        if (each.options.priority && plan.without_priorities.contains(name)) {
-            served_->log.warn(
-                fmt::format("{0} has a priority, but the backend of executor '{1}' ignores priorities. Set "
-                            "executors.{1}.backend = \"priority\", or remove the option",
-                            each.name(), name));
-        }
-    }
-}
-
 const server_config& configuration::check() {
     if (checked_) {
         return *checked_;
@@ -174,7 +134,7 @@ const server_config& configuration::check() {
         }
     }
     for (const route& each : served_->routes.all()) {
-        for (executor* const target : executors_for_affinity(each)) {
+        for (executor* const target : executors_for_affinity(each, *executors_)) {
             expect_affinity(*target);
         }
     }

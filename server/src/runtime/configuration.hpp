@@ -57,8 +57,6 @@ public:
 
 private:
     [[nodiscard]] executor_set::plan plan_executors(const settings& given);
-    [[nodiscard]] std::vector<executor*> executors_for_affinity(const route& target) const;
-    void check_routes(const options& section, const executor_set::plan& plan) const;
     /// Silent in a worker process, whose server has said the same.
     [[nodiscard]] async::logger log_for_advice() const;
     void apply(const settings* changed);

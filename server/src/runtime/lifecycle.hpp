@@ -15,6 +15,7 @@
 #include "runtime/app_services.hpp"
 #include "runtime/budget_sizing.hpp"
 #include "runtime/http_frontend.hpp"
+#include "runtime/memory_trimmer.hpp"
 #include "runtime/process.hpp"
 
 namespace sluice::detail {
