@@ -1,8 +1,12 @@
+if(NOT TARGET sluice_bench)
+    return()
+endif()
+
 # The same targets serve libFuzzer, and seeded tests that need no special compiler.
 add_library(sluice_fuzz_targets STATIC)
 sluice_add_sources(sluice_fuzz_targets targets)
 target_include_directories(sluice_fuzz_targets PUBLIC . PRIVATE $<TARGET_PROPERTY:sluice_server,INCLUDE_DIRECTORIES>)
-target_link_libraries(sluice_fuzz_targets PUBLIC sluice::server PRIVATE Boost::json fmt::fmt)
+target_link_libraries(sluice_fuzz_targets PUBLIC sluice::server PRIVATE sluice_bench Boost::json fmt::fmt)
 
 add_executable(test-fuzz property_test.cpp)
 target_link_libraries(test-fuzz PRIVATE sluice_fuzz_targets sluice_test_support)

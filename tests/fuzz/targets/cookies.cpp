@@ -1,5 +1,8 @@
 #include <algorithm>
 
+#include <sluice/server/http/cookie_signer.hpp>
+#include <sluice/settings/options.hpp>
+
 #include "targets/lone_request.hpp"
 
 namespace sluice::fuzz {
@@ -17,7 +20,32 @@ std::optional<std::string> sent_back(const cookie& given) {
     }
 }
 
+/// Null without OpenSSL.
+const cookie_signer* signer_if_built() {
+    try {
+        static const cookie_signer signer{{std::string(32, 'k')}};
+        return &signer;
+    } catch (const config_error&) {
+        return nullptr;
+    }
+}
+
+void check_signed(std::string_view input) {
+    static const cookie_signer* const signer = signer_if_built();
+    if (!signer) {
+        return;
+    }
+    const std::string value{input.substr(0, 1000)};
+    std::string line = "id=" + signer->sign({.name = "id", .value = value}).value;
+    expect(signer->find(lone_request{{{"Cookie", line}}}, "id") == value, "a signed cookie comes back whole");
+    line.replace(3 + input.size() % (line.size() - 3), input.size() % 3, input.substr(0, 4));
+    expect(signer->find(lone_request{{{"Cookie", line}}}, "id").value_or(value) == value,
+           "a signed cookie cannot be changed");
+    expect(!signer->find(lone_request{fields_from(input, {"Cookie"})}, "a"), "a signature cannot be guessed");
+}
+
 void check_cookies(std::string_view input) {
+    check_signed(input);
     const lone_request req{fields_from(input, {"Cookie", "cookie", "Other"})};
     const text_pairs all = req.cookies();
     for (const auto& [name, value] : all) {

@@ -38,9 +38,12 @@ struct tree {
     boost::json::value extra;
     std::vector<tree> children;
     twig top;
+    std::variant<int, double, std::string, std::vector<int>, std::vector<std::string>> either;
+    std::vector<double> reals;
 };
 BOOST_DESCRIBE_STRUCT(tree, (),
-                      (name, small, large, ratio, exact, paint, flags, counts, extra, children, top))
+                      (name, small, large, ratio, exact, paint, flags, counts, extra, children, top, either,
+                       reals))
 
 template <class T>
 void check_as(const request& req) {
@@ -87,6 +90,7 @@ target json_target() {
         {R"({"name":"\u00e9\ud83d\ude00\n","small":-128,"large":18446744073709551615,"ratio":1e-3,"exact":null,"paint":"red",)"
          R"("flags":[true,false],"counts":{"a":2.0,"b":null},"extra":[{"a":-0.0},1e308],"other":{"x":[]},"children":[{"children":[{}]}]})",
          R"({"top":{"parts":[{"parts":[{"seeds":"2","kind":"fruit"}],"kind":"twig"}]},"small":null})",
+         R"({"either":[1,2],"reals":[0.1,-2e3,7],"children":[{"either":"a"},{"either":["b"]},{"either":1.5}]})",
          "\xEF\xBB\xBF [1, 2.5e+10, \"\xC3\xA9\"]"}};
 }
 

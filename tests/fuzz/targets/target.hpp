@@ -34,12 +34,18 @@ target codings_target();
 target cookies_target();
 target fields_target();
 target http1_target();
+target http2_target();
 target jobs_target();
 target json_target();
 target locations_target();
+target logs_target();
+target messages_target();
 target multipart_target();
+target paths_target();
+target preambles_target();
 target proxies_target();
 target ranges_target();
+target schedules_target();
 target settings_target();
 target urls_target();
 target values_target();
@@ -49,7 +55,9 @@ inline auto all_targets() {
     return std::array{http1_target(),   urls_target(),      multipart_target(), cookies_target(),
                       ranges_target(),  fields_target(),    json_target(),      settings_target(),
                       jobs_target(),    websocket_target(), values_target(),    codings_target(),
-                      answers_target(), answers2_target(),  proxies_target(),   locations_target()};
+                      answers_target(), answers2_target(),  proxies_target(),   locations_target(),
+                      http2_target(),   preambles_target(), messages_target(),  schedules_target(),
+                      paths_target(),   logs_target()};
 }
 
 }  // namespace sluice::fuzz
