@@ -2,6 +2,7 @@
 #include <future>
 #include <mutex>
 
+#include <sluice/server/boost_json.hpp>
 #include <sluice/sluice.hpp>
 #include <sluice/threadpool/cpus.hpp>
 
@@ -479,6 +480,22 @@ TEST_CASE("the OpenAPI document has the submission and the resource") {
          {R"("202":)", "Idempotency-Key", "/jobs/{job_id}/result", "schemas/sluice.background_job"}) {
         CHECK_MESSAGE(has(document, part), part);
     }
+}
+
+TEST_CASE("a submission is listed with the errors of its arguments, and not with those of its result") {
+    test_server server{{in_memory}};
+    server.post("/job", heavy, background([](const header<"X-Name">&) { return file{"report.csv"}; }));
+    server.post("/either", heavy, background({.on_request = true}, [] { return std::optional{"text"}; }));
+    server.serve_openapi();
+    const auto document = from_json<boost::json::value>(test_client{server}.get("/openapi.json").body());
+    const auto lists = [&](const std::string& operation, std::string_view code) {
+        return document.at_pointer("/paths/" + operation + "/responses").as_object().contains(code);
+    };
+
+    CHECK(lists("~1job/post", "400"));
+    CHECK_FALSE(lists("~1job/post", "404"));
+    CHECK(lists("~1either/post", "404"));
+    CHECK(lists("~1jobs~1{job_id}~1result/get", "404"));
 }
 
 TEST_CASE("a store in memory stays within the budget of memory") {

@@ -191,7 +191,9 @@ void job_resource::take_over(route& background) {
         describe_header(own, "Prefer",
                         "`respond-async, wait=N` makes it a job, and waits N seconds for that.");
     } else {
-        std::erase_if(own.answers, [](const auto& each) { return each.first < status::bad_request; });
+        route_description submission;
+        background.handler.background->describe_arguments(submission);
+        own.answers = std::move(submission.answers);
         background.options.produces.clear();
     }
     describe_header(own, "Idempotency-Key", "A repeat of the request with this key gets the same job.");

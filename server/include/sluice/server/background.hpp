@@ -64,15 +64,18 @@ struct background_handler {
     /// Makes the handler's arguments and drops them, so that it throws what they throw.
     void (*check)(const request&) = nullptr;
     background_options options;
+    /// Describes the handler without its result, which a submission does not give.
+    void (*describe_arguments)(route_description&) = nullptr;
 };
 
 template <class... Parameters>
-auto argument_check(type_list<Parameters...>) -> void (*)(const request&) {
-    if constexpr ((known_argument<Parameters> && ...)) {
-        return [](const request& req) { const arguments<Parameters...> made{req}; };
-    } else {
-        return nullptr;  // `make_handler` reports it.
+background_handler make_background_handler(background_options options, type_list<Parameters...>) {
+    background_handler made{.options = std::move(options)};
+    if constexpr ((known_argument<Parameters> && ...)) {  // If not, `make_handler` reports it.
+        made.check = [](const request& req) { const arguments<Parameters...> checked{req}; };
+        made.describe_arguments = describe_handler<response, Parameters...>;
     }
+    return made;
 }
 
 }  // namespace detail
@@ -107,8 +110,8 @@ public:
                       "background() takes a function, which cannot be batched or cached");
         detail::handler made = detail::make_handler(std::move(function_));
         if constexpr (detail::has_signature<Function>) {
-            made.background = std::make_shared<const detail::background_handler>(detail::background_handler{
-                detail::argument_check(detail::parameter_list<Function>{}), std::move(options_)});
+            made.background = std::make_shared<const detail::background_handler>(
+                detail::make_background_handler(std::move(options_), detail::parameter_list<Function>{}));
         }
         return made;
     }
