@@ -37,14 +37,9 @@ sluice_optional_part(sluice_server liburing HEADER liburing.h LIBRARIES uring
 
 set_source_files_properties(src/plumbing/uncleared_text.cpp PROPERTIES COMPILE_OPTIONS -std=c++2b)
 
-# The dashboard's page becomes one string in the library.
-foreach(kind IN ITEMS html css js)
-    file(READ src/monitoring/dashboard/page/page.${kind} page_${kind})
-    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/monitoring/dashboard/page/page.${kind})
-endforeach()
-file(CONFIGURE OUTPUT generated/dashboard_page.inc @ONLY
-    CONTENT "R\"page(@page_html@<style>\n@page_css@</style>\n<script type=\"module\">\n@page_js@</script>\n)page\"\n")
-target_include_directories(sluice_server PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+sluice_embed_page(sluice_server dashboard src/monitoring/dashboard/page page.js)
+sluice_embed_page(sluice_server openapi src/handlers/openapi/viewer
+    elements.js json.js schema.js schema_view.js fields.js bodies.js credentials.js request.js response.js operation.js page.js)
 
 # What every request runs through is compiled as one unit, so that calls between its files can be inlined.
 if(NOT CMAKE_UNITY_BUILD)

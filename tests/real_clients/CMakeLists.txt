@@ -7,6 +7,9 @@ endif()
 find_program(SLUICE_PYTHON python3 HINTS /usr/bin REQUIRED)
 find_program(SLUICE_NGINX nginx PATHS /usr/sbin ${PROJECT_SOURCE_DIR}/build/unpacked/usr/sbin REQUIRED)
 
+add_executable(openapi-server openapi_server.cpp)
+target_link_libraries(openapi-server PRIVATE sluice::server)
+
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
     cmake_path(GET script STEM module)

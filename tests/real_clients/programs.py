@@ -52,6 +52,11 @@ def paused(process: subprocess.Popen[str]) -> Iterator[None]:
         process.send_signal(signal.SIGCONT)
 
 
+def wait_until(browser: webdriver.Chrome, condition: str) -> None:
+    """`condition` is an expression in JavaScript."""
+    WebDriverWait(browser, PATIENCE, poll_frequency=0.1).until(lambda _: evaluate(browser, f"return {condition}"), condition)
+
+
 def wait_for_text(browser: webdriver.Chrome, selector: str, text: str) -> None:
     script = "return [...document.querySelectorAll(arguments[0])].map((each) => each.checkVisibility() ? each.innerText : '')"
     WebDriverWait(browser, PATIENCE, poll_frequency=0.1).until(

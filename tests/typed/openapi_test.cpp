@@ -159,8 +159,45 @@ TEST_CASE("the page is there only if asked for, and escapes what goes into it") 
     };
     CHECK(answer.header("Content-Type") == media::html.text());
     CHECK(has("<title>&#60;/title&#62;&#38;</title>"));
-    CHECK(has(R"(src="/a&#34;b/swagger-ui-bundle.js")"));
-    CHECK(has(R"(data-url="./../openapi.json")"));
+    CHECK(has(R"(data-assets="/a&#34;b")"));
+    CHECK(has(R"(href="./../openapi.json")"));
+}
+
+TEST_CASE("the built-in page may connect only to its own origin and to the listed servers") {
+    test_server server;
+    server.serve_openapi(
+        {.servers = {"/v1", "https://a.test:8443/v1", "http://b.test", "https://c.test; img-src *"},
+         .page = "/docs"});
+    const response page = test_client{server}.get("/docs");
+    const std::string_view policy = page.header("Content-Security-Policy").value_or("");
+
+    CHECK(policy.starts_with("default-src 'none'; script-src 'sha256-"));
+    CHECK(policy.find("; connect-src 'self' https://a.test:8443 http://b.test; base-uri") !=
+          std::string_view::npos);
+    CHECK(policy.find("unsafe") == std::string_view::npos);
+}
+
+TEST_CASE("the refusals that a route's options bring are listed") {
+    test_server server;
+    server.post("/heavy", {.executor = "default", .max_body = 9}, [](const upload&) {});
+    server.post("/light", [](const upload&) {});
+    const api_document document{server};
+
+    for (const std::string code : {"413", "503", "504"}) {
+        CHECK(document["/paths/~1heavy/post/responses/" + code] != "absent");
+        CHECK(document["/paths/~1light/post/responses/" + code] == "absent");
+    }
+}
+
+TEST_CASE("the built-in routes say what they answer") {
+    test_server server;
+    server.serve_health();
+    server.serve_metrics();
+    const api_document document{server};
+
+    CHECK(document["/paths/~1metrics/get/responses/200/content/text~1plain"] != "absent");
+    CHECK(document["/paths/~1readyz/get/responses/200/content/text~1plain"] != "absent");
+    CHECK(document["/paths/~1readyz/get/responses/503"] != "absent");
 }
 
 TEST_CASE("the page's files can come from a folder") {
@@ -168,8 +205,7 @@ TEST_CASE("the page's files can come from a folder") {
 
     server.serve_openapi({.page = "/docs", .page_folder = SUITE_FOLDER});
     test_client client{server};
-    CHECK(client.get("/docs").body().find(R"(src="./docs/assets/swagger-ui-bundle.js")") !=
-          std::string_view::npos);
+    CHECK(client.get("/docs").body().find(R"(data-assets="./docs/assets")") != std::string_view::npos);
     CHECK(client.get("/docs/assets/shop.hpp").body().starts_with("#pragma once"));
 }
 

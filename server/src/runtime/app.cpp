@@ -24,6 +24,13 @@ void print_now(std::FILE* stream, const std::string& text) {
     std::fflush(stream);
 }
 
+route_options producing_text(route_options options) {
+    if (options.produces.empty()) {
+        options.produces = "text/plain";
+    }
+    return options;
+}
+
 void reload_app(detail::app_services& services, const settings* changed) {
     detail::server_line* const server = services.line_to_server;
     server ? server->reload(changed) : services.config.reload(changed);
@@ -108,7 +115,7 @@ void app::set_error_page(async::unique_function<response(const problem&, const r
 
 void app::serve_health(const route_options& options) {
     get("/healthz", options, [] { return "ok"; });
-    get("/readyz", options,
+    get("/readyz", producing_text(options),
         [served = &services_->served, checks = &services_->readiness]() -> task<response> {
             if (served->is_stopping) {
                 co_return problem{status::service_unavailable, "the server is stopping"};
@@ -121,6 +128,7 @@ void app::serve_health(const route_options& options) {
                 served->processes.short_executors > 0 ? "ready, but a worker process cannot start" : "ready");
             co_return co_await std::move(checking);
         });
+    scope_->owner->all().back().description.answers[status::service_unavailable];
 }
 
 void app::ready_when(std::string name, async::unique_function<bool()> check) {
@@ -129,7 +137,7 @@ void app::ready_when(std::string name, async::unique_function<bool()> check) {
 }
 
 void app::serve_metrics(const route_options& options) {
-    get("/metrics", options, [all = &metrics()](const request& req) -> task<response> {
+    get("/metrics", producing_text(options), [all = &metrics()](const request& req) -> task<response> {
         detail::metrics_writer writer{*all};
         while (writer.write_more()) {
             co_await detail::bulk_queue::slice{*detail::request_data::of(req).bulk};

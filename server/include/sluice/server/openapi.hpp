@@ -17,11 +17,11 @@ struct openapi_options {
 
     /// Where the document is served.
     std::string path = "/openapi.json";
-    /// Where a page shows the document with Swagger UI, such as "/docs". Empty for no page.
+    /// Where a page shows the document and lets one try its routes, such as "/docs". Empty for no page.
     std::string page{};
-    /// The base URL from which browsers load the files of npm's `swagger-ui-dist`.
-    std::string page_assets = "https://cdn.jsdelivr.net/npm/swagger-ui-dist@5.36.0";
-    /// A folder with the files of `swagger-ui-dist`. If set, the app serves them and ignores `page_assets`.
+    /// If set, the page is Swagger UI: the base URL of the files of npm's `swagger-ui-dist`.
+    std::string page_assets{};
+    /// The same, but a folder with those files, which the app then serves. It overrides `page_assets`.
     std::string page_folder{};
 };
 

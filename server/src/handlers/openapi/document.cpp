@@ -90,6 +90,17 @@ void name_media_type(std::vector<route_description::content>& bodies, const std:
     bodies.push_back({type, type.starts_with("text/") ? R"({"type":"string"})" : bytes_schema});
 }
 
+/// What the server answers in place of the handler.
+void add_refusals(route_description& route, const route_options& options) {
+    if (options.max_body && !route.bodies.empty()) {
+        route.answers[status::content_too_large];
+    }
+    if (!options.executor.value_or("").empty()) {
+        route.answers[status::service_unavailable];
+        route.answers[status::gateway_timeout];
+    }
+}
+
 /// Adds what the route's options say, and moves what OpenAPI does not allow among the parameters.
 route_description completed(const route& source) {
     route_description route = source.description;
@@ -101,6 +112,7 @@ route_description completed(const route& source) {
     if (!source.options.consumes.empty()) {
         name_media_type(route.bodies, source.options.consumes);
     }
+    add_refusals(route, source.options);
     std::erase_if(route.parameters, [&](const route_description::parameter& each) {
         if (each.place == "header" && equals_ignoring_case(each.name, "Authorization") &&
             route.security.empty()) {

@@ -37,8 +37,7 @@ void app::serve_openapi(const openapi_options& about, route_options options) {
         if (!about.page_folder.empty()) {
             get(detail::page_assets_path(about) + "/{path...}", options, static_files(about.page_folder));
         }
-        get(about.page, options,
-            [page = detail::openapi_page(about)] { return response{page, media::html}; });
+        get(about.page, options, detail::openapi_page{about});
     }
 }
 

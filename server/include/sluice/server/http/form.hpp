@@ -19,6 +19,7 @@ public:
             route.bodies.push_back({"application/x-www-form-urlencoded", schema});
             route.bodies.push_back({"multipart/form-data", schema});
             route.answers[status::bad_request];
+            route.answers[status::unsupported_media_type];
             route.needs.read_ahead = detail::read_argument<form_data>;
         }
     }
