@@ -17,7 +17,7 @@ int main(int argc, char** argv) {
                   << "/api/thumbnails -F picture=@photo.jpg -o small.png\n"
                   << "  curl -b /tmp/cookies " << app.url() << "/api/progress\n"
                   << "  curl " << app.url() << "/ping\n"
-
+                  << app.url() << "/docs lists the routes, and lets you try them.\n"
                   << std::flush;
     });
     return app.run();

@@ -19,7 +19,6 @@ namespace {
 using sluice::problem;
 using sluice::status;
 
-constexpr int largest_size = 2048;
 /// A small file can claim to be huge, so this is checked before anything is decoded.
 constexpr std::int64_t max_megapixels = 110;
 
@@ -103,9 +102,6 @@ std::string to_png(const bitmap& picture) {
 }  // namespace
 
 std::string shrink_to_png(std::string_view file, int size) {
-    if (size < 1 || size > largest_size) {
-        throw problem{status::bad_request, "the size must be from 1 to " + std::to_string(largest_size)};
-    }
     return to_png(turned(decode_and_shrink(file, size), orientation_of(file)));
 }
 

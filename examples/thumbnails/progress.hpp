@@ -19,8 +19,16 @@ BOOST_DESCRIBE_STRUCT(counts, (), (begun, done, failed))
 /// How far one user's pictures have come. Safe from any thread.
 class progress {
 public:
-    void begin_one() { count(&counts::begun); }
-    void end_one(bool succeeded) { count(succeeded ? &counts::done : &counts::failed); }
+    void begin_one() {
+        change([](counts& all) { ++all.begun; });
+    }
+    void end_one(bool succeeded) {
+        change([succeeded](counts& all) { ++(succeeded ? all.done : all.failed); });
+    }
+    /// Undoes `begin_one`, so that a picture counts once however often it is sent.
+    void withdraw_one() {
+        change([](counts& all) { --all.begun; });
+    }
 
     /// A producer of events: the counts now, and after each change. Every event holds all the counts, so a
     /// browser that reconnects has nothing to catch up on.
@@ -36,19 +44,21 @@ public:
     }
 
 private:
-    void count(std::uint64_t counts::* which) {
+    template <class Edit>
+    void change(Edit edit) {
         const std::scoped_lock lock{mutex_};
-        ++(counts_.*which);
+        edit(counts_);
+        ++version_;
         changes_.publish(as_event());
     }
 
     [[nodiscard]] sluice::event as_event() const {
-        return {.data = sluice::to_json(counts_),
-                .id = std::to_string(counts_.begun + counts_.done + counts_.failed)};
+        return {.data = sluice::to_json(counts_), .id = std::to_string(version_)};
     }
 
     std::mutex mutex_;
     counts counts_;
+    std::uint64_t version_ = 0;
     sluice::topic<sluice::event> changes_;
 };
 

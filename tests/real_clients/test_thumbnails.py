@@ -150,3 +150,5 @@ class ThumbnailsPage(unittest.TestCase):
         self.pick_copies("busy", self.photo(4000, 3000), 3)
         self.see("figcaption", "The server is busy")
         self.see("#progress", "3 of 3 done")
+        counts = "return new Promise((give) => (new EventSource('api/progress').onmessage = ({ data }) => give(JSON.parse(data))))"
+        self.assertEqual(evaluate(self.browser, counts), {"begun": 3, "done": 3, "failed": 0})

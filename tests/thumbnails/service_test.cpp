@@ -2,6 +2,8 @@
 
 #include <doctest/doctest.h>
 
+#include <sluice/server/boost_json.hpp>
+
 #include "exif.hpp"
 
 namespace thumbnails {
@@ -65,6 +67,37 @@ TEST_CASE_FIXTURE(visit, "a picture is shrunk in proportion, and the progress co
     CHECK(
         client.send({.target = "/api/progress", .headers = {{"Cookie", cookie}}, .most_pieces = 1}).body() ==
         "id: 12\ndata: {\"begun\":6,\"done\":3,\"failed\":3}\n\n");
+}
+
+TEST_CASE_FIXTURE(visit, "the OpenAPI document lists what the routes take and answer") {
+    const auto paths = sluice::from_json<boost::json::value>(client.get("/openapi.json").body()).at("paths");
+    const auto check_listed = [&](std::string_view path, std::string_view method,
+                                  const sluice::response& answer) {
+        const std::string code = std::to_string(static_cast<int>(answer.code()));
+        INFO(path, " ", code);
+        const boost::json::value& listed = paths.at(path).at(method).at("responses").at(code);
+        const std::string_view type = answer.header("Content-Type").value_or("");
+        CHECK((type.empty() || listed.at("content").as_object().contains(type.substr(0, type.find(';')))));
+    };
+    check_listed("/api/me", "get", client.get("/api/me"));
+    check_listed("/login", "post", client.post("/login", "{}", {{"Content-Type", "application/json"}}));
+    check_listed("/login", "post", log_in("demo", "wrong"));
+    check_listed("/login", "post", log_in("demo", "demo"));
+    for (const char* const path : {"/ping", "/api/me", "/api/progress"}) {
+        check_listed(path, "get",
+                     client.send({.target = path, .headers = {{"Cookie", cookie}}, .most_pieces = 1}));
+    }
+    for (const std::string& picture :
+         {grey_picture(4, 4), grey_picture(11'000, 11'000, false), std::string{"none"}}) {
+        check_listed("/api/thumbnails", "post", shrink("", picture));
+    }
+
+    const boost::json::value& shrinking = paths.at("/api/thumbnails").at("post");
+    CHECK(sluice::to_json(shrinking.at("security")) == R"([{"session":[]}])");
+    CHECK(shrinking.at_pointer("/parameters/0/schema/minimum") == 1);
+    CHECK(shrinking.at_pointer("/parameters/0/schema/maximum") == 2048);
+    CHECK(shrink("?size=0", grey_picture(4, 4)).code() == status::bad_request);
+    CHECK(shrink("?size=2049", grey_picture(4, 4)).code() == status::bad_request);
 }
 
 TEST_CASE("Exif data that is cut short anywhere asks for no turn") {
