@@ -2,6 +2,7 @@
 
 #include <iostream>
 #include <thread>
+#include <tuple>
 
 #include <sluice/sluice.hpp>
 
@@ -15,12 +16,12 @@ struct queue_view {
 };
 BOOST_DESCRIBE_STRUCT(queue_view, (), (waiting, running))
 
-sluice::task<> run_jobs(sluice::executor& workers, std::size_t count) {
-    std::vector<sluice::task<>> jobs;
-    while (jobs.size() < count) {
-        jobs.push_back(workers.run([] { std::this_thread::sleep_for(200ms); }));
+sluice::task<> run_job(sluice::executor& workers, sluice::websocket_sender page) {
+    try {
+        co_await workers.run([] { std::this_thread::sleep_for(200ms); });
+    } catch (const sluice::overloaded&) {
+        std::ignore = page.try_send(R"({"refused":1})");  // The page may have gone.
     }
-    return sluice::when_all(std::move(jobs));
 }
 
 }  // namespace
@@ -42,7 +43,10 @@ int main(int argc, char** argv) {
                 if (!request) {
                     co_return;
                 }
-                co_await run_jobs(workers, 20);
+                // Awaited, the jobs would hold up the next request, and be cancelled with the connection.
+                for (int count = 0; count < 20; ++count) {
+                    run_job(workers, ws.sender()).start_here();
+                }
             }
         });
     });

@@ -9,7 +9,7 @@ from selenium.webdriver.common.by import By
 from websockets.client import connect
 from websockets.exceptions import ConnectionClosed
 
-from programs import ROOT, chromium, has_parts, paused, running, same_port, save_screenshots, serving, tls_flags, wait_for_text
+from programs import ROOT, chromium, evaluate, has_parts, paused, running, same_port, save_screenshots, serving, tls_flags, wait_for_text, wait_until
 
 
 def echo_url(url: str) -> str:
@@ -50,22 +50,33 @@ class Echo(unittest.IsolatedAsyncioTestCase):
 
 
 class LiveQueuesPage(unittest.TestCase):
+    program = ("sluice-example-live_queues", "--config", f"{ROOT}/examples/live_queues/sluice.toml")
+
+    def test_presses_add_up_outlast_a_reload_and_are_refused_in_plain_words(self) -> None:
+        browser = self.enterContext(chromium())
+        browser.get(self.enterContext(serving(*self.program, "--set", "executors.default.threads=1")))
+        wait_for_text(browser, "output", "0 waiting, 0 running")
+        evaluate(browser, "for (let count = 0; count < 6; ++count) document.querySelector('button').click()")
+        wait_for_text(browser, "#refusal", "The queue was full")
+        self.assertEqual(browser.find_element(By.ID, "state").text, "Connected.")
+        browser.refresh()
+        wait_until(browser, "document.querySelector('meter').value > 20")
+
     def test_shows_the_queue_and_recovers_from_a_pause_and_a_restart(self) -> None:
         browser = self.enterContext(chromium())
-        program = ("sluice-example-live_queues", "--config", f"{ROOT}/examples/live_queues/sluice.toml")
 
         def expect_gone() -> None:
             wait_for_text(browser, "#state", "Reconnecting")
             self.assertEqual(browser.find_element(By.TAG_NAME, "output").text, "")
 
-        with running(*program) as (url, process):
+        with running(*self.program) as (url, process):
             browser.get(url)
             wait_for_text(browser, "output", "0 waiting, 0 running")
             with paused(process):
                 expect_gone()
             wait_for_text(browser, "#state", "Connected")
         expect_gone()
-        with serving(*program, *same_port(url)):
+        with serving(*self.program, *same_port(url)):
             wait_for_text(browser, "output", "0 waiting, 0 running")
             browser.find_element(By.TAG_NAME, "button").click()
             wait_for_text(browser, "output", "2 running")
