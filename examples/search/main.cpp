@@ -18,6 +18,7 @@ void describe_schema(sluice::schema<picture>& s) {
     s.require(&picture::pixels);
     s.member(&picture::pixels)
         .description("28 rows of 28 bytes, where 0 is the background.")
+        .example(std::vector<std::byte>(picture_bytes))
         .check([](const auto& pixels) { return pixels.size() == picture_bytes; }, "must be 784 bytes");
 }
 
@@ -42,6 +43,11 @@ BOOST_DESCRIBE_STRUCT(crowd, (), (searches))
 void describe_schema(sluice::schema<crowd>& s) {
     s.member(&crowd::searches).range(1, 512);
 }
+
+struct served_batch {
+    std::size_t batch;
+};
+BOOST_DESCRIBE_STRUCT(served_batch, (), (batch))
 
 struct catalogue_size {
     std::size_t size;
@@ -126,16 +132,11 @@ int main(int argc, char** argv) {
                 [&stock](const sluice::request&) { return stock.version(); }, match_known));
 
     // A browser has only six connections, so this stands in for a crowd whose searches all wait at once. It
-    // answers with each search's batch size.
-    app.post("/crowd", {.executor = "models"}, [&](sluice::json<crowd> wanted) {
+    // serves one batch of them, as more could miss the deadline, and would keep other searches waiting.
+    app.post("/crowd", {.executor = "models"}, [&](sluice::json<crowd> waiting) {
         const sluice::json<picture> blank{picture{std::vector<std::byte>(picture_bytes)}};
-        std::vector<std::size_t> sizes;
-        for (auto left = static_cast<std::size_t>(wanted->searches); left > 0; left -= sizes.back()) {
-            const std::vector batch(std::min(left, max_batch), blank);
-            std::ranges::transform(match_all(*worker, *stock.get(), batch), std::back_inserter(sizes),
-                                   &matches::batch);
-        }
-        return sizes;
+        const std::vector batch(std::min(static_cast<std::size_t>(waiting->searches), max_batch), blank);
+        return served_batch{match_all(*worker, *stock.get(), batch).size()};
     });
 
     // Searches go on in the old index until the new one is whole.
@@ -153,7 +154,7 @@ int main(int argc, char** argv) {
     app.get("/catalogue", [&] { return catalogue_size{stock.get()->size()}; });
     app.get("/garments/{id}", [&](garment_id id) { return find_garment(*stock.get(), *id); });
     app.get("/{path...}", {.hidden = true}, sluice::static_files(own.path("pages", "public")));
-    app.serve_openapi({.title = "Garment search"});
+    app.serve_openapi({.title = "Garment search", .page = "/docs"});
     app.serve_health();
     app.serve_metrics();
     return app.run();

@@ -3,16 +3,20 @@
 import base64
 import gzip
 import json
+import os
 import random
 import struct
 import tempfile
 import unittest
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from programs import ROOT, chromium, serving
+from selenium.webdriver import Keys
+
+from programs import ROOT, chromium, evaluate, paused, running, same_port, save_screenshots, serving, wait_for_text, wait_until
 
 COUNT = 2100  # More than the matcher takes at once.
 
@@ -32,7 +36,9 @@ class Example(unittest.TestCase):
         settings = [f"search.data={self.folder}", f"search.pages={ROOT}/examples/search/public", "search.linger_ms=100"]
         settings += [f"jobs.store={self.folder}/jobs.db", f"search.index={self.folder}/index"]
         settings += [f"executors.{name}.backend={self.backend}" for name in ("models", "default")]
-        self.url = self.enterContext(serving("sluice-example-search", *(f"--set={each}" for each in settings)))
+        self.program = ["sluice-example-search", *(f"--set={each}" for each in settings)]
+        self.first_run = self.enterContext(ExitStack())
+        self.url, self.process = self.first_run.enter_context(running(*self.program))
 
     def write_pictures(self) -> None:
         self.pictures = [self.random.randbytes(784) for _ in range(COUNT)]
@@ -65,8 +71,8 @@ class Search(Example):
         with self.assertRaisesRegex(OSError, "404"):
             self.similar(COUNT)
 
-    def test_a_crowd_shares_batches(self) -> None:
-        self.assertEqual(post(f"{self.url}/crowd", {"searches": 128}), [128] * 128)
+    def test_a_crowd_is_served_a_batch_at_a_time(self) -> None:
+        self.assertEqual([post(f"{self.url}/crowd", {"searches": size})["batch"] for size in (3, 512)], [3, 128])
 
     def test_a_new_index_reaches_the_workers_and_the_server(self) -> None:
         self.assertEqual(self.search(self.pictures[7])["ids"][0], 7)
@@ -86,16 +92,64 @@ class SearchInProcesses(Search):
 
 
 class Page(Example):
-    def test_the_page_shows_the_matches_of_a_garment(self) -> None:
-        with chromium() as browser:
-            browser.get(self.url)
-            browser.find_element("css selector", "#samples button").click()
-            browser.find_element("css selector", "#matches button")
-            self.assertIn("in a batch of 1", browser.find_element("id", "summary").text)
+    def setUp(self) -> None:
+        super().setUp()
+        self.browser = self.enterContext(chromium())
+        self.browser.get(self.url)
+        self.browser.find_element("css selector", "#samples button")
 
-    def test_the_page_follows_a_rebuild_to_its_end(self) -> None:
-        with chromium() as browser:
-            browser.get(self.url)
-            browser.find_element("id", "reindex").click()
-            browser.find_element("xpath", "//p[.='The index has been rebuilt.']")
-            self.assertEqual(browser.find_element("id", "rebuilt").get_attribute("value"), "1")
+    def see(self, selector: str, text: str) -> None:
+        wait_for_text(self.browser, selector, text)
+
+    def click(self, selector: str) -> None:
+        self.browser.find_element("css selector", selector).click()
+
+    def matches(self) -> int:
+        return int(evaluate(self.browser, "return document.querySelectorAll('#matches button').length"))
+
+    def test_the_matches_are_only_ever_those_of_the_latest_choice(self) -> None:
+        self.click("#samples button")
+        self.see("#summary", "in a batch of 1")
+        self.assertEqual(self.matches(), 12)
+        save_screenshots(self.browser, "search")
+        with paused(self.process):
+            self.click("#matches button:last-child")
+            self.assertEqual(self.matches(), 0)
+        self.see("#summary", "Found")
+        self.click("#clear")
+        self.assertEqual(self.matches(), 0)
+        self.click("#sketch")
+        self.see("#summary", "Found")
+
+    def test_the_banner_goes_and_the_search_is_made_once_the_server_is_back(self) -> None:
+        self.first_run.close()
+        self.click("#samples button")
+        self.see("#trouble", "does not answer")
+        with serving(*self.program, *same_port(self.url)):
+            wait_until(self.browser, "document.getElementById('trouble').hidden")
+            self.see("#summary", "Found")
+
+    def test_the_largest_crowd_shows_its_batches(self) -> None:
+        self.browser.find_element("id", "load").send_keys(Keys.END)
+        self.see("#rate", "512 searches in 4 batches of up to 128")
+        self.assertEqual(evaluate(self.browser, "return document.querySelector('#batches div').title"), "A batch of 128")
+
+    def test_a_rebuild_is_followed_through_a_reload_to_its_end(self) -> None:
+        labels = self.folder / "train-labels-idx1-ubyte.gz"
+        content = labels.read_bytes()
+        labels.unlink()
+        os.mkfifo(labels)  # The job waits until this is written.
+        self.click("#reindex")
+        self.see("#job", "Rebuilding.")
+        self.browser.refresh()
+        self.see("#job", "Rebuilding.")
+        self.assertFalse(self.browser.find_element("id", "reindex").is_enabled())
+        labels.write_bytes(content)
+        self.see("#job", "The index has been rebuilt.")
+        self.assertEqual(self.browser.find_element("id", "rebuilt").get_attribute("value"), "1")
+
+    def test_a_rebuild_that_the_server_does_not_know_is_given_up(self) -> None:
+        evaluate(self.browser, "localStorage.setItem('rebuild', 'gone')")
+        self.browser.refresh()
+        self.see("#job", "no longer knows")
+        self.assertTrue(self.browser.find_element("id", "reindex").is_enabled())
