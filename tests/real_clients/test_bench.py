@@ -11,7 +11,7 @@ import threading
 import unittest
 from pathlib import Path
 
-from programs import PATIENCE, PHONE, chromium, evaluate, has_parts, save_screenshots, serving, tls_flags
+from programs import PATIENCE, PHONE, chromium, evaluate, has_parts, save_screenshots, serving, tls_flags, wait_for_text
 
 BENCH = f"{os.environ['SLUICE_PROGRAMS']}/sluice-bench"
 REFERENCE = f"{os.environ['SLUICE_PROGRAMS']}/sluice-reference"
@@ -33,6 +33,14 @@ routes.many.paths = ["/a", "/b"]
 routes.one.path = "/c"
 clients.big = { address = "127.0.0.2", headers = ["Key: own"], routes = ["many"], scale = 2 }
 clients.small = { routes = ["one"] }
+"""
+# The texts that reach beyond their picture, or beyond a screen of the given width.
+CUT_OFF = """
+return [...document.querySelectorAll("text, td, th, li, pre")].filter((each) => {
+  const own = each.getBoundingClientRect();
+  const room = each.ownerSVGElement?.getBoundingClientRect() ?? { left: 0, right: arguments[0] };
+  return own.left < room.left || own.right > room.right || (!each.ownerSVGElement && each.scrollWidth > each.clientWidth + 1);
+}).map((each) => each.textContent);
 """
 
 
@@ -151,7 +159,7 @@ class Compare(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stderr)
         self.assertRegex(done.stdout, r'\[executors.default\]\nbackend = "(priority|host)"\nthreads = 2\n$')
         report = (self.folder / "report.html").read_text()
-        self.assertEqual(report.count("<svg"), 4)
+        self.assertEqual(report.count("<svg class='chart'"), 4)
         self.assertIn("max_queue = 1024", report)
         self.assertEqual((report.count("<tr class='chosen'"), report.count("(logarithmic)")), (1, 3))
         with chromium() as browser:
@@ -159,6 +167,17 @@ class Compare(unittest.TestCase):
             save_screenshots(browser, "bench_report")
             browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE)
             self.assertGreater(evaluate(browser, "return document.querySelector('svg text').getBoundingClientRect().height"), 12)
+
+    def test_nothing_in_the_report_is_cut_off_however_long_the_names(self) -> None:
+        varied = ["executors.default.deadline_ms=0,90000", "limits.total_unsent_bytes=1000000000", "limits.header_timeout_ms=100000"]
+        done = self.compare('exec "$@"', *(f"--vary={each}" for each in varied))
+        self.assertEqual(done.returncode, 0, done.stderr)
+        with chromium() as browser:
+            browser.get((self.folder / "report.html").as_uri())
+            for width in (320, 390, 700, 920, 1400):
+                browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", PHONE | {"width": width})
+                self.assertEqual(evaluate(browser, CUT_OFF, width), [], width)
+            wait_for_text(browser, ".legend", "header_timeout_ms=100000")
 
     def test_varies_any_setting_and_leaves_the_rest_as_it_is(self) -> None:
         present = '"$@" --set executors.default.max_queue=9'

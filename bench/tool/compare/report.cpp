@@ -21,17 +21,29 @@ constexpr std::string_view page_head = R"(<!doctype html>
 <style>
 body { font: 16px/1.45 system-ui, sans-serif; max-width: 58rem; margin: 2rem auto; padding: 0 1rem; color: #1b1b1b; background: white; }
 header { background: #eef6fc; border-left: 6px solid #0072b2; padding: .2rem 1.2rem; }
-pre { background: #f4f4f4; padding: .8rem; overflow-x: auto; }
+pre { background: #f4f4f4; padding: .8rem; white-space: pre-wrap; }
 header pre { background: white; }
 table { border-collapse: collapse; font-size: 14px; width: 100%; }
 td, th { padding: .3rem .6rem; border-bottom: 1px solid #ddd; text-align: right; }
-td { white-space: nowrap; }
 td:first-child, th:first-child { text-align: left; }
-.scrolls { overflow-x: auto; }
+.range { display: block; }
 .chosen { background: #eef6fc; font-weight: bold; }
 .charts { display: grid; grid-template-columns: repeat(auto-fit, minmax(min(22rem, 100%), 1fr)); gap: 0 2rem; }
-h1, li { overflow-wrap: anywhere; }
+.legend { list-style: none; margin: 0; padding: 0; font-size: 14px; }
+.legend li { display: flex; align-items: baseline; gap: .5rem; }
+.legend svg { flex: none; }
+h1, li, p, pre, td:first-child, td:nth-child(2) { overflow-wrap: anywhere; }
+td:first-child { min-width: 9rem; width: 28%; }
 .warning { background: #fff4e0; padding: .6rem 1.2rem; }
+@media screen and (max-width: 56rem) {
+  h1 { font-size: 1.2rem; }
+  table, tbody, tr { display: block; }
+  tr { padding: .4rem 0; border-bottom: 1px solid #ddd; }
+  tr:first-child { display: none; }
+  td { display: flex; gap: .3rem; padding: .05rem .6rem; border: 0; }
+  td:first-child { width: auto; font-weight: bold; }
+  td + td::before { content: attr(data-heading); flex: 1; color: #555; font-weight: normal; text-align: left; }
+}
 </style>
 )";
 
@@ -68,7 +80,7 @@ std::string section_of(std::string_view title, std::string_view reading, const c
     const bool is_empty =
         std::ranges::all_of(drawn.lines, [](const chart_line& each) { return each.points.empty(); });
     return fmt::format("<section>\n<h2>{}</h2>\n<p>{}</p>\n{}</section>\n", title,
-                       is_empty ? if_empty : reading, is_empty ? "" : to_svg(drawn));
+                       is_empty ? if_empty : reading, is_empty ? "" : to_html(drawn));
 }
 
 std::string charts_of(const comparison& result) {

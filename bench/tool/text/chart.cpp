@@ -16,9 +16,10 @@ namespace {
 // As narrow as a phone, so that text is not scaled down there.
 constexpr double width = 380;
 constexpr double left = 62;
-constexpr double right = width - 20;
+constexpr double right = width - 30;
 constexpr double top = 14;
 constexpr double bottom = 230;
+constexpr double height = bottom + 48;
 constexpr std::array palette{"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00",
                              "#56b4e9", "#5d3a9b", "#8c510a", "#222222"};
 
@@ -68,18 +69,40 @@ std::string label(double x, double y, std::string_view anchor, std::string_view 
                        escape_html(text));
 }
 
+std::string stroked(const chart_line& line, std::string_view points) {
+    return fmt::format(
+        "<polyline fill='none' stroke='{}' stroke-width='{}' stroke-dasharray='{}' points='{}'/>",
+        palette[line.colour % palette.size()], line.bold ? 3.5 : 1.5, line.dashed ? "5 4" : "none", points);
+}
+
+/// It is HTML, as SVG cannot wrap a long name.
+std::string legend_of(const chart& drawn) {
+    std::string items;
+    for (const chart_line& line : drawn.lines) {
+        if (!line.name.empty()) {
+            items += fmt::format(
+                "<li><svg width='24' height='8' aria-hidden='true'>{0}</svg><{1}>{2}</{1}></li>\n",
+                stroked(line, "0,4 24,4"), line.bold ? "b" : "span", escape_html(line.name));
+        }
+    }
+    return "<ul class='legend'>\n" + items + "</ul>\n";
+}
+
 }  // namespace
 
-std::string to_svg(const chart& drawn) {
+std::string to_html(const chart& drawn) {
     const axis across = axis_for(drawn, &chart_line::point::x, false);
     const axis up = axis_for(drawn, &chart_line::point::y, drawn.logarithmic);
     const auto x_of = [&](double value) { return left + (right - left) * across.share(value); };
     const auto y_of = [&](double value) { return bottom - (bottom - top) * up.share(value); };
 
     std::string body;
-    for (const double tick : across.ticks) {
+    // Numbers of five digits would touch each other.
+    const std::size_t stride = across.ticks.size() > 6 && across.ticks.back() >= 10'000 ? 2 : 1;
+    for (std::size_t index = 0; index < across.ticks.size(); ++index) {
+        const double tick = across.ticks[index];
         body += fmt::format("<path d='M{:.0f} {}V{}' stroke='#e4e4e4'/>", x_of(tick), top, bottom);
-        body += label(x_of(tick), bottom + 18, "middle", rounded(tick));
+        body += index % stride == 0 ? label(x_of(tick), bottom + 18, "middle", rounded(tick)) : "";
     }
     for (const double tick : up.ticks) {
         body += fmt::format("<path d='M{} {:.0f}H{}' stroke='#e4e4e4'/>", left, y_of(tick), right);
@@ -89,27 +112,15 @@ std::string to_svg(const chart& drawn) {
     body += label(-(top + bottom) / 2, 16, "middle",
                   drawn.y_label + (drawn.logarithmic ? " (logarithmic)" : ""), " transform='rotate(-90)'");
 
-    double legend_y = bottom + 64;
     for (const chart_line& line : drawn.lines) {
         std::string points;
         for (const auto& [x, y] : line.points) {
             points += fmt::format("{:.1f},{:.1f} ", x_of(x), y_of(y));
         }
-        body += fmt::format(
-            "<g fill='none' stroke='{}' stroke-width='{}' stroke-dasharray='{}'><polyline points='{}'/>",
-            palette[line.colour % palette.size()], line.bold ? 3.5 : 1.5, line.dashed ? "5 4" : "none",
-            points);
-        body += line.name.empty() ? "</g>\n" : fmt::format("<path d='M{} {}h24'/></g>", 8, legend_y);
-        if (!line.name.empty()) {
-            body += label(40, legend_y + 4, "start", line.name, line.bold ? " font-weight='bold'" : "");
-            legend_y += 20;
-        }
+        body += stroked(line, points) + '\n';
     }
-    return fmt::format(
-        "<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {} {}' font-family='sans-serif' "
-        "font-size='13'>\n"
-        "<rect width='100%' height='100%' fill='white'/>\n{}</svg>\n",
-        width, legend_y, body);
+    return fmt::format("<svg class='chart' viewBox='0 0 {} {}' font-size='13'>\n{}</svg>\n{}", width, height,
+                       body, legend_of(drawn));
 }
 
 }  // namespace sluice::bench

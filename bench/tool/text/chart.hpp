@@ -26,7 +26,7 @@ struct chart {
     std::vector<chart_line> lines{};
 };
 
-/// A standalone SVG image, with its legend.
-[[nodiscard]] std::string to_svg(const chart& drawn);
+/// An SVG image of the class `chart`, and a list of the class `legend`.
+[[nodiscard]] std::string to_html(const chart& drawn);
 
 }  // namespace sluice::bench

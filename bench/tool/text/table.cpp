@@ -7,6 +7,18 @@
 #include <sluice/server/http/html.hpp>
 
 namespace sluice::bench {
+namespace {
+
+/// A range in brackets gets an element of its own, so that it wraps as a whole.
+std::string cell_html(std::string_view text) {
+    const std::size_t bracket = text.find('(');
+    return bracket == std::string_view::npos
+               ? escape_html(text)
+               : fmt::format("{}<span class='range'>{}</span>", escape_html(text.substr(0, bracket)),
+                             escape_html(text.substr(bracket)));
+}
+
+}  // namespace
 
 std::string to_text(const table& rows) {
     std::vector<std::size_t> widths(rows.front().size());
@@ -27,15 +39,19 @@ std::string to_text(const table& rows) {
 }
 
 std::string to_html(const table& rows, std::size_t chosen) {
-    std::string html = "<div class='scrolls' tabindex='0'><table>\n";
-    for (const table_row& row : rows) {
-        html += chosen > 0 && &row == &rows[chosen] ? "<tr class='chosen' aria-current='true'>" : "<tr>";
-        for (const std::string& cell : row) {
-            html += fmt::format("<{0}>{1}</{0}>", &row == &rows.front() ? "th" : "td", escape_html(cell));
-        }
-        html += "</tr>\n";
+    const table_row& headings = rows.front();
+    std::string html = "<table>\n<tr>";
+    for (const std::string& heading : headings) {
+        html += fmt::format("<th>{}</th>", escape_html(heading));
     }
-    return html + "</table></div>\n";
+    for (std::size_t index = 1; index < rows.size(); ++index) {
+        html += index == chosen ? "</tr>\n<tr class='chosen' aria-current='true'>" : "</tr>\n<tr>";
+        for (std::size_t column = 0; column < rows[index].size(); ++column) {
+            html += fmt::format("<td data-heading='{}'>{}</td>", escape_html(headings[column]),
+                                cell_html(rows[index][column]));
+        }
+    }
+    return html + "</tr>\n</table>\n";
 }
 
 std::string rounded(double number) {

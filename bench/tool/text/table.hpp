@@ -11,7 +11,7 @@ using table_row = std::vector<std::string>;
 using table = std::vector<table_row>;
 
 [[nodiscard]] std::string to_text(const table& rows);
-/// Marks the row `chosen`, unless that is zero.
+/// Marks the row `chosen`, unless that is zero. Each cell has its `data-heading`, for a narrow screen.
 [[nodiscard]] std::string to_html(const table& rows, std::size_t chosen = 0);
 
 /// To three significant digits, or to a whole number.
