@@ -8,7 +8,7 @@
 #include <stb/stb_image_resize.h>
 #include <stb/stb_image_write.h>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 #include "exif.hpp"
 

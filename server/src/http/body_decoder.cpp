@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <new>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #ifdef SLUICE_WITH_ZLIB

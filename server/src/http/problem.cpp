@@ -1,4 +1,4 @@
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 namespace sluice {
 

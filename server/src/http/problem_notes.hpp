@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 namespace sluice::detail {
 

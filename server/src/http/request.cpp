@@ -3,8 +3,8 @@
 #include <boost/core/demangle.hpp>
 #include <fmt/format.h>
 
-#include <sluice/server/http/problem.hpp>
 #include <sluice/server/http/request.hpp>
+#include <sluice/server/problem.hpp>
 #include <sluice/server/typed/argument.hpp>
 #include <sluice/text/detail/syntax.hpp>
 

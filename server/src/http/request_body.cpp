@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 namespace sluice::detail {
 

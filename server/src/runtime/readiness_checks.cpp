@@ -6,7 +6,7 @@
 
 #include <sluice/async/io_context.hpp>
 #include <sluice/async/timeout.hpp>
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 #include <sluice/settings/options.hpp>
 
 namespace sluice::detail {

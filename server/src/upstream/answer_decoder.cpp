@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 #include <sluice/server/upstream/upstream_error.hpp>
 #include <sluice/text/detail/syntax.hpp>
 

@@ -3,7 +3,7 @@
 
 #include <fmt/format.h>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 #include <sluice/text/detail/syntax.hpp>
 #include <sluice/text/detail/url.hpp>
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include <sluice/async/detail/resume_on.hpp>
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 #include <sluice/server/upstream/upstream.hpp>
 
 #include "dispatch/exchange.hpp"

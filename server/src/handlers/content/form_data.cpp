@@ -4,7 +4,7 @@
 
 #include <sluice/server/detail/read_ahead.hpp>
 #include <sluice/server/http/form_data.hpp>
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #include "handlers/content/charset.hpp"

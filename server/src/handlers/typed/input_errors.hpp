@@ -5,7 +5,7 @@
 #include <vector>
 
 #include <sluice/server/detail/shape.hpp>
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 namespace sluice::detail {
 

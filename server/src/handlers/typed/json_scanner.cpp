@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 #include "handlers/typed/json_mistakes.hpp"
 #include "plumbing/utf8.hpp"

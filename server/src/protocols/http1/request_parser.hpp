@@ -6,7 +6,7 @@
 
 #include <llhttp.h>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 #include "http/limits.hpp"
 #include "http/request_data.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include <sluice/server/http/problem.hpp>
+#include <sluice/server/problem.hpp>
 
 #include "http/request_data.hpp"
 

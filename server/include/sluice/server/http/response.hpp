@@ -11,8 +11,8 @@
 
 #include <sluice/server/http/cookie.hpp>
 #include <sluice/server/http/field.hpp>
-#include <sluice/server/http/problem.hpp>
 #include <sluice/server/http/status.hpp>
+#include <sluice/server/problem.hpp>
 
 namespace sluice {
 
