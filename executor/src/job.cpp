@@ -78,7 +78,7 @@ async::time_point job::start_time() const noexcept {
 
 job_run job::finished_run() const noexcept {
     const job_ending& ending = record_->ending();
-    return {record_->place().terms.submitted, start_time(), ending.finished, ending.batch_size,
+    return {record_->place().submission.submitted, start_time(), ending.finished, ending.batch_size,
             ending.batch_id};
 }
 
@@ -87,7 +87,7 @@ job_refusal job::refusal() const {
 }
 
 job_kind job::kind() const noexcept {
-    return record_->place().terms.options.kind;
+    return record_->place().submission.options.kind;
 }
 
 std::optional<job_refusal> refusal_in_advance(executor& target, const job_options& options,

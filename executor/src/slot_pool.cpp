@@ -14,9 +14,9 @@
 namespace sluice::detail {
 
 /// A backend that calls a ticket as soon as a slot is free, on whichever thread finds that out.
-class slot_pool::turnstile final : public backend {
+class slot_pool::slot_backend final : public backend {
 public:
-    explicit turnstile(const job_queue& queue) noexcept : queue_{&queue} {}
+    explicit slot_backend(const job_queue& queue) noexcept : queue_{&queue} {}
 
     void submit(ticket work) override {
         const std::scoped_lock lock{mutex_};
@@ -76,10 +76,12 @@ struct slot_pool::parts {
                                                            std::make_shared<cpu_pacer>(log))},
           installed{std::make_shared<installed_backend>(
               installed_backend{.name = "slots",
-                                .local = std::make_unique<turnstile>(*state_of(admission).queue),
+                                .local = std::make_unique<slot_backend>(*state_of(admission).queue),
                                 .traits = {.uses_affinity = false}})} {}
 
-    [[nodiscard]] turnstile& gate() const noexcept { return static_cast<turnstile&>(*installed->local); }
+    [[nodiscard]] slot_backend& gate() const noexcept {
+        return static_cast<slot_backend&>(*installed->local);
+    }
 
     metrics unpublished;
     deadlock_detector deadlocks;
@@ -88,9 +90,9 @@ struct slot_pool::parts {
 };
 
 /// The job that stands for a slot. It is running for as long as the slot is held, and then frees itself.
-class slot_pool::claim final : public async::detail::operation, private job {
+class slot_pool::slot_job final : public async::detail::operation, private job {
 public:
-    claim(parts& pool, const job_options& options, async::unique_function<withdrawal()> why_stopped)
+    slot_job(parts& pool, const job_options& options, async::unique_function<withdrawal()> why_stopped)
         : job{async::io_context::current()},
           pool_{&pool},
           options_{options},
@@ -103,7 +105,7 @@ public:
     std::optional<job_refusal> refused;
 
     void release() noexcept {
-        turnstile& gate = pool_->gate();
+        slot_backend& gate = pool_->gate();
         finish();
         gate.on_free_slot();
     }
@@ -133,11 +135,11 @@ private:
     async::detail::outcome_of<void> result_;
 };
 
-void slot_pool::release::operator()(claim* held) const noexcept {
+void slot_pool::release::operator()(slot_job* held) const noexcept {
     held->release();
 }
 
-void slot_pool::release::operator()(turnstile* passed) const noexcept {
+void slot_pool::release::operator()(slot_backend* passed) const noexcept {
     passed->free_unqueued();
 }
 
@@ -178,8 +180,8 @@ slot_pool::slot slot_pool::take_anyway() noexcept {
 
 task<std::variant<slot_pool::slot, job_refusal>> slot_pool::try_acquire(
     job_options options, async::unique_function<withdrawal()> why_stopped) {
-    auto wanted = std::make_unique<claim>(*parts_, options, std::move(why_stopped));
-    claim& granted = *wanted;
+    auto wanted = std::make_unique<slot_job>(*parts_, options, std::move(why_stopped));
+    slot_job& granted = *wanted;
     co_await granted;
     if (granted.refused) {
         co_return std::move(*granted.refused);

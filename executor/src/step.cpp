@@ -269,7 +269,7 @@ job_options request_scope::options_for_step() const {
     if (request_->owner) {
         options.client = request_->owner->client_id();
     }
-    options.level = std::max(options.level, request_->least_level);
+    options.level = std::max(options.level, request_->min_level);
     if (options.is_shared) {  // The last waiter to leave stops it.
         options.caller_timeout.reset();
     }

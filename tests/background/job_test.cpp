@@ -206,7 +206,7 @@ TEST_CASE("a watcher is looked at only when its job changes, in whichever proces
             return false;
         });
         test_server server;
-        const jobs::store_thread::news_test has_ended = [&](const jobs::job_status& job) {
+        const jobs::store_thread::status_predicate has_ended = [&](const jobs::job_status& job) {
             ++looks;
             return job.has_ended();
         };

@@ -14,9 +14,9 @@ using namespace std::chrono_literals;
 
 class bare_queue {
 public:
-    struct job : job_terms, queue_entry {
-        explicit job(const job_terms& asked)
-            : job_terms{asked}, queue_entry{static_cast<const job_terms&>(*this)} {}
+    struct job : job_submission, queue_entry {
+        explicit job(const job_submission& asked)
+            : job_submission{asked}, queue_entry{static_cast<const job_submission&>(*this)} {}
     };
 
     bare_queue() { policy.served_by = {.workers = 1, .has_priorities = true}; }
@@ -31,13 +31,13 @@ public:
     /// A client is a letter.
     std::optional<job_outcome> offer(char client, job_options options = {}) {
         options.client = static_cast<unsigned char>(client);
-        job& added = jobs_.emplace_back(job_terms{options, now});
+        job& added = jobs_.emplace_back(job_submission{options, now});
         flow& its_flow = order.flow_for({options.client, options.level, {}}, options.kind, options.weight,
                                         options.client_behind);
         added.order_level = options.level;
         policy.assess(added, its_flow);
         const verdict judged = policy.judge(added, its_flow, now, nullptr, [this](queue_entry& victim) {
-            shed += static_cast<char>(victim.terms.options.client);
+            shed += static_cast<char>(victim.submission.options.client);
             order.remove(victim);
         });
         if (!judged.refusal) {
@@ -63,7 +63,7 @@ public:
                 order.remove(next);
                 continue;
             }
-            served += static_cast<char>(next.terms.options.client);
+            served += static_cast<char>(next.submission.options.client);
             run(next, cost_of(served.back()));
         }
         return served;

@@ -6,7 +6,7 @@
 
 // A worker process runs no tests. It makes as many apps as its server had made, and starts the last.
 int main(int argc, char** argv) {
-    if (const sluice::detail::briefing* const told = sluice::detail::own_briefing()) {
+    if (const sluice::detail::worker_config* const told = sluice::detail::own_worker_config()) {
         for (std::size_t earlier = 0; earlier < told->app; ++earlier) {
             sluice::app{}.start();
         }

@@ -18,7 +18,7 @@ struct placed_route : handler_placement {
             if (where() != place::unwatched) {
                 changes += record(each, now) == change::none ? 0 : 1;
             } else if (each.total() >= long_run) {
-                suspect(each.total());
+                on_unmeasured_long_run(each.total());
             }
         }
         return changes;
@@ -33,7 +33,7 @@ TEST_CASE("a cheap route is soon no longer measured, also after its thread was p
     placed_route route;
     CHECK(route.serve(64, cheap_run) == 0);
     CHECK(route.where() == handler_placement::place::unwatched);
-    route.suspect(100ms);
+    route.on_unmeasured_long_run(100ms);
     CHECK(route.where() == handler_placement::place::watched);
     CHECK(route.serve(2000, cheap_run) == 0);
     CHECK(route.where() == handler_placement::place::unwatched);

@@ -36,8 +36,8 @@ struct budget_rig {
     holder& hold(std::uint64_t client, std::uint64_t size, memory_use use = memory_use::unsent) {
         return holders.emplace_back(holders.size() % 2 == 0 ? first : second, client, size, use);
     }
-    [[nodiscard]] memory_lack lack(std::uint64_t client, std::uint64_t size) const {
-        return budget.lack_for(client, memory_use::unsent, size);
+    [[nodiscard]] memory_shortage lack(std::uint64_t client, std::uint64_t size) const {
+        return budget.shortage_for(client, memory_use::unsent, size);
     }
     /// Gives how many have been evicted so far.
     std::ptrdiff_t evict() {
@@ -83,12 +83,12 @@ TEST_CASE("what is counted on any thread adds up, and is given back") {
 TEST_CASE("whoever would hold most is refused, and a client within its part is not") {
     budget_rig rig;
     for (int count = 0; count < 7; ++count) {
-        CHECK(rig.lack(1, 10 * one_mb) == memory_lack::none);
+        CHECK(rig.lack(1, 10 * one_mb) == memory_shortage::none);
         rig.hold(1, 10 * one_mb);
     }
-    CHECK(rig.lack(1, 10 * one_mb) == memory_lack::budget);
-    CHECK(rig.lack(2, 20 * one_mb) == memory_lack::none);
-    CHECK(rig.lack(1, 100'000) == memory_lack::none);  // It may be a proxy.
+    CHECK(rig.lack(1, 10 * one_mb) == memory_shortage::budget);
+    CHECK(rig.lack(2, 20 * one_mb) == memory_shortage::none);
+    CHECK(rig.lack(1, 100'000) == memory_shortage::none);  // It may be a proxy.
 }
 
 TEST_CASE("a newcomer does not displace clients that hold no more than it would") {
@@ -96,22 +96,22 @@ TEST_CASE("a newcomer does not displace clients that hold no more than it would"
     for (std::uint64_t client = 1; client <= 7; ++client) {
         rig.hold(client, 10 * one_mb);
     }
-    CHECK(rig.lack(8, 10 * one_mb) == memory_lack::budget);
-    CHECK(rig.lack(8, 5 * one_mb) == memory_lack::none);
+    CHECK(rig.lack(8, 10 * one_mb) == memory_shortage::budget);
+    CHECK(rig.lack(8, 5 * one_mb) == memory_shortage::none);
 }
 
 TEST_CASE("a cap refuses the client that has filled it, and not the others") {
     budget_rig rig{{.memory_bytes = 1000 * one_mb, .total_unsent_bytes = 10 * one_mb}};
     rig.hold(1, 10 * one_mb);
-    CHECK(rig.lack(1, one_mb) == memory_lack::cap);
-    CHECK(rig.lack(2, one_mb) == memory_lack::none);
+    CHECK(rig.lack(1, one_mb) == memory_shortage::cap);
+    CHECK(rig.lack(2, one_mb) == memory_shortage::none);
 }
 
 TEST_CASE("an answer that is larger than the budget may be sent alone") {
     budget_rig rig;
-    CHECK(rig.lack(1, 100 * one_mb) == memory_lack::none);
+    CHECK(rig.lack(1, 100 * one_mb) == memory_shortage::none);
     rig.hold(1, 100 * one_mb);
-    CHECK(rig.lack(2, 100 * one_mb) == memory_lack::budget);
+    CHECK(rig.lack(2, 100 * one_mb) == memory_shortage::budget);
     CHECK(rig.evict() == 0);
 }
 

@@ -36,8 +36,8 @@ struct uncalled_member final : detail::batch_member {
 
 enum class stage : std::uint8_t { held, waiting, running, between_steps, over };
 
-struct simulated_request : detail::job_terms, queue_entry {
-    simulated_request() : queue_entry{static_cast<const job_terms&>(*this)} {}
+struct simulated_request : detail::job_submission, queue_entry {
+    simulated_request() : queue_entry{static_cast<const job_submission&>(*this)} {}
 
     std::uint64_t sender = 0;
     int retries = 0;

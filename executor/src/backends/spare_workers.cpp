@@ -22,7 +22,8 @@ public:
 
     void start() override { regular_->start(); }
     void submit(ticket work) override {
-        work.affinity() == spare_affinity ? submit_aside(std::move(work)) : regular_->submit(std::move(work));
+        work.affinity() == spare_affinity ? submit_to_spare(std::move(work))
+                                          : regular_->submit(std::move(work));
     }
     /// An idle spare worker is of no use to a request, and a busy one's job counts as running.
     [[nodiscard]] std::size_t concurrency() const noexcept override {
@@ -37,7 +38,7 @@ private:
         async::detail::lazy<threadpool::priority_pool> thread;
     };
 
-    void submit_aside(ticket work) {
+    void submit_to_spare(ticket work) {
         const auto least_busy =
             std::ranges::min_element(spares_, {}, [](const spare& each) { return each.tickets.load(); });
         const std::size_t index = spares_.size() + static_cast<std::size_t>(least_busy - spares_.begin());

@@ -73,9 +73,9 @@ private:
 
     void push(cursor from) {
         const auto can_share = [this](const flow_entry& each) {
-            const batch_member* const member = static_cast<const queue_entry&>(each).terms.options.batch;
-            return member && member->function == model_->terms.options.batch->function &&
-                   member->key == model_->terms.options.batch->key;
+            const batch_member* const member = static_cast<const queue_entry&>(each).submission.options.batch;
+            return member && member->function == model_->submission.options.batch->function &&
+                   member->key == model_->submission.options.batch->key;
         };
         while (from.place != from.of->jobs.end() && !can_share(*from.place)) {
             from.advance();
@@ -101,9 +101,9 @@ std::uint64_t full_weight(const batch_member& member) noexcept {
 
 batch_candidate as_candidate(queue_entry& job, async::time_point now) noexcept {
     const async::time_point due = admission_policy::due_time(job, now);
-    const std::uint64_t weight = job.terms.options.batch->weight;
+    const std::uint64_t weight = job.submission.options.batch->weight;
     return due == no_deadline ? batch_candidate{async::duration::max(), async::duration::max(), weight}
-                              : batch_candidate{due - now, due - job.terms.arrival(), weight};
+                              : batch_candidate{due - now, due - job.submission.arrival(), weight};
 }
 
 }  // namespace
@@ -111,7 +111,7 @@ batch_candidate as_candidate(queue_entry& job, async::time_point now) noexcept {
 /// The largest batch of such jobs that leaves them some time to wait.
 std::uint64_t batcher::efficient_weight(const queue_entry& job, async::duration allowed) {
     const batch_costs& costs = history_of(job).costs;
-    const batch_member& member = *job.terms.options.batch;
+    const batch_member& member = *job.submission.options.batch;
     return std::max(member.weight,
                     max_weight_within(allowed / 4 * 3, full_weight(member),
                                       [&](std::uint64_t weight) { return costs.hopeful(weight); }));
@@ -119,43 +119,43 @@ std::uint64_t batcher::efficient_weight(const queue_entry& job, async::duration 
 
 async::duration batcher::share_of_batch(const queue_entry& job) {
     const std::uint64_t weight = efficient_weight(
-        job, job.deadline == no_deadline ? async::duration::max() : job.deadline - job.terms.arrival());
+        job, job.deadline == no_deadline ? async::duration::max() : job.deadline - job.submission.arrival());
     return std::chrono::duration_cast<async::duration>(
         history_of(job).costs.hopeful(weight) *
-        (static_cast<double>(job.terms.options.batch->weight) / static_cast<double>(weight)));
+        (static_cast<double>(job.submission.options.batch->weight) / static_cast<double>(weight)));
 }
 
 bool batcher::may_linger(const queue_entry& job) {
-    const batch_function& function = *job.terms.options.batch->function;
+    const batch_function& function = *job.submission.options.batch->function;
     return function.linger > async::duration{} && history_of(job).waiting + 1 < function.max_size;
 }
 
 async::duration batcher::run_time(const queue_entry& job, async::duration allowed) {
     const history& known = history_of(job);
     const std::uint64_t likely =
-        std::max(known.last_weight, (known.waiting + 1) * job.terms.options.batch->weight);
+        std::max(known.last_weight, (known.waiting + 1) * job.submission.options.batch->weight);
     return known.costs.hopeful(std::min(likely, efficient_weight(job, allowed)));
 }
 
 /// A batch's worth of the jobs ahead are not in its way, as they run with it.
 async::duration batcher::wait(const queue_entry& job, async::duration work) {
-    const std::size_t company =
-        std::min(history_of(job).waiting, job.terms.options.batch->function->max_size - 1);
+    const std::size_t batch_peers =
+        std::min(history_of(job).waiting, job.submission.options.batch->function->max_size - 1);
     const async::duration before =
-        work - std::min(work, job.size.cost * static_cast<async::duration::rep>(company));
+        work - std::min(work, job.size.cost * static_cast<async::duration::rep>(batch_peers));
     const load& running = order_->running();
     async::duration until_free =
         running.jobs < served_by_->workers ? async::duration{} : running.cost / 2 / served_by_->sharing();
     if (!ends_.empty() && ends_.size() >= served_by_->workers) {
-        until_free = std::max(*ends_.begin() - job.terms.submitted, async::duration{});
+        until_free = std::max(*ends_.begin() - job.submission.submitted, async::duration{});
     }
     return until_free + before / served_by_->sharing();
 }
 
 batcher::batch batcher::form(queue_entry& first, async::time_point now) {
-    const batch_function& function = *first.terms.options.batch->function;
+    const batch_function& function = *first.submission.options.batch->function;
     const batch_costs& costs = history_of(first).costs;
-    const async::duration full_time = costs.hopeful(full_weight(*first.terms.options.batch));
+    const async::duration full_time = costs.hopeful(full_weight(*first.submission.options.batch));
     batch formed;
     std::vector<queue_entry*> jobs;
     std::vector<batch_candidate> candidates;
@@ -200,7 +200,7 @@ void batcher::top_up(const queue_entry& first, std::vector<queue_entry*>& jobs, 
         for (queue_entry* job = level == index_of(first.order_level) ? nullptr : walk.next(); job;
              job = walk.next()) {
             const batch_candidate candidate = as_candidate(*job, now);
-            if (!can_join(candidate, plan, *first.terms.options.batch->function, costs)) {
+            if (!can_join(candidate, plan, *first.submission.options.batch->function, costs)) {
                 return;
             }
             join(plan, jobs.size(), candidate);

@@ -52,7 +52,7 @@ private:
     };
 
     [[nodiscard]] history& history_of(const queue_entry& job) {
-        return histories_[job.terms.options.batch->function];
+        return histories_[job.submission.options.batch->function];
     }
     [[nodiscard]] std::uint64_t efficient_weight(const queue_entry& job, async::duration allowed);
     void top_up(const queue_entry& first, std::vector<queue_entry*>& jobs, batch_plan& plan,

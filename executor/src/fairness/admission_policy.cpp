@@ -6,16 +6,16 @@
 namespace sluice::detail {
 
 void admission_policy::assess(queue_entry& job, flow& its_flow) const {
-    const job_options& options = job.terms.options;
+    const job_options& options = job.submission.options;
     job.estimate = &its_flow.history->cost();
-    job.home = &order_->home_for(options, its_flow);
-    job.own_deadline = deadline_after(job.terms.arrival(), options.timeout.value_or(limits.timeout));
-    job.deadline =
-        std::min(job.own_deadline,
-                 deadline_after(job.terms.arrival(), options.caller_timeout.value_or(async::duration{})));
+    job.admitting_flow = &order_->admitting_flow_for(options, its_flow);
+    job.own_deadline = deadline_after(job.submission.arrival(), options.timeout.value_or(limits.timeout));
+    job.deadline = std::min(
+        job.own_deadline,
+        deadline_after(job.submission.arrival(), options.caller_timeout.value_or(async::duration{})));
     // A request that has begun is half done on average.
     const async::duration later = options.client_is_waiting && !options.has_sibling
-                                      ? job.home->history->cost_of_later_steps()
+                                      ? job.admitting_flow->history->cost_of_later_steps()
                                       : async::duration{};
     job.size = {1, options.bytes, job.estimate->mean() + (options.continues ? later / 2 : later)};
     job.is_protected = job.skips_estimates = job.skips_patience = options.continues;
@@ -27,12 +27,12 @@ void admission_policy::assess(queue_entry& job, flow& its_flow) const {
 /// probe.
 verdict admission_policy::check_time(queue_entry& job, flow& its_flow, async::time_point now,
                                      group_forecast* group) const noexcept {
-    const async::time_point arrival = job.terms.arrival();
-    if (job.terms.was_held) {
+    const async::time_point arrival = job.submission.arrival();
+    if (job.submission.was_held) {
         its_flow.history->on_probe_outlasted(now - arrival, now);
     }
     job.skips_estimates = order_->unfinished_jobs() < served_by.workers;
-    job.skips_patience = !job.terms.options.client_is_waiting || job.terms.was_held;
+    job.skips_patience = !job.submission.options.client_is_waiting || job.submission.was_held;
     patience_estimate* const patience = job.skips_patience ? nullptr : its_flow.history->patience(now);
     job.skips_patience = job.skips_patience || (patience && its_flow.is_on_trial());
     job.expected_hang_up = patience && !job.skips_patience ? arrival + *patience->limit(now) : no_deadline;
@@ -78,7 +78,7 @@ verdict admission_policy::check_time(queue_entry& job, flow& its_flow, async::ti
 async::duration admission_policy::predict_wait(const queue_entry& job, const flow& its_flow,
                                                group_forecast* group) const noexcept {
     const load ahead =
-        order_->waiting_from(served_by.has_priorities ? job.terms.options.level : priority::lowest);
+        order_->waiting_from(served_by.has_priorities ? job.submission.options.level : priority::lowest);
     if (ahead.jobs + order_->running().jobs < served_by.workers) {
         return {};
     }
@@ -109,8 +109,8 @@ async::time_point admission_policy::due_time(queue_entry& job, async::time_point
     // The limit may have been learnt since the job arrived.
     const patience_estimate* const patience =
         job.skips_patience || job.skips_estimates ? nullptr : job.its_flow->history->patience(now);
-    const bool may_hang_up = patience && now - job.terms.arrival() < patience->probe_hold();
-    job.expected_hang_up = may_hang_up ? job.terms.arrival() + *patience->limit(now) : no_deadline;
+    const bool may_hang_up = patience && now - job.submission.arrival() < patience->probe_hold();
+    job.expected_hang_up = may_hang_up ? job.submission.arrival() + *patience->limit(now) : no_deadline;
     return std::min(job.deadline, job.expected_hang_up);
 }
 
@@ -125,9 +125,9 @@ std::optional<job_outcome> admission_policy::reason_not_to_start(queue_entry& jo
     }
     // A worker that has nothing else to do tries any job that has a chance.
     const bool others_need_worker = order_->unfinished_jobs() > served_by.workers;
-    const async::duration needed = others_need_worker
-                                       ? job.its_flow->history->time_to_reserve(due - job.terms.arrival())
-                                       : job.estimate->lowest();
+    const async::duration needed =
+        others_need_worker ? job.its_flow->history->time_to_reserve(due - job.submission.arrival())
+                           : job.estimate->lowest();
     if (now + needed < due || (!others_need_worker && now + needed < job.deadline)) {
         return std::nullopt;
     }
@@ -135,9 +135,10 @@ std::optional<job_outcome> admission_policy::reason_not_to_start(queue_entry& jo
 }
 
 void admission_policy::learn_hang_up(queue_entry& job, async::time_point now) noexcept {
-    order_->overload.on_timeout(job, now - job.terms.arrival());
-    if (job.terms.options.client_is_waiting && !job.terms.options.continues) {
-        job.its_flow->history->on_hang_up(now - job.terms.arrival(), now - job.terms.arrival(), now);
+    order_->overload.on_timeout(job, now - job.submission.arrival());
+    if (job.submission.options.client_is_waiting && !job.submission.options.continues) {
+        job.its_flow->history->on_hang_up(now - job.submission.arrival(), now - job.submission.arrival(),
+                                          now);
     }
 }
 
@@ -148,18 +149,20 @@ void admission_policy::learn(queue_entry& job, async::time_point finished, bool 
     if (job.is_cost_probe && is_complete) {
         job.estimate->start_over(cost);
     } else {
-        history.learn_cost(cost, is_complete, !job.terms.options.continues);
+        history.learn_cost(cost, is_complete, !job.submission.options.continues);
     }
     job.estimate->postpone_probe(finished);
-    if (!job.terms.options.client_is_waiting) {
+    if (!job.submission.options.client_is_waiting) {
         return;
     }
-    if (job.terms.options.continues) {
-        job.home->history->learn_later_step(job.terms.options.began_as ? cost : async::duration{});
+    if (job.submission.options.continues) {
+        job.admitting_flow->history->learn_later_step(job.submission.options.began_as ? cost
+                                                                                      : async::duration{});
     } else if (is_complete) {
-        history.on_answer(finished - job.terms.arrival(), finished);
+        history.on_answer(finished - job.submission.arrival(), finished);
     } else if (hung_up) {
-        history.on_hang_up(*hung_up - job.terms.arrival(), job.started - job.terms.arrival(), finished);
+        history.on_hang_up(*hung_up - job.submission.arrival(), job.started - job.submission.arrival(),
+                           finished);
     }
 }
 

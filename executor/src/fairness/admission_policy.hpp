@@ -70,7 +70,7 @@ public:
     [[nodiscard]] verdict judge(queue_entry& job, flow& its_flow, async::time_point now,
                                 group_forecast* group, Shed shed) {
         const std::size_t places = places_for(job);
-        const bool is_ruled = served_by.has_queue && !job.terms.was_held;
+        const bool is_ruled = served_by.has_queue && !job.submission.was_held;
         if (is_ruled) {
             order_->overload.on_arrival(job, now, places);
         }
@@ -89,10 +89,10 @@ public:
         }
         verdict result = check_time(job, its_flow, now, group);
         if (is_ruled && (result.refusal || result.hold_until)) {
-            order_->overload.on_timeout(job,
-                                        std::min(job.deadline, job.expected_hang_up) - job.terms.arrival());
+            order_->overload.on_timeout(
+                job, std::min(job.deadline, job.expected_hang_up) - job.submission.arrival());
         }
-        const room_request room = room_for(job.terms.options, job.size.bytes);
+        const room_request room = room_for(job.submission.options, job.size.bytes);
         if (!lack_of_room(room, priority::lowest)) {
             return result;
         }
@@ -138,7 +138,7 @@ public:
     /// For a waiting job whose client has left, and for one whose deadline has come.
     void learn_hang_up(queue_entry& job, async::time_point now) noexcept;
     void learn_expiry(const queue_entry& job) noexcept {
-        order_->overload.on_timeout(job, job.deadline - job.terms.arrival());
+        order_->overload.on_timeout(job, job.deadline - job.submission.arrival());
     }
     /// For a job that has run, and is still in the order. `is_complete` is false if it was asked to stop.
     static void learn(queue_entry& job, async::time_point finished, bool is_complete,

@@ -14,7 +14,7 @@ flow& fair_order::flow_for(const client_share::key_type& client, job_kind kind, 
     return found;
 }
 
-flow& fair_order::home_for(const job_options& options, flow& its_flow) {
+flow& fair_order::admitting_flow_for(const job_options& options, flow& its_flow) {
     return options.began_as ? flows_.find(its_flow.client->key, *options.began_as, its_flow.name) : its_flow;
 }
 
@@ -35,7 +35,7 @@ void fair_order::add(queue_entry& job, flow& its_flow, lane& its_lane) {
     job.its_flow = &its_flow;
     job.its_lane = &its_lane;
     flows_.pin(its_flow);
-    flows_.pin(*job.home);
+    flows_.pin(*job.admitting_flow);
     its_flow.jobs.push_back(job);
     overload.on_add(job);
     client.routes.add(its_flow, job.size);
@@ -145,7 +145,7 @@ void fair_order::rank_by_size(client_share& client) noexcept {
 /// Parts a job that is neither waiting nor running from its flow and its lane, which may then be destroyed.
 void fair_order::release(queue_entry& job) noexcept {
     flows_.unpin(*std::exchange(job.its_flow, nullptr));
-    flows_.unpin(*std::exchange(job.home, nullptr));
+    flows_.unpin(*std::exchange(job.admitting_flow, nullptr));
     erase_if_unused(*std::exchange(job.its_lane, nullptr));
 }
 

@@ -24,13 +24,14 @@ public:
     /// Valid until the next call, unless a job is added to it.
     [[nodiscard]] flow& flow_for(const client_share::key_type& client, job_kind kind, double weight,
                                  std::uint64_t name = 0);
-    /// The `queue_entry::home` of a job of that flow.
-    [[nodiscard]] flow& home_for(const job_options& options, flow& its_flow);
+    /// The `queue_entry::admitting_flow` of a job of that flow.
+    [[nodiscard]] flow& admitting_flow_for(const job_options& options, flow& its_flow);
     [[nodiscard]] lane& lane_for(const lane_key& key);
     [[nodiscard]] std::map<lane_key, lane>& lanes() noexcept { return lanes_; }
     void erase_if_unused(lane& candidate) noexcept;
 
-    /// The job's `size`, `home` and `order_level` have been set. `its_lane` is that of the flow's key.
+    /// The job's `size`, `admitting_flow` and `order_level` have been set. `its_lane` is that of the flow's
+    /// key.
     void add(queue_entry& job, flow& its_flow, lane& its_lane);
     /// For a waiting job that will not run.
     void remove(queue_entry& job) noexcept;

@@ -27,13 +27,15 @@ public:
     void on_later_arrival(async::time_point now, std::size_t waiting, const service& served_by) noexcept;
     void on_later_start(async::time_point now) noexcept;
     /// For a job that has arrived and will not start, but whose loss says nothing about the queue.
-    void discount() noexcept { --spell_.backlog; }
+    void discount() noexcept { --busy_period_.backlog; }
     /// For when the jobs that made the queue grow are no longer its own.
-    void forget_growth() noexcept { spell_ = {last_event_}; }
+    void forget_growth() noexcept { busy_period_ = {last_event_}; }
 
     [[nodiscard]] bool is_overloaded() const noexcept { return pressure_ > 0; }
     /// Whether it is, or may turn out to be.
-    [[nodiscard]] bool is_growing() const noexcept { return is_overloaded() || spell_.grown_windows > 0; }
+    [[nodiscard]] bool is_growing() const noexcept {
+        return is_overloaded() || busy_period_.grown_windows > 0;
+    }
     /// While it is: how many waiting jobs keep the workers busy.
     [[nodiscard]] std::size_t short_length(std::size_t places) const noexcept {
         return places + 1 + static_cast<std::size_t>(slack_);
@@ -41,7 +43,7 @@ public:
 
 private:
     /// What has happened since the queue was last caught up, or last stopped growing.
-    struct spell {
+    struct busy_period {
         async::time_point window_began{};
         /// How long the queue would be if no job left it without starting.
         double backlog = 0;
@@ -60,7 +62,7 @@ private:
     bool count_arrival(async::time_point now, std::size_t waiting, const service& served_by) noexcept;
     void judge_window(async::time_point now, std::size_t waiting, const service& served_by) noexcept;
 
-    spell spell_;
+    busy_period busy_period_;
     async::time_point last_event_;
     async::time_point last_arrival_;
     /// How long a queue that refused nothing would be, up to `max_pressure_`. The overload ends with it.

@@ -15,13 +15,14 @@ constexpr std::size_t max_looked_at = 64;
 
 /// Nobody waits for a background job, and a request counts once however many jobs it has at a time.
 bool is_ruled(const queue_entry& job) noexcept {
-    return job.terms.options.client_is_waiting || job.terms.options.began_as;
+    return job.submission.options.client_is_waiting || job.submission.options.began_as;
 }
 bool is_gauged(const queue_entry& job) noexcept {
-    return is_ruled(job) && !job.terms.options.has_sibling;
+    return is_ruled(job) && !job.submission.options.has_sibling;
 }
 
-/// Whether its client, or its flow within that, has had more than one that joins now.
+/// Whether the job's client, or its flow if that client is `within`, has had more worker time than a newcomer
+/// starts with.
 bool is_ahead(const queue_entry& job, const client_share* within) noexcept {
     const client_share& client = *job.its_flow->client;
     return &client == within ? client.routes.is_ahead(*job.its_flow)
@@ -86,10 +87,11 @@ bool overload_rule::nested_groups::spares_at(std::size_t index) const noexcept {
 }
 
 overload_rule::nested_groups overload_rule::groups_of(const queue_entry& job) noexcept {
-    client_share& client = *job.home->client;
+    client_share& client = *job.admitting_flow->client;
     nested_groups groups;
-    for (overload_group* const each : {&job.home->overload, job.home->name != 0 ? &client.named : nullptr,
-                                       &levels_[index_of(client.key.level)]}) {
+    for (overload_group* const each :
+         {&job.admitting_flow->overload, job.admitting_flow->name != 0 ? &client.named : nullptr,
+          &levels_[index_of(client.key.level)]}) {
         if (each && (groups.size == 0 || !groups.last().gauge.is_overloaded())) {
             groups.all[groups.size++] = each;
         }
@@ -98,7 +100,7 @@ overload_rule::nested_groups overload_rule::groups_of(const queue_entry& job) no
 }
 
 void overload_rule::on_arrival(const queue_entry& job, async::time_point now, std::size_t places) noexcept {
-    if (job.terms.options.has_sibling) {
+    if (job.submission.options.has_sibling) {
         protect_first_job(job);
     }
     if (!is_gauged(job)) {
@@ -132,9 +134,10 @@ void overload_rule::on_arrival(const queue_entry& job, async::time_point now, st
 
 /// Steps that are awaited together are accepted together, as each is of no use without the others.
 void overload_rule::protect_first_job(const queue_entry& sibling) noexcept {
-    queue_entry* const first = find_job(
-        sibling.home->overload.fresh | std::views::reverse,
-        [&](const queue_entry& each) { return each.terms.options.request == sibling.terms.options.request; });
+    queue_entry* const first =
+        find_job(sibling.admitting_flow->overload.fresh | std::views::reverse, [&](const queue_entry& each) {
+            return each.submission.options.request == sibling.submission.options.request;
+        });
     if (first) {
         delist_from(*first, 0);
         first->is_protected = first->skips_estimates = true;
@@ -147,7 +150,7 @@ void overload_rule::on_add(queue_entry& job) noexcept {
         return;
     }
     if (job.is_protected) {
-        enlist(job, job.on_route, job.home->history->begun_on_route());
+        enlist(job, job.on_route, job.admitting_flow->history->begun_on_route());
     }
     const nested_groups groups = groups_of(job);
     for (std::size_t index = 0; index < groups.size; ++index) {
@@ -165,11 +168,11 @@ void overload_rule::on_leave(queue_entry& job, bool starts) noexcept {
     }
     const nested_groups groups = groups_of(job);
     for (overload_group* const group : std::span{groups.all}.first(groups.size)) {
-        if (job.terms.options.continues) {
+        if (job.submission.options.continues) {
             group->gauge.on_later_start(job.started);
         } else {
             group->gauge.on_start(job.started, group->waiting());
-            group->last_wait = job.started - job.terms.submitted;
+            group->last_wait = job.started - job.submission.submitted;
         }
     }
 }
@@ -186,7 +189,7 @@ void overload_rule::on_timeout(const queue_entry& job, async::duration allowed) 
 
 /// A member of a batch is charged its part, but holds its place for all of the time.
 void overload_rule::on_finish(const queue_entry& job, async::duration cost) noexcept {
-    const batch_member* const member = job.terms.options.batch;
+    const batch_member* const member = job.submission.options.batch;
     cost_.learn(cost * static_cast<async::duration::rep>(member ? member->function->max_size : 1));
 }
 
@@ -198,7 +201,8 @@ overload_rule::excess overload_rule::excess_for(const queue_entry& job, const cl
         return {};
     }
     const std::size_t length = group.gauge.short_length(places);
-    const std::size_t begun = std::min(group.begun.size(), job.home->history->begun_on_route().size());
+    const std::size_t begun =
+        std::min(group.begun.size(), job.admitting_flow->history->begun_on_route().size());
     if (begun >= length || (!may_shed && group.fresh.size() + begun >= length)) {
         return {.refuses_arrival = true};
     }
@@ -210,7 +214,8 @@ overload_rule::excess overload_rule::excess_for(const queue_entry& job, const cl
     if (groups.size == 1) {
         return {group.fresh.front().job};
     }
-    return {&victim_in(group, &group == &job.home->client->named ? job.home->client : heaviest)};
+    return {&victim_in(group,
+                       &group == &job.admitting_flow->client->named ? job.admitting_flow->client : heaviest)};
 }
 
 bool overload_rule::runs_newest_first(const queue_entry& waiting) noexcept {
@@ -231,10 +236,12 @@ queue_entry& overload_rule::choose(queue_entry& next) noexcept {
         return next;
     }
     // To begin one more request would make the others late. A stream may have no end, so it only takes turns.
-    queue_entry* chosen = find_job(next.home->history->begun_on_route(), [&](const queue_entry& each) {
-        return each.terms.options.client_is_waiting && (is_pressed || each.deadline != no_deadline) &&
-               each.order_level == next.order_level && each.its_lane == next.its_lane;
-    });
+    queue_entry* chosen =
+        find_job(next.admitting_flow->history->begun_on_route(), [&](const queue_entry& each) {
+            return each.submission.options.client_is_waiting &&
+                   (is_pressed || each.deadline != no_deadline) && each.order_level == next.order_level &&
+                   each.its_lane == next.its_lane;
+        });
     if (!chosen && runs_newest_first(next)) {
         const client_share* const client = next.its_flow->client;
         chosen = find_job(groups.last().fresh | std::views::reverse, [&](const queue_entry& each) {

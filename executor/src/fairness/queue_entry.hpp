@@ -5,7 +5,7 @@
 namespace sluice::detail {
 
 /// What a job asks for. It is fixed while the job is in a queue.
-struct job_terms {
+struct job_submission {
     job_options options{};
     async::time_point submitted{};
     /// Whether it has been kept out of the queue as a probe of its client's patience.
@@ -16,9 +16,9 @@ struct job_terms {
 
 /// A queue's own notes on a job.
 struct queue_entry : flow_entry {
-    explicit queue_entry(const job_terms& terms) noexcept : terms{terms} {}
+    explicit queue_entry(const job_submission& submission) noexcept : submission{submission} {}
 
-    const job_terms& terms;
+    const job_submission& submission;
 
     // The fair order's, from the job's acceptance until it has left the queue or finished.
     lane* its_lane = nullptr;
@@ -41,7 +41,7 @@ struct queue_entry : flow_entry {
     bool skips_patience = false;
     bool is_cost_probe = false;
     /// The flow in which its request was judged. For a first job, that is its own.
-    flow* home = nullptr;
+    flow* admitting_flow = nullptr;
     /// Whether its request has been accepted for good, so that it is never refused.
     bool is_protected = false;
 

@@ -96,7 +96,7 @@ queue_entry* admission_policy::newest_to_lose(flow& victim) noexcept {
 
 /// Worker processes may serve other fronts too, so there it is only what this one has.
 std::size_t admission_policy::places_for(const queue_entry& job) const noexcept {
-    const batch_member* const member = job.terms.options.batch;
+    const batch_member* const member = job.submission.options.batch;
     const std::size_t all = served_by.workers * (member ? member->function->max_size : 1);
     return std::max<std::size_t>(served_by.is_local ? all : std::min(all, order_->running().jobs), 1);
 }
@@ -104,7 +104,7 @@ std::size_t admission_policy::places_for(const queue_entry& job) const noexcept 
 overload_rule::excess admission_policy::excess_for(const queue_entry& job,
                                                    std::size_t places) const noexcept {
     const client_share* const heaviest =
-        order_->heaviest_client(index_of(job.home->client->key.level), &load::jobs);
+        order_->heaviest_client(index_of(job.admitting_flow->client->key.level), &load::jobs);
     return order_->overload.excess_for(job, heaviest, places, served_by.is_local);
 }
 
@@ -118,9 +118,9 @@ std::optional<job_outcome> admission_policy::judge_ahead(queue_entry& stand_in,
     if (excess_for(stand_in, places).refuses_arrival) {
         return job_outcome::shed;
     }
-    const room_request room = room_for(stand_in.terms.options, 0);
+    const room_request room = room_for(stand_in.submission.options, 0);
     if (const std::optional<job_outcome> lack = lack_of_room(room, priority::lowest);
-        lack && (!victim_for(*stand_in.home, room, *lack) ||
+        lack && (!victim_for(*stand_in.admitting_flow, room, *lack) ||
                  lack_of_room({0, 2 * room.max_queue}, priority::lowest))) {
         return lack;
     }

@@ -21,7 +21,7 @@ void cpu_budget::record(async::time_point now, async::duration used) {
 async::duration cpu_budget::delay_for(async::duration cost) const noexcept {
     constexpr std::chrono::microseconds shortest{500};
     constexpr std::chrono::milliseconds longest{5};
-    if (now() >= owed_from_ && static_cast<double>(running_.size()) < least_worker_share * limit_.cpus()) {
+    if (now() >= owed_from_ && static_cast<double>(running_.size()) < min_worker_share * limit_.cpus()) {
         return {};
     }
     const auto oversized =
@@ -39,7 +39,7 @@ async::duration cpu_budget::delay_for(async::duration cost) const noexcept {
 
 async::time_point cpu_budget::on_start(async::duration cost) {
     constexpr std::chrono::milliseconds max_credit{2};
-    const async::duration paid_for = scaled(cost, 1 / (least_worker_share * limit_.cpus()));
+    const async::duration paid_for = scaled(cost, 1 / (min_worker_share * limit_.cpus()));
     owed_from_ = std::min(std::max(owed_from_, now() - max_credit) + paid_for,
                           now() + std::max<async::duration>(paid_for, 2 * limit_.period));
     const async::duration expected =

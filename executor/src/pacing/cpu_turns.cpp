@@ -85,7 +85,7 @@ async::duration cpu_turns::time_for(async::duration cpu) const noexcept {
 }
 
 async::duration cpu_turns::time_at_least_share(async::duration cpu) const noexcept {
-    return scaled(cpu, 1 / (least_worker_share * limit_.cpus()));
+    return scaled(cpu, 1 / (min_worker_share * limit_.cpus()));
 }
 
 }  // namespace sluice::detail

@@ -14,12 +14,12 @@ admission job_queue::admit(const queue_lock&, job_record& job, ended_jobs& shed)
         job.deadline = job.expected_hang_up = no_deadline;
         return {{job_outcome::shed}};
     }
-    const job_options& options = job.terms.options;
+    const job_options& options = job.submission.options;
     if (options.is_closure && backend_->isolates_jobs) {
         job.deadline = job.expected_hang_up = no_deadline;
         return {{job_outcome::unsendable}};
     }
-    const async::time_point now = job.terms.was_held ? job.origin_->now() : job.terms.submitted;
+    const async::time_point now = job.submission.was_held ? job.origin_->now() : job.submission.submitted;
     capacity& served_by = policy_.served_by;
     served_by.workers = backend_->concurrency();
     served_by.slowdown = pacing_.slowdown(now, served_by.workers);
@@ -72,7 +72,7 @@ remote_scheduling job_queue::scheduling_for(const job_record& job, const flow& i
         .max_wait = judged.max_wait,
         .is_limited_by_patience = judged.is_limited_by_patience,
         .min_share_percent = order_.min_share_percent,
-        .slots = remote_slots(job.terms.options)};
+        .slots = remote_slots(job.submission.options)};
 }
 
 std::optional<job_outcome> job_queue::refusal_in_advance(const job_options& options,
@@ -90,16 +90,16 @@ std::optional<job_outcome> job_queue::judge_ahead(const job_options& options,
     if (!held || !backend_) {
         return std::nullopt;
     }
-    const job_terms terms{options, origin.now()};
-    queue_entry stand_in{terms};
+    const job_submission submission{options, origin.now()};
+    queue_entry stand_in{submission};
     policy_.assess(stand_in, flow_for(options, origin));
-    return policy_.judge_ahead(stand_in, terms.submitted);
+    return policy_.judge_ahead(stand_in, submission.submitted);
 }
 
 bool job_queue::has_other_route_waiting(std::uintptr_t route) {
     const queue_lock held{mutex_, std::try_to_lock};
     return held && std::ranges::any_of(order_.all_waiting(), [route](const queue_entry* each) {
-               return each->terms.options.kind.route != route && !each->terms.options.is_background;
+               return each->submission.options.kind.route != route && !each->submission.options.is_background;
            });
 }
 
@@ -114,8 +114,8 @@ void job_queue::remove(const queue_lock&, job_record& job) noexcept {
             policy_.learn_expiry(job);
         }
         dequeue(job);
-    } else if (job.terms.was_held && has_hung_up && backend_) {
-        flow_for(job.terms.options, *job.origin_).history->on_probe_hung_up(*job.hung_up_);
+    } else if (job.submission.was_held && has_hung_up && backend_) {
+        flow_for(job.submission.options, *job.origin_).history->on_probe_hung_up(*job.hung_up_);
     }
 }
 
@@ -154,19 +154,19 @@ ticket_batch job_queue::configure(const queue_policy& settings, std::shared_ptr<
 ticket_batch job_queue::move_waiting_jobs() {
     std::multimap<async::time_point, job_record*> moving;
     for (queue_entry* const each : order_.all_waiting()) {
-        if (job_record& job = record_of(*each); job.backend->local && !stays_behind(job.terms.options)) {
-            moving.emplace(job.terms.submitted, &job);
+        if (job_record& job = record_of(*each); job.backend->local && !stays_behind(job.submission.options)) {
+            moving.emplace(job.submission.submitted, &job);
         }
     }
     ticket_batch batch{backend_, {}};
     for (const auto& [submitted, job] : moving) {
         dequeue(*job);
-        flow& its_flow = flow_for(job->terms.options, *job->origin_);
+        flow& its_flow = flow_for(job->submission.options, *job->origin_);
         job->estimate = &its_flow.history->cost();
-        job->home = &order_.home_for(job->terms.options, its_flow);
-        job->order_level = order_level(job->terms.options);
+        job->admitting_flow = &order_.admitting_flow_for(job->submission.options, its_flow);
+        job->order_level = order_level(job->submission.options);
         enqueue(*job, its_flow, order_.lane_for(its_flow.client->key.lane));
-        batch.tickets.push_back(issue_ticket(*job->its_lane, job->order_level, job->terms.options));
+        batch.tickets.push_back(issue_ticket(*job->its_lane, job->order_level, job->submission.options));
     }
     return batch;
 }
@@ -174,7 +174,8 @@ ticket_batch job_queue::move_waiting_jobs() {
 ticket_batch job_queue::replace_withheld_tickets(bool replaces_all) {
     ticket_batch batch{backend_, {}};
     for (const auto& [target, level] : tickets_.take_withheld(replaces_all)) {
-        batch.tickets.push_back(issue_ticket(*target, level, order_.next(target->at(level))->terms.options));
+        batch.tickets.push_back(
+            issue_ticket(*target, level, order_.next(target->at(level))->submission.options));
     }
     return batch;
 }
@@ -187,7 +188,7 @@ executor_activity job_queue::activity(std::size_t max_jobs) {
     now.is_remote = backend_ && backend_->remote;
     for (auto each = on_workers_.begin(); each != on_workers_.end() && now.running.size() < max_jobs;
          ++each) {
-        const job_options& options = each->terms.options;
+        const job_options& options = each->submission.options;
         const job_state state = static_cast<const job_record&>(*each).state();
         now.running.push_back({.kind = options.kind,
                                .started = each->started,
@@ -230,7 +231,7 @@ priority job_queue::order_level(const job_options& options) const noexcept {
 }
 
 void job_queue::enqueue(job_record& job, flow& its_flow, lane& its_lane) {
-    const job_options& options = job.terms.options;
+    const job_options& options = job.submission.options;
     job.backend = stays_behind(options) ? options.pin->backend : backend_;
     if (options.pin && job.backend->local && job.backend->traits.uses_affinity &&
         its_lane.key.affinity != spare_affinity) {
@@ -238,7 +239,7 @@ void job_queue::enqueue(job_record& job, flow& its_flow, lane& its_lane) {
         *options.pin = {job.backend, its_lane.key.generation};
     }
     order_.add(job, its_flow, its_lane);
-    if (job.terms.options.batch) {
+    if (job.submission.options.batch) {
         batches_.on_enqueue(job);
     }
     update_gauges();
@@ -246,7 +247,7 @@ void job_queue::enqueue(job_record& job, flow& its_flow, lane& its_lane) {
 
 void job_queue::dequeue(job_record& job) noexcept {
     order_.remove(job);
-    if (job.terms.options.batch) {
+    if (job.submission.options.batch) {
         batches_.on_dequeue(job);
     }
     update_gauges();

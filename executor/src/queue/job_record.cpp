@@ -38,9 +38,9 @@ void ticket_batch::submit_all(const executor& owner) && noexcept {
 }
 
 job_record::job_record(job& owner, async::io_context& origin, completion_batch* batch) noexcept
-    : job_place{terms_}, owner_{&owner}, origin_{&origin}, batch_{batch}, timer_{origin, [this] {
-                                                                                     on_timer();
-                                                                                 }} {}
+    : job_place{submission_}, owner_{&owner}, origin_{&origin}, batch_{batch}, timer_{origin, [this] {
+                                                                                          on_timer();
+                                                                                      }} {}
 
 job_record::~job_record() {
     assert(state_ == job_state::idle);
@@ -54,8 +54,8 @@ void job_record::submit(executor& target, const job_options& given) {
     assert(async::detail::may_access(*origin_));
     assert(state_ == job_state::idle);
     executor_ = &target;
-    terms_ = {given, origin_->refresh_now()};
-    job_options& options = terms_.options;
+    submission_ = {given, origin_->refresh_now()};
+    job_options& options = submission_.options;
     options.level = std::min(options.level, priority::highest);
     if (options.batch) {
         options.kind = {.step = reinterpret_cast<std::uintptr_t>(options.batch->function)};
@@ -85,7 +85,7 @@ void job_record::admit() {
     }
     if (result.hold_until) {
         state_ = job_state::held;
-        terms_.was_held = true;
+        submission_.was_held = true;
         lock.unlock();
         timer_.expire_at(*result.hold_until);
         return;
@@ -119,7 +119,7 @@ void job_record::linger(std::shared_ptr<installed_backend> target, ticket made) 
     lingering_->kept.backend = std::move(target);
     lingering_->kept.tickets.push_back(std::move(made));
     lingering_->timer.expire_after(
-        std::min(terms.options.batch->function->linger, (deadline - terms.submitted) / 4));
+        std::min(submission.options.batch->function->linger, (deadline - submission.submitted) / 4));
 }
 
 void job_record::send_to_remote(const remote_scheduling& scheduling) {
@@ -131,9 +131,9 @@ void job_record::send_to_remote(const remote_scheduling& scheduling) {
             return;
         }
         const std::optional time_left =
-            deadline == no_deadline ? std::nullopt : std::optional{deadline - terms.submitted};
+            deadline == no_deadline ? std::nullopt : std::optional{deadline - submission.submitted};
         if (const auto id = remote.send(
-                {remote_job{*this}, std::move(*contents), terms.options.level, time_left, scheduling})) {
+                {remote_job{*this}, std::move(*contents), submission.options.level, time_left, scheduling})) {
             remote_ = &remote;
             remote_id_ = *id;
         } else {
@@ -320,11 +320,11 @@ void job_record::record_metrics() const noexcept {
     metrics.outcomes[static_cast<std::size_t>(ending_.outcome)]->add();
     if (ending_.outcome == job_outcome::ran) {
         using seconds = std::chrono::duration<double>;
-        metrics.queue_wait->observe(seconds{started - terms.submitted}.count());
+        metrics.queue_wait->observe(seconds{started - submission.submitted}.count());
         metrics.run_time->observe(seconds{ending_.finished - started}.count());
         if (ending_.batch_size > 0 && holds_worker) {
             const metric_labels labels{{"executor", executor_->name()},
-                                       {"route", std::string{terms.options.batch->label}}};
+                                       {"route", std::string{submission.options.batch->label}}};
             metrics.registry
                 ->histogram("sluice_executor_batch_size", "How many items batches had.", labels,
                             {1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024})
@@ -336,9 +336,9 @@ void job_record::record_metrics() const noexcept {
 }
 
 void job_record::resubmit_to(executor& fallback) {
-    job_options again = terms.options;
+    job_options again = submission.options;
     if (deadline != no_deadline) {
-        again.arrival = terms.arrival();
+        again.arrival = submission.arrival();
         again.timeout = deadline - *again.arrival;
     }
     submit(fallback, again);

@@ -15,8 +15,8 @@ namespace sluice::detail {
 class job_queue;
 
 /// The executor's record of one job, and the origin loop's side of its life: submission, deadline,
-/// cancellation and completion. The origin writes its `job_terms`, the queue its `job_place`, and whoever
-/// ends it its `job_ending`.
+/// cancellation and completion. The origin writes its `job_submission`, the queue its `job_place`, and
+/// whoever ends it its `job_ending`.
 class job_record : private job_place {
 public:
     job_record(job& owner, async::io_context& origin, completion_batch* batch) noexcept;
@@ -76,7 +76,7 @@ private:
     void record_metrics() const noexcept;
     void resubmit_to(executor& fallback);
 
-    job_terms terms_;
+    job_submission submission_;
     job_ending ending_;
     std::atomic<job_state> state_{job_state::idle};
     /// Set just before the state becomes `running`, and cleared again if it does not.

@@ -30,15 +30,16 @@ std::string text_for(job_outcome outcome, const std::string& name) {
 }
 
 std::string source_of_deadline(const job_record& job, const std::string& name) {
-    if (job.place().terms.options.is_shared) {
+    if (job.place().submission.options.is_shared) {
         return "the deadline of the requests that wait for it";
     }
-    if (job.place().terms.options.caller_timeout &&
-        job.place().deadline ==
-            deadline_after(job.place().terms.arrival(), *job.place().terms.options.caller_timeout)) {
+    if (job.place().submission.options.caller_timeout &&
+        job.place().deadline == deadline_after(job.place().submission.arrival(),
+                                               *job.place().submission.options.caller_timeout)) {
         return "the deadline in the request's header";
     }
-    return job.place().terms.options.timeout ? "the route's deadline" : "executors." + name + ".deadline_ms";
+    return job.place().submission.options.timeout ? "the route's deadline"
+                                                  : "executors." + name + ".deadline_ms";
 }
 
 }  // namespace
@@ -58,7 +59,7 @@ job_refusal describe_refusal(const executor& refuser, const job_record& job) {
     }
     if (const async::time_point due = std::min(job.place().deadline, job.place().expected_hang_up);
         due != no_deadline) {
-        refusal.time_allowed = due - job.place().terms.arrival();
+        refusal.time_allowed = due - job.place().submission.arrival();
     }
     return refusal;
 }

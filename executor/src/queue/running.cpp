@@ -12,7 +12,7 @@ void job_queue::run_ticket(lane& from, priority level) noexcept {
     const auto peek_next = [&] {
         const queue_lock held{mutex_};
         const queue_entry* const next = tickets_.next_for(from, level);
-        return next ? std::optional{next->terms.options.kind} : std::nullopt;
+        return next ? std::optional{next->submission.options.kind} : std::nullopt;
     };
     const auto waiting = static_cast<async::duration::rep>(std::max<std::size_t>(waiting_jobs(), 1));
     pacing_.run(gauges_.waiting_cost.load(std::memory_order_relaxed) / waiting, peek_next,
@@ -25,10 +25,10 @@ std::optional<job_kind> job_queue::run_next(lane& from, priority level) noexcept
     if (!chosen) {
         return std::nullopt;
     }
-    const job_kind kind = chosen->terms.options.kind;
+    const job_kind kind = chosen->submission.options.kind;
     const async::time_point started = chosen->started;
     const job_scope on_worker{*state_of(chosen->runner()).states};
-    chosen->terms.options.batch ? run_and_finish_batch(*chosen) : chosen->owner().run();
+    chosen->submission.options.batch ? run_and_finish_batch(*chosen) : chosen->owner().run();
     pacing_.on_job(started);
     return kind;
 }
@@ -42,8 +42,8 @@ job_record* job_queue::redeem_ticket(lane& from, priority level) noexcept {
         if (!next) {
             break;
         }
-        chosen = next->terms.options.batch ? start_batch(record_of(*next), expired)
-                                           : start_one(record_of(*next), expired);
+        chosen = next->submission.options.batch ? start_batch(record_of(*next), expired)
+                                                : start_one(record_of(*next), expired);
     }
     tickets_.on_return(from, level);
     return chosen;
@@ -80,7 +80,7 @@ bool job_queue::start_remote(job_record& job) noexcept {
         return false;
     }
     const bool has_started = try_start(job, now, true);
-    job.part_of_run = 1 / static_cast<double>(remote_slots(job.terms.options));
+    job.part_of_run = 1 / static_cast<double>(remote_slots(job.submission.options));
     return has_started;
 }
 
@@ -115,7 +115,7 @@ bool job_queue::try_start(job_record& job, async::time_point now, bool takes_wor
         return false;
     }
     order_.start(job, takes_worker);
-    if (job.terms.options.batch) {
+    if (job.submission.options.batch) {
         batches_.on_dequeue(job);
     }
     if (takes_worker) {
@@ -133,7 +133,7 @@ void job_queue::run_and_finish_batch(job_record& leader) noexcept {
     std::vector<batch_member*> members(jobs.size());
     std::uint64_t weight = 0;
     for (std::size_t index = 0; index < jobs.size(); ++index) {
-        members[index] = jobs[index]->terms.options.batch;
+        members[index] = jobs[index]->submission.options.batch;
         weight += members[index]->weight;
     }
     const bool was_clean = run_batch(members, state_of(leader.runner()).log);
@@ -148,7 +148,7 @@ void job_queue::run_and_finish_batch(job_record& leader) noexcept {
     for (job_record* const job : jobs) {
         job->ending_ = {job_outcome::ran, now, jobs.size(), number};
         job->part_of_run =
-            static_cast<double>(job->terms.options.batch->weight) / static_cast<double>(weight);
+            static_cast<double>(job->submission.options.batch->weight) / static_cast<double>(weight);
         finish(held, *job);
         finished.add(*job);
     }

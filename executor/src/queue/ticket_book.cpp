@@ -11,7 +11,7 @@ void ticket_book::begin_generation(bool has_spare_workers) noexcept {
     ++order_->usual_lane.generation;
     tickets_ = {};
     running_on_old_backends_ = running_;
-    running_aside_on_old_backends_ = running_aside_;
+    running_on_old_spares_ = running_on_spares_;
     has_spare_workers_ = has_spare_workers;
     has_withheld_ = false;
 }
@@ -67,8 +67,8 @@ void ticket_book::on_start(const queue_entry& job) noexcept {
     running_ += job.size.jobs;
     running_on_old_backends_ += is_present(*job.its_lane) ? 0 : job.size.jobs;
     if (job.its_lane->key.affinity == spare_affinity) {
-        running_aside_ += job.size.jobs;
-        running_aside_on_old_backends_ += is_present(*job.its_lane) ? 0 : job.size.jobs;
+        running_on_spares_ += job.size.jobs;
+        running_on_old_spares_ += is_present(*job.its_lane) ? 0 : job.size.jobs;
     }
 }
 
@@ -76,8 +76,8 @@ void ticket_book::on_finish(const queue_entry& job) noexcept {
     running_ -= job.size.jobs;
     running_on_old_backends_ -= is_present(*job.its_lane) ? 0 : job.size.jobs;
     if (job.its_lane->key.affinity == spare_affinity) {
-        running_aside_ -= job.size.jobs;
-        running_aside_on_old_backends_ -= is_present(*job.its_lane) ? 0 : job.size.jobs;
+        running_on_spares_ -= job.size.jobs;
+        running_on_old_spares_ -= is_present(*job.its_lane) ? 0 : job.size.jobs;
     }
 }
 
@@ -85,7 +85,7 @@ bool ticket_book::withhold(const lane& from) noexcept {
     if (from.key.affinity && from.key.affinity != spare_affinity) {
         return false;  // Pinned streams may keep the old workers busy for long.
     }
-    const std::size_t uncounted = has_spare_workers_ ? running_aside_on_old_backends_ : 0;
+    const std::size_t uncounted = has_spare_workers_ ? running_on_old_spares_ : 0;
     const bool lacks_room = is_present(from) && running_on_old_backends_ > uncounted &&
                             running_ - uncounted >= policy_->served_by.workers;
     has_withheld_ = has_withheld_ || lacks_room;

@@ -61,8 +61,8 @@ private:
     std::size_t running_ = 0;
     std::size_t running_on_old_backends_ = 0;
     /// Those on spare workers. On an old backend, they count only against a `threads` that the user has set.
-    std::size_t running_aside_ = 0;
-    std::size_t running_aside_on_old_backends_ = 0;
+    std::size_t running_on_spares_ = 0;
+    std::size_t running_on_old_spares_ = 0;
     bool has_spare_workers_ = false;
     bool has_withheld_ = false;
 };

@@ -15,7 +15,7 @@ enum class job_event : char {
     lost = 'L',
 };
 
-/// A job's number has this many hexadecimal digits, so that jobs with one place in the order keep theirs.
+/// A job's number is padded to this many hexadecimal digits, as Redis sorts equal scores by their text.
 inline constexpr std::size_t job_number_digits = 12;
 
 /// Bounds the time for which one call holds Redis, and what Lua must unpack at once.

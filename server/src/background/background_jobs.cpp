@@ -176,15 +176,15 @@ void background_jobs::open(bool is_worker, const std::set<std::string>& remote) 
         parts_->hooks =
             std::make_unique<jobs::end_hooks>(*parts_->store, parts_->settings, parts_->routes, served_->log);
     }
-    parts_->store->start([this](bool is_tick) { return do_chores(is_tick); });
+    parts_->store->start([this](bool is_tick) { return on_store_turn(is_tick); });
     parts_->is_open = true;
 }
 
-bool background_jobs::do_chores(bool is_tick) {
+bool background_jobs::on_store_turn(bool is_tick) {
     jobs::store_thread& store = *parts_->store;
     bool is_busy = parts_->feed->take_turn(is_tick);
     if (parts_->hooks && parts_->has_accepted) {
-        is_busy = parts_->hooks->take_turn(parts_->feed->has_stored_ends() || is_tick) || is_busy;
+        is_busy = parts_->hooks->take_turn(parts_->feed->take_stored_ends() || is_tick) || is_busy;
     }
     if (is_tick && parts_->has_accepted && !parts_->is_draining) {
         const auto submit_run = [this](const job_request& job, const jobs::scheduled_run& run) {
@@ -259,10 +259,10 @@ std::string background_jobs::submit(const job_request& asked, const jobs::schedu
     return jobs::submit_directly(*served_, asked, run);
 }
 
-job_page background_jobs::carry_out(const jobs::job_order& order) const {
+job_page background_jobs::execute(const jobs::job_command& order) const {
     const work_pass pass = enter();
     try {
-        return jobs::wait_for_result(jobs::carry_out(*parts_->store, order));
+        return jobs::wait_for_result(jobs::execute(*parts_->store, order));
     } catch (const jobs::store_error&) {
         throw problem{status::service_unavailable, "the store of background jobs cannot be used now"};
     }

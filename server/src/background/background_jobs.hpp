@@ -40,13 +40,13 @@ public:
     void schedule(std::string_view expression, std::string_view zone, job_request job) {
         schedules_.add(expression, zone, std::move(job));
     }
-    [[nodiscard]] job_page carry_out(const jobs::job_order& order) const;
+    [[nodiscard]] job_page execute(const jobs::job_command& order) const;
 
 private:
     struct parts;
 
     /// On the store's thread.
-    bool do_chores(bool is_tick);
+    bool on_store_turn(bool is_tick);
     /// Throws `std::logic_error` unless the store is open.
     [[nodiscard]] work_pass enter() const;
 

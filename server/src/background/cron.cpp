@@ -17,9 +17,9 @@ namespace {
 
 struct cron_field {
     std::string_view title;
-    std::size_t least;
-    std::size_t most;
-    /// From `least` on. The first three letters are enough.
+    std::size_t min;
+    std::size_t max;
+    /// From `min` on. The first three letters are enough.
     std::string_view names{};
 };
 
@@ -32,7 +32,7 @@ constexpr cron_field weekday_field{"day of the week", 0, 7,
                                    "sunday,monday,tuesday,wednesday,thursday,friday,saturday"};
 
 std::size_t read_cron_value(std::string_view text, const cron_field& field) {
-    std::size_t named = field.least;
+    std::size_t named = field.min;
     for (std::string_view rest = field.names; !rest.empty(); ++named) {
         if (const std::string_view name = cut(rest, ',');
             text.size() >= 3 && equals_ignoring_case(text, name.substr(0, text.size()))) {
@@ -40,9 +40,9 @@ std::size_t read_cron_value(std::string_view text, const cron_field& field) {
         }
     }
     const std::optional<std::size_t> number = from_text<std::size_t>(std::string{text});
-    if (!number || *number < field.least || *number > field.most) {
+    if (!number || *number < field.min || *number > field.max) {
         throw config_error{
-            fmt::format("the {} {:?} is not from {} to {}", field.title, text, field.least, field.most)};
+            fmt::format("the {} {:?} is not from {} to {}", field.title, text, field.min, field.max)};
     }
     return *number;
 }
@@ -54,16 +54,16 @@ std::bitset<60> read_cron_field(std::string_view list, const cron_field& field) 
         std::string_view item = cut(list, ',');
         const bool has_step = item.find('/') != std::string_view::npos;
         std::string_view span = cut(item, '/');
-        const std::size_t step = has_step ? read_cron_value(item, {"step", 1, field.most}) : 1;
-        std::size_t first = field.least;
-        std::size_t last = field.most;
+        const std::size_t step = has_step ? read_cron_value(item, {"step", 1, field.max}) : 1;
+        std::size_t first = field.min;
+        std::size_t last = field.max;
         if (span.find('-') != std::string_view::npos) {
             first = read_cron_value(cut(span, '-'), field);
             last = read_cron_value(span, field);
             last = &field == &weekday_field && last == 0 && first > 0 ? 7 : last;  // As in FRI-SUN.
         } else if (span != "*" && span != "?") {
             first = read_cron_value(span, field);
-            last = has_step ? field.most : first;
+            last = has_step ? field.max : first;
         }
         if (first > last) {
             throw config_error{fmt::format("a range of the {} runs backwards. Write it as two", field.title)};

@@ -49,7 +49,7 @@ std::string submit_directly(const service& served, const job_request& asked, con
         req.attach(principal{asked.principal});
     }
     if (asked.not_before || !run.schedule.empty()) {
-        req.attach(direct_terms{
+        req.attach(submit_options{
             asked.not_before ? std::chrono::ceil<std::chrono::milliseconds>(*asked.not_before) : timestamp{},
             run});
     }

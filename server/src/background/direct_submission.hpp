@@ -12,7 +12,7 @@
 namespace sluice::detail::jobs {
 
 /// Attached to a submission that comes from code.
-struct direct_terms {
+struct submit_options {
     timestamp not_before;
     scheduled_run run;
 };

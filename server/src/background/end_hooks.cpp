@@ -14,7 +14,7 @@ end_hooks::end_hooks(store_thread& store, const job_settings& settings,
                      const std::vector<const route*>& routes, async::logger log)
     : store_{&store}, settings_{&settings}, routes_{&routes}, log_{std::move(log)} {}
 
-bool end_hooks::take_turn(bool may_have_news) {
+bool end_hooks::take_turn(bool may_have_new_ends) {
     if (!running_.empty() && store_->now() >= next_renewal_) {
         next_renewal_ = store_->now() + settings_->lease / 3;
         store_->transact([this](job_store& store) {
@@ -23,7 +23,7 @@ bool end_hooks::take_turn(bool may_have_news) {
             }
         });
     }
-    may_have_more_ = may_have_more_ || may_have_news;
+    may_have_more_ = may_have_more_ || may_have_new_ends;
     const std::size_t room = max_at_once - running_.size();
     std::vector<unreported_end> taken;
     if (may_have_more_ && room > 0 && !threads_.is_closed() &&
@@ -50,7 +50,7 @@ void end_hooks::call(std::list<unreported_end>::iterator end) noexcept {
     store_->post([this, end, failure] { settle(end, failure); });
 }
 
-/// A pause as long as the end is old doubles each time.
+/// Exponential backoff: the next try waits for as long as the job has been over.
 void end_hooks::settle(std::list<unreported_end>::iterator end, const std::string& failure) {
     using namespace std::chrono_literals;
     const bool is_tried_again = !failure.empty() && end->age < settings_->keep;

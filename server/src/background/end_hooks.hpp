@@ -19,7 +19,7 @@ public:
               async::logger log);
 
     /// For the store's thread. Gives whether any hook is running.
-    bool take_turn(bool may_have_news);
+    bool take_turn(bool may_have_new_ends);
     /// Waits for the hooks that are running, and starts no more.
     void close() noexcept { threads_.close(); }
 

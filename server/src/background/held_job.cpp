@@ -8,12 +8,12 @@
 
 namespace sluice::detail::jobs {
 
-held_job::held_job(const surroundings& around, taken_job job,
+held_job::held_job(const route_context& context, taken_job job,
                    async::unique_function<void(attempt_end)> on_end, async::unique_function<void()> on_gone)
-    : around_{around}, on_end_{std::move(on_end)}, on_gone_{std::move(on_gone)} {
+    : context_{context}, on_end_{std::move(on_end)}, on_gone_{std::move(on_gone)} {
     job_work& work = job.work;
     if (const std::string name = take_file_name(work.request); !name.empty()) {
-        body_file = around.files ? around.files->path_of(name) : name;
+        body_file = context.files ? context.files->path_of(name) : name;
     }
     identity = {std::move(job.which.id), job.which.number};
     contents = {std::move(work.route), std::move(work.request), work.repeatable};
@@ -22,7 +22,7 @@ held_job::held_job(const surroundings& around, taken_job job,
     client = work.client;
     weight = work.weight;
     // The request, and a response like it on its way to the store.
-    memory_budget& budget = around.served->memory;
+    memory_budget& budget = context.served->memory;
     memory_.resize(std::min<std::uint64_t>(2 * contents.bytes.size(), budget.size() / 2), memory_use::jobs,
                    budget);
 }
@@ -38,19 +38,19 @@ held_job::~held_job() {
 }
 
 bool held_job::add_piece(std::string_view piece) {
-    const job_settings& settings = *around_.settings;
+    const job_settings& settings = *context_.settings;
     try {
         if (!file_ && pieces_.size() + piece.size() <= settings.max_bytes_in_store()) {
             pieces_ += piece;
             return true;
         }
-        if (!around_.files) {
+        if (!context_.files) {
             throw job_files::no_room{fmt::format(
                 "its response is longer than {} bytes (jobs.max_job_bytes). A longer one needs jobs.folder",
                 settings.max_job_bytes)};
         }
         if (!file_) {
-            file_.emplace(*around_.files, which(), client, pieces_.size() + piece.size())
+            file_.emplace(*context_.files, which(), client, pieces_.size() + piece.size())
                 .append(std::exchange(pieces_, {}));
         }
         file_->append(piece);
@@ -69,7 +69,7 @@ void held_job::start_over() noexcept {
 }
 
 void held_job::finish(response made) {
-    if (!file_ && pieces_.empty() && made.body().size() <= around_.settings->max_bytes_in_store()) {
+    if (!file_ && pieces_.empty() && made.body().size() <= context_.settings->max_bytes_in_store()) {
         answer(pack_response(made));
     } else if (!add_piece(made.body())) {
         return;
@@ -77,7 +77,7 @@ void held_job::finish(response made) {
         answer(pack_response(made.set_body(std::move(pieces_))));
     } else {
         made.set_body({});
-        around_.served->disk.post(
+        context_.served->disk.post(
             [self = shared_from_this(), code = made.code(), head = pack_response(made)] {
                 try {
                     self->end_with(code, with_file(self->file_->keep(), head));
@@ -117,12 +117,12 @@ void held_job::end_with(status code, std::string stored) {
 std::optional<std::chrono::milliseconds> held_job::pause_before_retry() const noexcept {
     constexpr std::chrono::milliseconds longest = std::chrono::hours{1};
     const int in_round =
-        identity.attempt % around_.options->max_attempts.value_or(around_.settings->max_attempts);
+        identity.attempt % context_.options->max_attempts.value_or(context_.settings->max_attempts);
     if (!contents.repeatable || in_round == 0) {
         return std::nullopt;
     }
     const std::chrono::milliseconds first =
-        around_.options->retry_pause.value_or(around_.settings->retry_pause);
+        context_.options->retry_pause.value_or(context_.settings->retry_pause);
     return std::max(
         first, std::min(longest, std::min(first, longest) * (std::int64_t{1} << std::min(in_round - 1, 30))));
 }

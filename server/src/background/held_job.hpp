@@ -13,7 +13,7 @@ namespace sluice::detail::jobs {
 class held_job final : public stored_job, public std::enable_shared_from_this<held_job> {
 public:
     /// What all attempts of one route have in common. It must outlive them.
-    struct surroundings {
+    struct route_context {
         const job_settings* settings;
         const service* served;
         const background_options* options;
@@ -22,7 +22,7 @@ public:
     };
 
     /// `on_end` is called once, and `on_gone` after it. Either may be on any thread.
-    held_job(const surroundings& around, taken_job job, async::unique_function<void(attempt_end)> on_end,
+    held_job(const route_context& context, taken_job job, async::unique_function<void(attempt_end)> on_end,
              async::unique_function<void()> on_gone);
     ~held_job() override;
     held_job(const held_job&) = delete;
@@ -43,7 +43,7 @@ private:
     /// Only the first call counts.
     void end(attempt_end outcome);
 
-    surroundings around_;
+    route_context context_;
     async::unique_function<void(attempt_end)> on_end_;
     async::unique_function<void()> on_gone_;
     shared_reservation memory_;

@@ -47,9 +47,9 @@ job_feed::job_feed(store_thread& store, const job_settings& settings, const serv
             .set(static_cast<double>(limit));
     }
     for (const route* each : routes) {
-        auto place = std::ranges::find(outlets_, each->executor, &outlet::workers);
-        if (place == outlets_.end()) {
-            place = outlets_.insert(place, {each->executor, serves_requests(*each->executor, served.routes)});
+        auto place = std::ranges::find(feeds_, each->executor, &executor_feed::workers);
+        if (place == feeds_.end()) {
+            place = feeds_.insert(place, {each->executor, serves_requests(*each->executor, served.routes)});
         }
         place->routes.push_back(each->name());
         options_[each->name()] = &each->handler.background->options;
@@ -77,20 +77,20 @@ bool job_feed::take_turn(bool is_tick) {
     if (is_tick) {
         report_and_tidy();
     }
-    for (outlet& place : outlets_) {
+    for (executor_feed& place : feeds_) {
         take_for(place);
     }
     running_gauge_->set(static_cast<double>(running_.size()));
-    const auto is_idle = [](const outlet& place) { return place.held == 0; };
-    if (on_drained_ && std::ranges::all_of(outlets_, is_idle)) {
+    const auto is_idle = [](const executor_feed& place) { return place.held == 0; };
+    if (on_drained_ && std::ranges::all_of(feeds_, is_idle)) {
         std::exchange(on_drained_, {})();
     }
-    const auto is_paused = [this](const outlet& place) { return store_->now() < place.paused_until; };
-    return !running_.empty() || settings_->redis || std::ranges::any_of(outlets_, is_paused);
+    const auto is_paused = [this](const executor_feed& place) { return store_->now() < place.paused_until; };
+    return !running_.empty() || settings_->redis || std::ranges::any_of(feeds_, is_paused);
 }
 
 /// A running job cannot be interrupted. So unless jobs have spare workers, they must leave requests some.
-std::size_t job_feed::share_of(const outlet& place) const {
+std::size_t job_feed::share_of(const executor_feed& place) const {
     const double share = place.is_shared_with_requests ? settings_->share : 1;
     const auto workers = static_cast<double>(regular_worker_count(*place.workers));
     return std::max<std::size_t>(1, static_cast<std::size_t>(share * workers));
@@ -158,7 +158,7 @@ void job_feed::report_and_tidy() {
     });
 }
 
-void job_feed::take_for(outlet& place) {
+void job_feed::take_for(executor_feed& place) {
     if (!on_job_ || !unstored_.empty() || store_->now() < place.paused_until) {
         return;
     }
@@ -189,7 +189,7 @@ void job_feed::take_for(outlet& place) {
     }
 }
 
-void job_feed::hand_over(outlet& place, taken_job job) {
+void job_feed::hand_over(executor_feed& place, taken_job job) {
     if (place.is_shared_with_requests && settings_->share < 1 && worker_count(*place.workers) == 1 &&
         !has_spare_workers(*place.workers) && !std::exchange(place.has_warned, true)) {
         served_->log.warn(
@@ -200,9 +200,9 @@ void job_feed::hand_over(outlet& place, taken_job job) {
     }
     ++place.held;
     const auto running = running_.insert(running_.end(), {job.which, &place, job.work.route});
-    const held_job::surroundings around{settings_, served_, options_.at(job.work.route), files_};
+    const held_job::route_context context{settings_, served_, options_.at(job.work.route), files_};
     const auto held = std::make_shared<held_job>(
-        around, std::move(job),
+        context, std::move(job),
         [this, running](attempt_end outcome) {
             store_->post([this, running, outcome = std::move(outcome)]() mutable {
                 on_end(running, std::move(outcome));

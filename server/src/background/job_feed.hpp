@@ -28,11 +28,11 @@ public:
     /// The store thread's chores.
     bool take_turn(bool is_tick);
     /// Whether a job has ended here since the last call.
-    [[nodiscard]] bool has_stored_ends() noexcept { return std::exchange(has_stored_ends_, false); }
+    [[nodiscard]] bool take_stored_ends() noexcept { return std::exchange(has_stored_ends_, false); }
 
 private:
     /// The background routes of one executor.
-    struct outlet {
+    struct executor_feed {
         executor* workers;
         bool is_shared_with_requests;
         std::vector<std::string> routes{};  // The one that has waited longest for its turn is first.
@@ -43,7 +43,7 @@ private:
 
     struct running_job {
         attempt which;
-        outlet* place;
+        executor_feed* place;
         std::string route;
         std::stop_source stop{};
         std::shared_ptr<stored_job_signals> signals = std::make_shared<stored_job_signals>();
@@ -54,11 +54,11 @@ private:
         std::string route;
     };
 
-    [[nodiscard]] std::size_t share_of(const outlet& place) const;
+    [[nodiscard]] std::size_t share_of(const executor_feed& place) const;
     void store_ends();
     void report_and_tidy();
-    void take_for(outlet& place);
-    void hand_over(outlet& place, taken_job job);
+    void take_for(executor_feed& place);
+    void hand_over(executor_feed& place, taken_job job);
     void on_end(std::list<running_job>::iterator job, attempt_end outcome);
 
     store_thread* store_;
@@ -67,7 +67,7 @@ private:
     const service* served_;
     std::map<std::string, const background_options*> options_;  // By route.
     bool has_stored_ends_ = false;
-    std::list<outlet> outlets_;
+    std::list<executor_feed> feeds_;
     std::list<running_job> running_;
     std::vector<ended_job> unstored_;
     async::unique_function<void(std::shared_ptr<leased_job>)> on_job_;

@@ -18,8 +18,8 @@ namespace sluice::detail::jobs {
 
 namespace {
 
-/// So the total also bounds the number of files.
-constexpr std::uint64_t least_counted_bytes = 1 << 20;
+/// Each file counts as at least this much, so `jobs.max_file_bytes` also bounds the number of files.
+constexpr std::uint64_t min_counted_bytes = 1 << 20;
 /// A body's file is written before its job is stored.
 constexpr std::chrono::minutes longest_submission{10};
 /// No request or response begins with this number.
@@ -48,7 +48,7 @@ std::vector<found_file> files_in(const std::filesystem::path& folder) {
             found.of.number = *number;
             found.client = *client;
             const std::uint64_t size = each.file_size(failure);
-            found.bytes = std::max(failure ? 0 : size, least_counted_bytes);
+            found.bytes = std::max(failure ? 0 : size, min_counted_bytes);
             found.is_old =
                 each.last_write_time(failure) < std::chrono::file_clock::now() - longest_submission;
             all.push_back(std::move(found));
@@ -102,7 +102,7 @@ void job_files::writer::check(bool has_worked) const {
 
 /// The last quarter is for results, and for clients that have no file, so that a flood locks nobody out.
 void job_files::writer::reserve(std::uint64_t size) {
-    size = std::max(size, least_counted_bytes);
+    size = std::max(size, min_counted_bytes);
     if (size <= reserved_) {
         return;
     }
@@ -161,8 +161,8 @@ void job_files::remove(const std::string& name) const noexcept {
     ::unlink(path_of(name).c_str());
 }
 
-void job_files::claim(const std::string& name) {
-    claimed_.insert(name);
+void job_files::mark_stored(const std::string& name) {
+    stored_.insert(name);
 }
 
 void job_files::sweep(job_store& store, disk_threads& disk) {
@@ -171,24 +171,24 @@ void job_files::sweep(job_store& store, disk_threads& disk) {
     std::ranges::transform(files, ids.begin(), [](const found_file& each) { return each.of.id; });
     const std::vector<std::optional<job_status>> jobs = store.find(ids);
 
-    std::set<std::string> claimed;
+    std::set<std::string> stored;
     std::map<std::uint64_t, std::uint64_t> by_client;
     std::uint64_t total = 0;
     for (std::size_t index = 0; index < files.size(); ++index) {
         const found_file& file = files[index];
         const std::optional<job_status>& job = jobs[index];
-        const bool may_be_on_its_way = file.of.number == 0 && !file.is_old && !claimed_.contains(file.name);
+        const bool may_be_on_its_way = file.of.number == 0 && !file.is_old && !stored_.contains(file.name);
         if (job ? is_needed_by(*job, file.of.number) : may_be_on_its_way) {
             total += file.bytes;
             by_client[file.client] += file.bytes;
         } else {
             disk.post([path = path_of(file.name)] { ::unlink(path.c_str()); });
         }
-        if (job || claimed_.contains(file.name)) {
-            claimed.insert(file.name);
+        if (job || stored_.contains(file.name)) {
+            stored.insert(file.name);
         }
     }
-    claimed_ = std::move(claimed);
+    stored_ = std::move(stored);
     const std::scoped_lock lock{mutex_};
     bytes_ = total;
     bytes_by_client_ = std::move(by_client);

@@ -59,7 +59,7 @@ public:
     [[nodiscard]] std::string path_of(const std::string& name) const { return folder_ / name; }
     void remove(const std::string& name) const noexcept;
     /// For the store's thread, once a body's job has been stored: from now on it goes with that job.
-    void claim(const std::string& name);
+    void mark_stored(const std::string& name);
 
     /// For the store's thread: counts the files, and has `disk` delete those that no job needs.
     void sweep(job_store& store, disk_threads& disk);
@@ -69,7 +69,7 @@ private:
     bool is_temporary_;
     std::uint64_t max_bytes_;
     async::logger log_;
-    std::set<std::string> claimed_;  // The files whose jobs the last sweep has found.
+    std::set<std::string> stored_;  // The files whose jobs the last sweep has found.
 
     std::mutex mutex_;
     std::uint64_t bytes_ = 0;

@@ -18,7 +18,7 @@ task<std::optional<job_status>> retry_failed(store_thread& store, job_status job
     co_return now == job ? std::nullopt : now;
 }
 
-task<job_page> carry_out(store_thread& store, job_order order) {
+task<job_page> execute(store_thread& store, job_command order) {
     if (order.verb == job_verb::list) {
         std::optional<std::vector<std::string>> owners;
         if (order.filter.owner) {

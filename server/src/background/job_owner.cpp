@@ -17,8 +17,9 @@ namespace sluice::detail::jobs {
 
 namespace {
 
+/// Only a request with the same client name may see the job.
 constexpr char must_be_named = '@';
-/// The name came from a part of the request that one for the job need not have, such as the body.
+/// So may one without a name, as that came from a part, such as the body, that a GET lacks.
 constexpr char must_not_be_another = '~';
 
 std::string digest_of(const std::vector<std::string>& parts) {
@@ -113,7 +114,7 @@ bool job_owners::is_named_at_resource(const route& target, const request_data& r
     return name_by_route(target, later) == req.from->key;
 }
 
-void job_owners::claim(new_job& job, const route& target, const request_data& req) const {
+void job_owners::set_viewer_and_keys(new_job& job, const route& target, const request_data& req) const {
     constexpr std::size_t max_key_bytes = 255;
     const std::string route = target.name();
     const std::string viewer = job.viewer = path_and_principal(req);

@@ -24,7 +24,7 @@ public:
     [[nodiscard]] std::string path_for(const request& req) const;
 
     /// Gives a job its viewer and its keys. Throws a `problem` for a key that is too long.
-    void claim(new_job& job, const route& target, const request_data& req) const;
+    void set_viewer_and_keys(new_job& job, const route& target, const request_data& req) const;
     /// Under whom the caller's jobs are listed. Empty for a caller without an identity.
     [[nodiscard]] std::vector<std::string> owners_for(const request& req) const;
     [[nodiscard]] bool may_see(const request& req, std::string_view viewer) const;

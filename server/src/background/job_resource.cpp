@@ -99,7 +99,9 @@ public:
             if (sent.has_ended() || store_->has_ended_watches()) {
                 co_return std::nullopt;
             }
-            const store_thread::news_test differs = [sent](const job_status& job) { return job != sent; };
+            const store_thread::status_predicate differs = [sent](const job_status& job) {
+                return job != sent;
+            };
             std::optional<job_status> next = co_await store_->watch(sent.id, differs, std::chrono::hours{1});
             if (!next) {
                 co_return std::nullopt;

@@ -25,8 +25,8 @@ task<response> job_resource::store_and_answer(const route& target, const request
     std::optional<slot_pool::slot> slot = co_await (*store_)->slot_to_add(req.body().size());
     new_job made;
     made.id = unguessable_id();
-    owners_.claim(made, target, req);
-    add_terms(made, target, req);
+    owners_.set_viewer_and_keys(made, target, req);
+    set_job_options(made, target, req);
     if (const std::size_t size = req.head.size() + target.bytes_to_store(req.body().size());
         req.memory && size > negligible_bytes) {
         auto share = std::make_shared<shared_reservation>();
@@ -46,7 +46,7 @@ task<response> job_resource::store_and_answer(const route& target, const request
     receipt given = co_await (*store_)->add(std::move(made));
     slot.reset();
     if (!file.empty() && given.verdict == verdict::stored) {
-        (*store_)->post([files = files_, file] { files->claim(file); });
+        (*store_)->post([files = files_, file] { files->mark_stored(file); });
     } else if (!file.empty() && given.verdict != verdict::in_doubt) {
         const auto remove = [&] { files_->remove(file); };
         co_await req.disk->run(std::ref(remove));

@@ -71,11 +71,11 @@ store_thread::store_thread(std::unique_ptr<job_store> store, std::string name, m
       lone_slots_{min_lone_slots} {
     small_jobs_.configure(small_job_slots, max_waiting_for_store);
     large_jobs_.configure(large_job_slots, max_waiting_for_store);
-    lone_work_.configure(lone_slots_, max_waiting_for_store);
+    unbatched_slots_.configure(lone_slots_, max_waiting_for_store);
 }
 
-void store_thread::start(chores each_turn) {
-    chores_ = std::move(each_turn);
+void store_thread::start(turn_callback each_turn) {
+    on_turn_ = std::move(each_turn);
     post([] {});
     thread_.start("sluice-store", thread_role::other, [this] {
         redis::block_signals();
@@ -105,11 +105,11 @@ task<receipt> store_thread::add(new_job job) {
     co_return co_await result->take();
 }
 
-task<std::optional<job_status>> store_thread::watch(std::string id, news_test is_news,
+task<std::optional<job_status>> store_thread::watch(std::string id, status_predicate is_ready,
                                                     async::duration patience, std::stop_token hurry) {
     const auto result = std::make_shared<status_reply>();
-    ask([this, id, result, is_news = std::move(is_news), until = now() + patience] {
-        watchers_.emplace(id, watcher{is_news, deadlines_.emplace(until, id), result});
+    ask([this, id, result, is_ready = std::move(is_ready), until = now() + patience] {
+        watchers_.emplace(id, watcher{is_ready, deadlines_.emplace(until, id), result});
         stale_.insert(id);
     });
     const std::stop_callback on_hurry{std::move(hurry),
@@ -132,9 +132,9 @@ void store_thread::end_watch(const std::string& id, std::shared_ptr<status_reply
 template <class T>
 task<T> store_thread::run_alone(std::function<T(job_store&)> work, bool continues) {
     const std::optional<slot_pool::slot> slot =
-        co_await lone_work_.acquire_for_request(continues, store_is_busy);
+        co_await unbatched_slots_.acquire_for_request(continues, store_is_busy);
     if (slot) {
-        lone_work_.resize(lone_slots_);
+        unbatched_slots_.resize(lone_slots_);
     }
     const auto result = std::make_shared<reply<T>>();
     ask([this, result, work = std::move(work)] {
@@ -248,7 +248,7 @@ void store_thread::take_turn() {
     if (!submissions_.empty()) {
         transact([this](job_store& store) { submissions_.flush(store, now(), !ends_watches_); });
     }
-    const bool is_busy = chores_(is_tick);
+    const bool is_busy = on_turn_(is_tick);
     if (has_old_watchers_) {
         note_changes();
     }
@@ -282,12 +282,12 @@ void store_thread::answer_watchers() {
     const bool worked = !ids.empty() && transact([&](job_store& store) { found = store.find(ids); });
     for (std::size_t index = 0; index < ids.size(); ++index) {
         for (auto [at, end] = watchers_.equal_range(ids[index]); at != end;) {
-            const auto& [is_news, deadline, result] = at->second;
+            const auto& [is_ready, deadline, result] = at->second;
             if (!worked) {
                 result->fail();
             } else if (const std::optional<job_status>& job = found[index];
                        !job || result->is_overdue || ends_watches_ || now() >= deadline->first ||
-                       is_news(*job)) {
+                       is_ready(*job)) {
                 result->give(job);
             } else {
                 ++at;

@@ -34,14 +34,14 @@ class store_thread {
 public:
     /// Called in each turn, on the thread. A tick comes by time, so that what other processes have done is
     /// noticed. Gives whether it wants ticks often.
-    using chores = async::unique_function<bool(bool is_tick)>;
-    using news_test = std::function<bool(const job_status&)>;
+    using turn_callback = async::unique_function<bool(bool is_tick)>;
+    using status_predicate = std::function<bool(const job_status&)>;
 
     /// `name` is for the log.
     store_thread(std::unique_ptr<job_store> store, std::string name, metrics& registry,
                  const async::io_context_options& options);
 
-    void start(chores each_turn);
+    void start(turn_callback each_turn);
     void stop() noexcept { thread_.stop(); }
 
     // For a task on any loop. These throw `store_error`, and `step_refused` if they wait for a slot.
@@ -51,7 +51,7 @@ public:
     task<receipt> add(new_job job);
     /// Gives the job's status once that is news, or after `patience`, or at `hurry`. Nothing if there is no
     /// such job.
-    task<std::optional<job_status>> watch(std::string id, news_test is_news, async::duration patience,
+    task<std::optional<job_status>> watch(std::string id, status_predicate is_ready, async::duration patience,
                                           std::stop_token hurry = {});
     /// Nothing unless the handler has answered. It is not refused if it `continues` a submission.
     task<std::optional<stored_result>> response_of(std::string id, bool continues);
@@ -80,7 +80,7 @@ private:
     using status_reply = reply<std::optional<job_status>>;
     using deadline_list = std::multimap<async::time_point, std::string>;
     struct watcher {
-        news_test is_news;
+        status_predicate is_ready;
         deadline_list::iterator deadline;
         std::shared_ptr<status_reply> result;
     };
@@ -106,11 +106,11 @@ private:
     std::atomic<bool> ends_watches_{false};
     slot_pool small_jobs_{"jobs.store", {}};
     slot_pool large_jobs_{"jobs.store", {}};
-    slot_pool lone_work_{"jobs.store", {}};
+    slot_pool unbatched_slots_{"jobs.store", {}};
     std::atomic<std::size_t> lone_slots_;
 
     // These belong to the thread.
-    chores chores_;
+    turn_callback on_turn_;
     submissions submissions_;
     cost_estimate lone_cost_;
     std::multimap<std::string, watcher> watchers_;

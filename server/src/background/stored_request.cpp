@@ -58,7 +58,7 @@ std::string write_body_file(job_files& files, const std::string& id, const reque
 
 }  // namespace
 
-void add_terms(new_job& job, const route& target, const request_data& req) {
+void set_job_options(new_job& job, const route& target, const request_data& req) {
     constexpr std::size_t max_note_bytes = 4096;
     const background_options& options = target.handler.background->options;
     job.note = options.note ? options.note(req) : "";
@@ -68,7 +68,7 @@ void add_terms(new_job& job, const route& target, const request_data& req) {
     }
     job.max_attempts = options.max_attempts.value_or(0);
     job.has_hook = static_cast<bool>(options.on_end);
-    const auto* const from_code = req.find<direct_terms>();
+    const auto* const from_code = req.find<submit_options>();
     job.run = from_code ? from_code->run : scheduled_run{};
     job.not_before = from_code ? from_code->not_before : timestamp{};
     if (options.not_before && job.not_before == timestamp{}) {

@@ -10,7 +10,7 @@
 namespace sluice::detail::jobs {
 
 /// Gives the job what its route's `background_options` say. Throws what their functions throw.
-void add_terms(new_job& job, const route& target, const request_data& req);
+void set_job_options(new_job& job, const route& target, const request_data& req);
 
 /// Checks the handler's arguments, and gives the job its work. It reads the whole body, so it is not for an
 /// I/O thread. The request's context must have its job options. Throws what the arguments throw, or a

@@ -9,8 +9,8 @@ namespace {
 /// What a new stream must find room for. It may never hold that much, or come to hold more.
 constexpr std::size_t usual_stream_bytes = 32'768;
 
-response refusal_for_answer(memory_lack lack) {
-    if (lack == memory_lack::budget) {
+response refusal_for_answer(memory_shortage lack) {
+    if (lack == memory_shortage::budget) {
         return memory_refusal();
     }
     return refusal_answer(refusal_reason::unsent_bytes,
@@ -47,16 +47,16 @@ void answer_memory::charge_caller() const noexcept {
 bool answer_memory::refuse_if_lacking() {
     const request_data& request = exchange_->request;
     const memory_budget& budget = exchange_->budget();
-    memory_lack lack = memory_lack::none;
+    memory_shortage lack = memory_shortage::none;
     charge_caller();
     if (exchange_->endpoint.makes_job()) {
         // The job holds a copy of the request, and the store makes another while it writes.
         const std::size_t size =
             request.head.size() + exchange_->matched()->bytes_to_store(request.body().size());
-        lack =
-            exchange_->lack_for(memory_use::jobs, std::min<std::uint64_t>(2 * size, budget.size() / 4 * 3));
+        lack = exchange_->shortage_for(memory_use::jobs,
+                                       std::min<std::uint64_t>(2 * size, budget.size() / 4 * 3));
         submission_share_.resize(
-            lack == memory_lack::none ? std::min<std::uint64_t>(size, budget.size() / 4) : 0,
+            lack == memory_shortage::none ? std::min<std::uint64_t>(size, budget.size() / 4) : 0,
             memory_use::jobs, *exchange_);
     } else if (request.method_name != "HEAD") {
         using basis = answer_sizes::forecast::basis;
@@ -69,17 +69,17 @@ bool answer_memory::refuse_if_lacking() {
                                (from == basis::all_alike && budget.held_by(exchange_->payer()) >= size / 2) ||
                                (budget.is_tight() && budget.used() + size > budget.size() / 2 * 3);
         if (is_heeded && (size >= small_body_bytes || budget.is_tight())) {
-            lack = exchange_->lack_for(memory_use::unsent, size);
+            lack = exchange_->shortage_for(memory_use::unsent, size);
         }
-        if (lack == memory_lack::none && (is_heeded || from != basis::last_alike) &&
+        if (lack == memory_shortage::none && (is_heeded || from != basis::last_alike) &&
             may_be_made_by_many(*exchange_->matched(), size, budget)) {
             answer_share_.resize(size, memory_use::unsent, *exchange_);
         }
     }
-    if (lack != memory_lack::none) {
+    if (lack != memory_shortage::none) {
         exchange_->respond(refusal_for_answer(lack));
     }
-    return lack != memory_lack::none;
+    return lack != memory_shortage::none;
 }
 
 void answer_memory::find_room_for(response& answer) {
@@ -101,8 +101,8 @@ void answer_memory::find_room_for(response& answer) {
     }
     charge_caller();
     if (!exchange_->endpoint.preset() && !may_have_acted(request, matched)) {
-        if (const memory_lack lack = exchange_->lack_for(memory_use::unsent, size);
-            lack != memory_lack::none) {
+        if (const memory_shortage lack = exchange_->shortage_for(memory_use::unsent, size);
+            lack != memory_shortage::none) {
             answer = refusal_for_answer(lack);
             return;
         }

@@ -49,14 +49,14 @@ void answer_sizes::store(std::uint64_t key, std::uint64_t kibibytes, unsigned st
 void answer_sizes::learn(const request_data& request, std::uint64_t bytes) noexcept {
     const answer_keys keys{request};
     const std::uint64_t kibibytes = bytes > negligible_bytes ? bytes / 1024 : 0;
-    const bool is_news = !are_about_equal(find(keys.target).kibibytes, kibibytes);
-    if (is_news) {
+    const bool has_changed = !are_about_equal(find(keys.target).kibibytes, kibibytes);
+    if (has_changed) {
         store(keys.target, kibibytes, 0);
     }
     const entry alike = find(keys.alike);
     if (kibibytes > 2 * std::uint64_t{alike.kibibytes} || 2 * kibibytes < alike.kibibytes) {
         store(keys.alike, kibibytes, 0);
-    } else if (is_news && alike.streak < steady_streak) {
+    } else if (has_changed && alike.streak < steady_streak) {
         store(keys.alike, kibibytes, alike.streak + 1U);
     }
 }

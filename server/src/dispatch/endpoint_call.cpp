@@ -70,7 +70,7 @@ void endpoint_call::start() {
     assert(exchange_->phase() == request_phase::running);
     const route& matched = *exchange_->matched();
     if (!matched.handler.serves_folder) {
-        read_batch::renew();
+        read_batch::invalidate();
     }
     if ((matched.gives_large_answers.load(std::memory_order_relaxed) || makes_job_) && !preset_ &&
         exchange_->answer_room.refuse_if_lacking()) {

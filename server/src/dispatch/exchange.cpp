@@ -299,7 +299,7 @@ void exchange::run_on_loop(Action action) {
 }
 
 void exchange::start_middleware(const layer_list& layers) {
-    read_batch::renew();
+    read_batch::invalidate();
     if (middleware_.emplace(*this, layers).can_wait()) {
         middleware_->start_task();
         return;

@@ -33,7 +33,8 @@ task<> light_admission::admit(exchange_ref waiting, async::unique_function<void(
     const route& matched = *waiting->matched();
     const async::duration cost =
         cost_of(matched, stage::middleware).mean() + cost_of(matched, stage::handler).mean();
-    // More than its cost, or a crowd of begun requests would never shrink, and they evict each other's data.
+    // Longer than the request costs. Otherwise begun requests pile up, and evict each other from the CPU's
+    // caches.
     const async::duration hold = std::min<async::duration>(cost * 3 / 2, longest_hold);
     job_options options = without_deadline(waiting->request.context.jobs);
     const caller from = waiting->caller_of_request();

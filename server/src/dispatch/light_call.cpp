@@ -33,7 +33,7 @@ void light_call::start_now() {
 bool light_call::has_large_body() const noexcept {
     const route& matched = *exchange_->matched();
     return matched.needs.read_ahead && exchange_->request.content.view().size() >= large_body_bytes &&
-           !matched.executor && exchange_->owner().served().aside.is_enabled();
+           !matched.executor && exchange_->owner().served().light_pools.is_enabled();
 }
 
 void light_call::start_task(task<> work) {
@@ -60,7 +60,7 @@ void light_call::run_plain() {
     record_run(began, now);
     exchange_->count_loop_time(now - began);
     if (now - began >= handler_placement::long_run) [[unlikely]] {
-        matched.placement.suspect(now - began);
+        matched.placement.on_unmeasured_long_run(now - began);
         warn_if_blocking(&matched, now - began, exchange_->owner());
     }
     if (exchange_->request.write_late_json) [[unlikely]] {
@@ -71,11 +71,12 @@ void light_call::run_plain() {
 }
 
 void light_call::allow_late_json() noexcept {
-    const light_workers& aside = exchange_->owner().served().aside;
-    if (aside.is_enabled()) {
-        exchange_->request.off_thread = aside.takes_user_code() && !exchange_->matched()->options.executor
-                                            ? leave_for::any_code
-                                            : leave_for::own_code;
+    const light_workers& light_pools = exchange_->owner().served().light_pools;
+    if (light_pools.is_enabled()) {
+        exchange_->request.off_thread =
+            light_pools.takes_user_code() && !exchange_->matched()->options.executor
+                ? offload_policy::any_code
+                : offload_policy::library_code;
     }
 }
 
@@ -93,7 +94,7 @@ task<> light_call::run_waiting(exchange_ref) {
     }
     response answer;
     try {
-        if (is_plain && matched.placement.may_leave()) {
+        if (is_plain && matched.placement.may_offload()) {
             answer = co_await call_on_worker();
         } else {
             allow_late_json();
@@ -135,7 +136,7 @@ task<response> light_call::call_on_worker() {
         answer = call_watched(*exchange_, is_large);
     };
     is_on_worker_ = true;
-    task<> running = exchange_->owner().served().aside.run(
+    task<> running = exchange_->owner().served().light_pools.run(
         waits ? light_workers::pool::waiting : light_workers::pool::cpu,
         is_large ? light_workers::work::large_request : light_workers::work::handler,
         exchange_->request.context, std::move(call));
@@ -158,7 +159,7 @@ task<> light_call::read_body_ahead() {
         }
         request.read_ahead.reader = needs.read_ahead;
     };
-    task<> reading = exchange_->owner().served().aside.run(
+    task<> reading = exchange_->owner().served().light_pools.run(
         light_workers::pool::cpu, light_workers::work::reading, request.context, std::move(read));
     co_await std::move(reading);
 }
@@ -185,7 +186,7 @@ task<> light_call::write_late_json(response& answer) {
         co_return;
     }
     step_body fill = [&](const std::stop_token&) { response_access::body(answer) = write(); };
-    task<> writing = exchange_->owner().served().aside.run(
+    task<> writing = exchange_->owner().served().light_pools.run(
         light_workers::pool::cpu, light_workers::work::writing, exchange_->request.context, std::move(fill),
         &exchange_->matched()->later_steps);
     co_await std::move(writing);

@@ -14,9 +14,9 @@ namespace {
 executor& start_light_pool(executor_set& executors, light_workers::pool where) {
     const bool waits = where == light_workers::pool::waiting;
     const std::size_t cpus = threadpool::available_parallelism();
-    return executors.start_own(
-        waits ? "light/wait" : "light/cpu",
-        {{"threads", waits ? std::max<std::size_t>(2 * cpus, 16) : cpus}, {"max_queue", ample_queue}});
+    return executors.start_own(waits ? "light/wait" : "light/cpu",
+                               {{"threads", waits ? std::max<std::size_t>(2 * cpus, 16) : cpus},
+                                {"max_queue", max_queue_if_bounded_elsewhere}});
 }
 
 }  // namespace

@@ -74,7 +74,7 @@ struct service {
     mutable answer_sizes answers{};
     mutable connection_limit connections{};
     mutable disk_threads disk{};
-    mutable light_workers aside{};
+    mutable light_workers light_pools{};
     mutable process_totals processes{};
     mutable loop_statuses loops{};
     in_flight_table in_flight{};

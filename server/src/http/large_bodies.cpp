@@ -48,17 +48,17 @@ bool has_user_checks(const shape& type) {
 
 }  // namespace
 
-bool may_read_off_thread(const shape& type, leave_for allowed) {
-    return allowed == leave_for::any_code ||
-           (allowed == leave_for::own_code && !any_type_in(type, [](const shape& each) {
+bool may_read_off_thread(const shape& type, offload_policy allowed) {
+    return allowed == offload_policy::any_code ||
+           (allowed == offload_policy::library_code && !any_type_in(type, [](const shape& each) {
                 return each.has_user_code || has_user_checks(each);
             }));
 }
 
-bool may_write_off_thread(const shape& type, leave_for allowed) {
-    return allowed != leave_for::nothing &&
+bool may_write_off_thread(const shape& type, offload_policy allowed) {
+    return allowed != offload_policy::nothing &&
            !any_type_in(type, [](const shape& each) { return each.may_view; }) &&
-           (allowed == leave_for::any_code ||
+           (allowed == offload_policy::any_code ||
             !any_type_in(type, [](const shape& each) { return each.has_user_code; }));
 }
 

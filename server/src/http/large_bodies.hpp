@@ -14,12 +14,12 @@ namespace sluice::detail {
 inline constexpr std::size_t large_body_bytes = 65'536;
 
 /// Which of a light request's work on a body may run on a worker.
-enum class leave_for : std::uint8_t { nothing, own_code, any_code };
+enum class offload_policy : std::uint8_t { nothing, library_code, any_code };
 
 /// False if that would run validators, converters or constructors where it may not.
-[[nodiscard]] bool may_read_off_thread(const shape& type, leave_for allowed);
+[[nodiscard]] bool may_read_off_thread(const shape& type, offload_policy allowed);
 /// Also false if the value may hold views, whose data the next request could change.
-[[nodiscard]] bool may_write_off_thread(const shape& type, leave_for allowed);
+[[nodiscard]] bool may_write_off_thread(const shape& type, offload_policy allowed);
 
 /// What passes between a light handler, and the workers that read and write large bodies for it.
 struct large_bodies {
@@ -29,7 +29,7 @@ struct large_bodies {
         std::exception_ptr error;
     };
 
-    leave_for off_thread = leave_for::nothing;
+    offload_policy off_thread = offload_policy::nothing;
     mutable argument_made_ahead read_ahead;
     /// Set if the handler's result has left the response without its body.
     mutable async::unique_function<std::string()> write_late_json;

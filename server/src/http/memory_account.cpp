@@ -36,7 +36,7 @@ void memory_account::charge_to(std::uint64_t whole_id) noexcept {
 }
 
 void memory_account::add_to_payer(std::int64_t change) noexcept {
-    if (is_leaving_ != 0) {
+    if (is_evicted_for_memory_ != 0) {
         ledger_->page_->of_evicted.add(change);
         return;
     }
@@ -55,7 +55,7 @@ void memory_account::add(memory_use use, std::int64_t change) noexcept {
     add_to_payer(change);
     if (held_ == 0) {
         in_ledger_.unlink();
-    } else if (!in_ledger_.is_linked() && is_leaving_ == 0) {
+    } else if (!in_ledger_.is_linked() && is_evicted_for_memory_ == 0) {
         ledger_->accounts_.push_back(*this);
     }
     ledger_->unreviewed_ += change;
@@ -117,11 +117,12 @@ std::uint64_t memory_ledger::tick() const noexcept {
                                       std::chrono::microseconds{62'500});
 }
 
-/// Among clients that hold little, one that has stood still goes before one whose request is just passing.
+/// The priority for eviction. A small client that has just grown ranks lower, as its request may be about to
+/// end.
 std::uint64_t memory_ledger::rank_of(const memory_account& account) const noexcept {
     const bool is_passing = ((tick() - account.grew_at_) & tick_mask) <= 4;
     const std::uint64_t held = budget_->held_by(account.client_);
-    return held <= budget_->modest_size() && is_passing ? held / 128 : held;
+    return held <= budget_->small_client_bytes() && is_passing ? held / 128 : held;
 }
 
 void memory_ledger::evict_some() {
@@ -135,7 +136,7 @@ void memory_ledger::evict_some() {
             return std::tie(rank, held) < std::tie(other.rank, other.held);
         }
     };
-    if (budget_->staying() <= budget_->usual_limit()) {
+    if (budget_->staying() <= budget_->soft_limit()) {
         return;
     }
     std::vector<candidate> heap;
@@ -145,16 +146,16 @@ void memory_ledger::evict_some() {
     }
     std::make_heap(heap.begin(), heap.end());
 
-    // Whoever holds far more is on another thread, which evicts it. The further that lags, the more this
-    // helps.
+    // Small clients are skipped, as the largest may be on another thread, which evicts it. The further the
+    // budget is exceeded, the smaller the clients that this thread evicts too.
     const std::uint64_t used = budget_->staying();
     const std::uint64_t size = budget_->size();
     const std::uint64_t least =
-        used > size + size / 2 ? 0 : budget_->most_held() / (used > size + size / 8 ? 16 : 2);
+        used > size + size / 2 ? 0 : budget_->max_held() / (used > size + size / 8 ? 16 : 2);
     const std::uint64_t least_rank = used > size + size / 4 ? 0 : least / 8;
     decltype(accounts_) chosen;
     std::size_t count = 0;
-    while (!heap.empty() && count < max_in_a_turn && budget_->staying() > budget_->usual_limit()) {
+    while (!heap.empty() && count < max_in_a_turn && budget_->staying() > budget_->soft_limit()) {
         std::pop_heap(heap.begin(), heap.end());
         candidate& top = heap.back();
         memory_account& account = *top.account;
@@ -169,7 +170,7 @@ void memory_ledger::evict_some() {
         }
         heap.pop_back();
         account.add_to_payer(-static_cast<std::int64_t>(account.held_));
-        account.is_leaving_ = 1;
+        account.is_evicted_for_memory_ = 1;
         account.add_to_payer(static_cast<std::int64_t>(account.held_));
         account.in_ledger_.unlink();
         chosen.push_back(account);

@@ -22,8 +22,8 @@ public:
     [[nodiscard]] std::uint64_t payer() noexcept;
     /// Moves all that it holds to that client.
     void charge_to(std::uint64_t whole_id) noexcept;
-    [[nodiscard]] memory_lack lack_for(memory_use use, std::uint64_t size) noexcept {
-        return budget().lack_for(payer(), use, size);
+    [[nodiscard]] memory_shortage shortage_for(memory_use use, std::uint64_t size) noexcept {
+        return budget().shortage_for(payer(), use, size);
     }
 
 protected:
@@ -35,7 +35,7 @@ protected:
     /// For an account that holds nothing, and is to be used again.
     void reopen() noexcept {
         client_ = 0;
-        is_leaving_ = 0;
+        is_evicted_for_memory_ = 0;
     }
 
 private:
@@ -56,9 +56,9 @@ private:
     memory_ledger* ledger_;
     // Packed, as every idle connection has them.
     std::uint64_t held_ : 42 = 0;
-    std::uint64_t grew_at_ : 21 = 0;    // By `memory_ledger::tick`.
-    std::uint64_t is_leaving_ : 1 = 0;  // It has been evicted.
-    std::uint32_t client_ = 0;          // Only the low half of an id matters to the budget.
+    std::uint64_t grew_at_ : 21 = 0;               // By `memory_ledger::tick`.
+    std::uint64_t is_evicted_for_memory_ : 1 = 0;  // It has been evicted.
+    std::uint32_t client_ = 0;                     // Only the low half of an id matters to the budget.
 };
 
 /// One buffer's part of an account.

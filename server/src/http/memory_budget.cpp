@@ -121,7 +121,7 @@ bool memory_budget::is_held_above(std::uint64_t level, std::uint64_t needed) con
     return true;
 }
 
-std::uint64_t memory_budget::most_held() const noexcept {
+std::uint64_t memory_budget::max_held() const noexcept {
     std::uint64_t most = 0;
     for (std::size_t slot = 0; slot < page::slots_in_a_row; ++slot) {
         most = std::max(most, held_in(slot));
@@ -144,7 +144,7 @@ bool memory_budget::is_within_cap(std::uint64_t client, memory_use use, std::uin
         (use == memory_use::messages && before == 0)) {
         return true;
     }
-    // Behind a proxy, the client that holds most may be many people, of whom a few take large things.
+    // A small request may exceed the cap by an eighth: behind a proxy, one client stands for many users.
     if (bytes <= most / 256 && after <= most + most / 8) {
         return true;
     }
@@ -152,30 +152,30 @@ bool memory_budget::is_within_cap(std::uint64_t client, memory_use use, std::uin
     return wanted <= most / 2 && is_held_above(wanted, after - most);
 }
 
-memory_lack memory_budget::lack_for(std::uint64_t client, memory_use use,
-                                    std::uint64_t bytes) const noexcept {
+memory_shortage memory_budget::shortage_for(std::uint64_t client, memory_use use,
+                                            std::uint64_t bytes) const noexcept {
     if (!is_within_cap(client, use, bytes)) {
-        return memory_lack::cap;
+        return memory_shortage::cap;
     }
     bytes = counted_size(use, bytes);
     const std::uint64_t at_once = used() + bytes;
-    if (bytes <= negligible_bytes || at_once <= usual_limit() ||
-        (bytes <= modest_size() && at_once <= size() / 16 * 15)) {
-        return memory_lack::none;
+    if (bytes <= negligible_bytes || at_once <= soft_limit() ||
+        (bytes <= small_client_bytes() && at_once <= size() / 16 * 15)) {
+        return memory_shortage::none;
     }
     const std::uint64_t wanted = held_by(client) + bytes;
-    const bool is_modest = wanted <= modest_size();
+    const bool is_modest = wanted <= small_client_bytes();
     if (at_once > size() + size() / (is_modest && use != memory_use::connections
                                          ? 2
                                          : 4)) {  // Evictions have to catch up first.
-        return memory_lack::budget;
+        return memory_shortage::budget;
     }
-    // The usual flood is from one client, and is told without a look at every other.
-    if (!is_modest && 2 * wanted > at_once && staying() + bytes > usual_limit()) {
-        return memory_lack::budget;
+    // Fast path: a client that holds over half of all is refused without a scan of the others.
+    if (!is_modest && 2 * wanted > at_once && staying() + bytes > soft_limit()) {
+        return memory_shortage::budget;
     }
-    const bool is_fair = is_modest || is_held_above(wanted, minus_or_zero(staying() + bytes, usual_limit()));
-    return is_fair ? memory_lack::none : memory_lack::budget;
+    const bool is_fair = is_modest || is_held_above(wanted, minus_or_zero(staying() + bytes, soft_limit()));
+    return is_fair ? memory_shortage::none : memory_shortage::budget;
 }
 
 memory_budget::page& memory_budget::take_page() {

@@ -27,7 +27,7 @@ enum class memory_use : std::uint8_t {
 };
 
 /// What is lacking, if anything.
-enum class memory_lack : std::uint8_t { none, cap, budget };
+enum class memory_shortage : std::uint8_t { none, cap, budget };
 
 /// Nothing up to this size is refused, so that a flood of large bodies cannot shut out small requests.
 inline constexpr std::size_t negligible_bytes = 4096;
@@ -39,7 +39,7 @@ inline constexpr std::chrono::seconds max_stall_in_shortage{5};
 class memory_ledger;
 
 /// The memory that clients can make the server hold: one size for all of it, and a cap for some uses. To take
-/// part, count a buffer with a reservation, and ask `lack_for` before it grows by much.
+/// part, count a buffer with a reservation, and ask `shortage_for` before it grows by much.
 ///
 /// - A `byte_reservation` charges a `memory_account`, and so a client. When the budget is exceeded, the
 ///   accounts of whoever holds most are evicted.
@@ -73,10 +73,10 @@ public:
     /// Whether over three quarters are in use, of the budget or of that use's cap.
     [[nodiscard]] bool is_running_out(memory_use use) const noexcept;
 
-    /// Whether the client may hold that much more. It may if there is room, or if there would be room once
-    /// nobody held more than it then does.
-    [[nodiscard]] memory_lack lack_for(std::uint64_t client, memory_use use,
-                                       std::uint64_t bytes) const noexcept;
+    /// Whether the client may hold that much more. It may if there is room, or if evicting from the
+    /// clients that hold more than it would makes room (max-min fairness).
+    [[nodiscard]] memory_shortage shortage_for(std::uint64_t client, memory_use use,
+                                               std::uint64_t bytes) const noexcept;
     /// The part of that question which concerns the use's cap.
     [[nodiscard]] bool is_within_cap(std::uint64_t client, memory_use use,
                                      std::uint64_t bytes) const noexcept;
@@ -96,15 +96,15 @@ private:
     static constexpr std::size_t index_of(memory_use use) noexcept { return static_cast<std::size_t>(use); }
 
     /// Those who hold most are refused beyond this, and evictions go down to it.
-    [[nodiscard]] std::uint64_t usual_limit() const noexcept { return size() / 8 * 7; }
+    [[nodiscard]] std::uint64_t soft_limit() const noexcept { return size() / 8 * 7; }
     /// So little that it is not worth a refusal.
-    [[nodiscard]] std::uint64_t modest_size() const noexcept { return size() / 128; }
+    [[nodiscard]] std::uint64_t small_client_bytes() const noexcept { return size() / 128; }
     /// Without what evicted accounts are about to give back.
     [[nodiscard]] std::uint64_t staying() const noexcept;
     [[nodiscard]] std::uint64_t held_in(std::size_t slot) const noexcept;
     /// Whether all that clients hold above `level` comes to `needed`.
     [[nodiscard]] bool is_held_above(std::uint64_t level, std::uint64_t needed) const noexcept;
-    [[nodiscard]] std::uint64_t most_held() const noexcept;
+    [[nodiscard]] std::uint64_t max_held() const noexcept;
     [[nodiscard]] std::array<std::size_t, 2> slots_of(std::uint64_t client) const noexcept;
     template <class Read>
     [[nodiscard]] std::uint64_t sum(Read read) const noexcept;

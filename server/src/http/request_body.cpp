@@ -43,7 +43,7 @@ bool request_body::reserve(std::uint64_t size) {
     memory_share_.clear();
     tmpfs_share_.clear();
     const bool fits = (size < small_body_bytes && !budget.is_tight()) ||
-                      account_->lack_for(memory_use::tmpfs, size) == memory_lack::none;
+                      account_->shortage_for(memory_use::tmpfs, size) == memory_shortage::none;
     reserved_ = fits ? size : reserved_;
     count();
     return fits;

@@ -78,7 +78,7 @@ void request_data::clear_additions() noexcept {
     serialized_attachments.clear();
     context.trace_tag.clear();
     context.pins.clear();
-    context.least_level = priority::lowest;
+    context.min_level = priority::lowest;
     context.deadline.store(no_deadline, std::memory_order_relaxed);
 }
 
@@ -89,7 +89,7 @@ void request_data::clear() noexcept {
         *view = {};
     }
     matched_pattern = nullptr;
-    off_thread = leave_for::nothing;
+    off_thread = offload_policy::nothing;
     from.reset();
     encoded_params.clear();
     clear_keeping_little(fields);

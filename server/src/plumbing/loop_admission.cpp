@@ -10,7 +10,7 @@ void loop_admission::leave::operator()(loop_admission* entered) const noexcept {
 
 task<loop_admission::outcome> loop_admission::enter(job_options options) {
     if (!slots_) {
-        slots_.emplace(name_, log_).configure(1, ample_queue);
+        slots_.emplace(name_, log_).configure(1, max_queue_if_bounded_elsewhere);
     }
     ++entered_;
     std::unique_ptr<loop_admission, leave> entered{this};

@@ -53,6 +53,6 @@ private:
 };
 
 /// For a queue whose jobs are bounded already, by the connections or by `limits.route_in_flight`.
-inline constexpr std::size_t ample_queue = 65'536;
+inline constexpr std::size_t max_queue_if_bounded_elsewhere = 65'536;
 
 }  // namespace sluice::detail

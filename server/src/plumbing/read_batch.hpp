@@ -4,22 +4,22 @@
 
 namespace sluice::detail {
 
-/// While it lives, the calling thread serves requests that it had all read before. Whatever it looks up
-/// meanwhile is newer than each of them, and so can serve them all.
+/// Marks one batch of socket reads on this thread. All its requests arrived before it began, so one `stat` of
+/// a file during the batch is fresh enough for them all.
 class read_batch {
 public:
     read_batch() noexcept {
         is_open = true;
-        renew();
+        invalidate();
     }
     ~read_batch() { is_open = false; }
     read_batch(const read_batch&) = delete;
     read_batch& operator=(const read_batch&) = delete;
 
-    /// Equal for as long as what has been looked up holds. Zero outside a batch.
+    /// A key for cached look-ups. Zero outside a batch.
     [[nodiscard]] static std::uint64_t number() noexcept { return is_open ? count : 0; }
-    /// For code of the user's, whose effects the next request on its connection must see.
-    static void renew() noexcept { ++count; }
+    /// For when the user's code runs, which may change a file.
+    static void invalidate() noexcept { ++count; }
 
 private:
     static inline constinit thread_local std::uint64_t count = 0;

@@ -37,7 +37,9 @@ public:
         return real - lost_;
     }
     /// For a timer, which must look at `now` again when it fires.
-    [[nodiscard]] async::time_point on_loop(async::time_point time) const noexcept { return time + lost_; }
+    [[nodiscard]] async::time_point to_loop_time(async::time_point time) const noexcept {
+        return time + lost_;
+    }
 
 private:
     static constexpr std::chrono::milliseconds tolerance{50};

@@ -32,13 +32,13 @@ route_options producing_text(route_options options) {
 }
 
 void reload_app(detail::app_services& services, const settings* changed) {
-    detail::server_line* const server = services.line_to_server;
+    detail::server_rpc_client* const server = services.server_rpc;
     server ? server->reload(changed) : services.config.reload(changed);
 }
 
-job_page order_jobs(detail::app_services& services, const detail::jobs::job_order& order) {
-    detail::server_line* const server = services.line_to_server;
-    return server ? server->order_jobs(order) : services.jobs.carry_out(order);
+job_page order_jobs(detail::app_services& services, const detail::jobs::job_command& order) {
+    detail::server_rpc_client* const server = services.server_rpc;
+    return server ? server->order_jobs(order) : services.jobs.execute(order);
 }
 
 /// Of the first listener that serves it.
@@ -173,7 +173,7 @@ void app::serve_dashboard(middleware authentication) {
         [config = &services_->config] { return config->effective_toml(); });
     routes guarded = group("", std::move(authentication));
     services_->board->add_routes(guarded);
-    if (!detail::own_briefing()) {
+    if (!detail::own_worker_config()) {
         before_start([board = services_->board.get()] { board->start(); });
     }
 }
@@ -202,7 +202,7 @@ void app::add_follower(const std::string& section, detail::section_reader read) 
 }
 
 std::string app::submit(const job_request& job) {
-    detail::server_line* const server = services_->line_to_server;
+    detail::server_rpc_client* const server = services_->server_rpc;
     return server ? server->submit(job) : services_->jobs.submit(job);
 }
 

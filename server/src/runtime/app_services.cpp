@@ -13,7 +13,7 @@ namespace {
 
 /// They come last, as `main` may make other values each time.
 settings& with_inherited(settings& given, std::size_t app) {
-    if (own_briefing() && own_briefing()->app == app) {
+    if (own_worker_config() && own_worker_config()->app == app) {
         store_of(given).append(inherited_entries());
     }
     return given;
@@ -41,7 +41,7 @@ app_services::app_services(settings given, app_options chosen)
              own_log,
              options.asio != nullptr} {
     executors.on_renewal = [this](const std::string& executor, const worker_state* only) {
-        server_line* const server = line_to_server;
+        server_rpc_client* const server = server_rpc;
         server ? server->renew(executor) : config.renew(executor, only);
     };
 }
@@ -56,19 +56,19 @@ void app_services::prepare() {
         preparations.front()();
     }
     start_memory_budget(served);  // What the hooks have loaded is not left for clients.
-    if (!own_briefing()) {
+    if (!own_worker_config()) {
         jobs.open(config.initial().is_worker(), config.remote_executors());
     }
 }
 
 app_cache::forwarder app_services::forwarder_of_removals() {
-    if (!own_briefing() && !config.initial().is_worker()) {
+    if (!own_worker_config() && !config.initial().is_worker()) {
         return {};
     }
     return [this](const std::string& route, const removal_box::target& arguments) {
-        if (server_line* const server = line_to_server) {
+        if (server_rpc_client* const server = server_rpc) {
             server->remove_cached(route, arguments);
-        } else if (!own_briefing()) {
+        } else if (!own_worker_config()) {
             throw std::logic_error{
                 "a worker of the redis backend cannot remove cached answers, as each frontend has its own. "
                 "Remove them "

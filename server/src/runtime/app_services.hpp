@@ -20,7 +20,7 @@
 
 namespace sluice::detail {
 
-class server_line;
+class server_rpc_client;
 
 /// The parts of an app. They exist from its construction, and `lifecycle` starts and stops them.
 struct app_services final : private worker_host {
@@ -59,7 +59,7 @@ struct app_services final : private worker_host {
     /// These are the two ends of `forwarded_calls.hpp`. The line is null except in a worker process that is
     /// ready.
     async::unique_function<std::string(std::string_view)> on_question;
-    std::atomic<server_line*> line_to_server{nullptr};
+    std::atomic<server_rpc_client*> server_rpc{nullptr};
 
 private:
     /// Empty for a process that has the cache itself.

@@ -35,8 +35,8 @@ void budget_follower::follow() {
     if (resident == 0) {
         return;  // There is no descriptor to read it with.
     }
-    least_resident_ = std::min(least_resident_, resident);
-    const std::uint64_t own = std::max(least_resident_, resident - std::min(resident, budget_->used()));
+    min_resident_ = std::min(min_resident_, resident);
+    const std::uint64_t own = std::max(min_resident_, resident - std::min(resident, budget_->used()));
     // What is there at only one look is a running handler's.
     const std::uint64_t lasting = std::min(own, std::exchange(last_own_, own));
     // A limit that could not be read looks like none, so a rise must be seen twice.

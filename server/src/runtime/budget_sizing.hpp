@@ -22,7 +22,7 @@ private:
     memory_budget* budget_;
     const process_totals* processes_;
     async::timer timer_;
-    std::uint64_t least_resident_ = UINT64_MAX;
+    std::uint64_t min_resident_ = UINT64_MAX;
     std::uint64_t last_own_ = UINT64_MAX;
     std::uint64_t last_limit_ = UINT64_MAX;
 };

@@ -85,14 +85,14 @@ void configuration::follow(const std::string& section, section_reader read) {
 }
 
 async::logger configuration::log_for_advice() const {
-    return own_briefing() ? async::logger{std::make_shared<spdlog::logger>("")} : served_->log;
+    return own_worker_config() ? async::logger{std::make_shared<spdlog::logger>("")} : served_->log;
 }
 
 /// Objects to all that would have to travel to another process, and is known not to.
 executor_set::plan configuration::plan_executors(const settings& given) {
     accept_retired_keys(given, log_for_advice());
     const options section = given.section("executors");
-    if (own_briefing()) {
+    if (own_worker_config()) {
         return executors_->read(section, process_role::child);
     }
     executor_set::plan plan =

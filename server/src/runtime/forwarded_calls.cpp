@@ -41,7 +41,7 @@ std::string make_forwarded_call(unpacker in, app_services& app, lifecycle& life)
         return app.jobs.submit(job);
     }
     if (call == forwarded::order_jobs) {
-        return to_json(app.jobs.carry_out(from_json<jobs::job_order>(in.text())));
+        return to_json(app.jobs.execute(from_json<jobs::job_command>(in.text())));
     }
     if (call == forwarded::address) {
         const bound_address found = life.address_of(in.text());
@@ -64,7 +64,7 @@ std::string make_forwarded_call(unpacker in, app_services& app, lifecycle& life)
 
 }  // namespace
 
-std::string server_line::submit(const job_request& job) {
+std::string server_rpc_client::submit(const job_request& job) {
     packer out = begin_question(forwarded::submit);
     out.text(job.method).text(job.target).text(job.body).number(job.headers.size()).text(job.principal);
     for (const auto& [name, value] : job.headers) {
@@ -75,29 +75,29 @@ std::string server_line::submit(const job_request& job) {
     return ask(out.bytes);
 }
 
-job_page server_line::order_jobs(const jobs::job_order& order) {
+job_page server_rpc_client::order_jobs(const jobs::job_command& order) {
     return from_json<job_page>(ask(begin_question(forwarded::order_jobs).text(to_json(order)).bytes));
 }
 
-void server_line::renew(const std::string& executor) {
+void server_rpc_client::renew(const std::string& executor) {
     std::ignore = ask(begin_question(forwarded::renew).text(executor).bytes);
 }
 
-void server_line::stop() noexcept {
+void server_rpc_client::stop() noexcept {
     try {
         std::ignore = ask(begin_question(forwarded::stop).bytes);
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the server has gone already
     }
 }
 
-void server_line::reload(const settings* changed) {
+void server_rpc_client::reload(const settings* changed) {
     std::ignore = ask(begin_question(forwarded::reload)
                           .flag(changed != nullptr)
                           .text(changed ? pack_settings(*changed) : "")
                           .bytes);
 }
 
-bound_address server_line::address_of(std::string_view listener) {
+bound_address server_rpc_client::address_of(std::string_view listener) {
     const std::string reply = ask(begin_question(forwarded::address).text(listener).bytes);
     unpacker in{reply};
     bound_address found;
@@ -106,7 +106,7 @@ bound_address server_line::address_of(std::string_view listener) {
     return found;
 }
 
-void server_line::remove_cached(const std::string& route, const std::optional<std::string>& arguments) {
+void server_rpc_client::remove_cached(const std::string& route, const std::optional<std::string>& arguments) {
     std::ignore = ask(begin_question(forwarded::remove_cached)
                           .text(route)
                           .flag(arguments.has_value())
@@ -114,7 +114,7 @@ void server_line::remove_cached(const std::string& route, const std::optional<st
                           .bytes);
 }
 
-std::string server_line::ask(std::string_view question) {
+std::string server_rpc_client::ask(std::string_view question) {
     std::unique_lock lock{mutex_};
     link_.send({message_kind::question, question});
     const message reply = link_.receive();
@@ -136,7 +136,7 @@ std::string server_line::ask(std::string_view question) {
     }
 }
 
-std::string reply_to_worker(std::string_view question, app_services& app, lifecycle& life) {
+std::string serve_rpc(std::string_view question, app_services& app, lifecycle& life) {
     packer out;
     const auto begin = [&out](reply_kind kind) -> packer& {
         return out.number(static_cast<std::size_t>(kind));

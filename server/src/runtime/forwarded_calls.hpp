@@ -20,16 +20,16 @@ struct app_services;
 class lifecycle;
 
 /// A worker's end. Safe from any thread. Each call waits for the server, and throws what it has thrown there.
-class server_line {
+class server_rpc_client {
 public:
-    explicit server_line(descriptor socket) noexcept : link_{std::move(socket)} {}
+    explicit server_rpc_client(descriptor socket) noexcept : link_{std::move(socket)} {}
 
     /// One of these two comes first.
     void report_ready() { link_.send({message_kind::ready}); }
     void report_failure(std::string_view why) { link_.send({message_kind::failure, why}); }
 
     [[nodiscard]] std::string submit(const job_request& job);
-    [[nodiscard]] job_page order_jobs(const jobs::job_order& order);
+    [[nodiscard]] job_page order_jobs(const jobs::job_command& order);
     void renew(const std::string& executor);
     void stop() noexcept;
     /// `changed` may be null.
@@ -45,6 +45,6 @@ private:
 };
 
 /// The server's end.
-[[nodiscard]] std::string reply_to_worker(std::string_view question, app_services& app, lifecycle& life);
+[[nodiscard]] std::string serve_rpc(std::string_view question, app_services& app, lifecycle& life);
 
 }  // namespace sluice::detail

@@ -9,7 +9,7 @@
 namespace sluice::detail {
 
 lifecycle::lifecycle(std::shared_ptr<app_services> services) : app_{std::move(services)} {
-    app_->on_question = [this](std::string_view question) { return reply_to_worker(question, *app_, *this); };
+    app_->on_question = [this](std::string_view question) { return serve_rpc(question, *app_, *this); };
 }
 
 void lifecycle::start(bool owns_process) {
@@ -29,7 +29,7 @@ void lifecycle::start(bool owns_process) {
         } catch (...) {
             addresses_.store(nullptr);
             source_.reset();
-            app_->served.aside.disable();
+            app_->served.light_pools.disable();
             app_->jobs.close();
             app_->config.stop_executors();
             signals_.reset();
@@ -89,7 +89,7 @@ void lifecycle::launch() {
 
 void lifecycle::allow_light_workers() {
     const bool may_move = !app_->config.check().has_chosen_one_thread;
-    app_->served.aside.enable(app_->control_loop, app_->executors, may_move);
+    app_->served.light_pools.enable(app_->control_loop, app_->executors, may_move);
     for (const route& each : app_->served.routes.all()) {
         if (may_move && each.handler.plain && !each.options.executor && !each.needs.streams_body) {
             each.placement.allow_moving();
@@ -98,7 +98,7 @@ void lifecycle::allow_light_workers() {
 }
 
 void lifecycle::stop() noexcept {
-    if (server_line* const server = app_->line_to_server) {
+    if (server_rpc_client* const server = app_->server_rpc) {
         server->stop();
         return;
     }
@@ -163,7 +163,7 @@ std::vector<bound_address> lifecycle::addresses() const {
 }
 
 bound_address lifecycle::address_of(std::string_view listener) const {
-    if (server_line* const server = app_->line_to_server) {
+    if (server_rpc_client* const server = app_->server_rpc) {
         return server->address_of(listener);
     }
     const std::vector<bound_address> all = addresses();
@@ -190,7 +190,7 @@ void lifecycle::control() noexcept {
     cpu_limit_.reset();
     follower_.reset();
     trimmer_.reset();
-    app_->served.aside.disable();
+    app_->served.light_pools.disable();
 
     app_->config.stop_executors();
     for (app_part* const each : parts_) {

@@ -22,7 +22,7 @@ private:
     std::uint64_t kept_bytes_;
     async::duration usual_interval_;
     async::timer timer_;
-    std::size_t least_resident_;
+    std::size_t min_resident_;
     async::duration cpu_time_{};
     async::time_point next_due_;
 };

@@ -23,7 +23,7 @@ constinit std::atomic<std::size_t> apps_so_far{0};
     std::_Exit(status);
 }
 
-[[noreturn]] void fail_to_start(server_line& line) noexcept {
+[[noreturn]] void fail_to_start(server_rpc_client& line) noexcept {
     try {
         line.report_failure(async::detail::describe(std::current_exception()));
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): the server has gone
@@ -31,9 +31,9 @@ constinit std::atomic<std::size_t> apps_so_far{0};
     leave_process(EXIT_FAILURE);
 }
 
-[[noreturn]] void work_for_server(app_services& app, const briefing& told) noexcept {
+[[noreturn]] void work_for_server(app_services& app, const worker_config& told) noexcept {
     worker_ends ends = take_own_ends();
-    server_line line{std::move(ends.questions)};
+    server_rpc_client line{std::move(ends.questions)};
     const auto take_settings = [&app](std::string_view packed) {
         try {
             app.config.follow_server(unpack_settings(packed));
@@ -48,11 +48,11 @@ constinit std::atomic<std::size_t> apps_so_far{0};
             app.executors.work_for(std::string{told.executor}, [&](executor& own) {
                 jobs.serve(own, [&] {
                     line.report_ready();
-                    app.line_to_server = &line;
+                    app.server_rpc = &line;
                 });
             });
         } catch (...) {
-            app.line_to_server ? std::terminate() : fail_to_start(line);
+            app.server_rpc ? std::terminate() : fail_to_start(line);
         }
         app.main_loop.post([&app] { app.main_loop.stop(); });
     };
@@ -81,7 +81,7 @@ std::size_t next_app_number() noexcept {
 }
 
 bool divert_if_worker(app_services& app, bool would_block) {
-    const briefing* const told = own_briefing();
+    const worker_config* const told = own_worker_config();
     if (told && told->app == app.number) {
         work_for_server(app, *told);
     }

@@ -9,7 +9,7 @@
 #include "transport/close_log.hpp"
 #include "transport/connection_limit.hpp"
 #include "transport/output_pool.hpp"
-#include "transport/socket_loads.hpp"
+#include "transport/socket_buffer_meter.hpp"
 #include "transport/timeouts.hpp"
 #include "transport/transport.hpp"
 
@@ -74,7 +74,7 @@ private:
     gauge* open_;
     async::unique_function<void()> on_empty_;
     timeouts timeouts_;
-    socket_loads loads_;
+    socket_buffer_meter loads_;
     close_log log_;
     async::timer next_request_timer_;
     async::timer last_response_timer_;

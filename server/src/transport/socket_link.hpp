@@ -29,7 +29,7 @@ public:
     descriptor socket;
     /// Whether to receive, and whether to send each time that the socket has room.
     readiness wanted{.input = true};
-    bool is_load_watched : 1 = false;  // By `socket_loads`.
+    bool is_load_watched : 1 = false;  // By `socket_buffer_meter`.
     /// If so, it stays off the ring, whose buffers are small.
     bool prefers_large_reads : 1 = false;
     /// If so, the transport reads only a little, and the link then reads on into memory of its own.

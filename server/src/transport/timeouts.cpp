@@ -35,7 +35,7 @@ std::vector<timeouts::wait> timeouts::all() {
 
 void timeouts::wake_by(async::time_point when) {
     if (when < next_wake_) {
-        timer_.expire_at(clock_->on_loop(when));
+        timer_.expire_at(clock_->to_loop_time(when));
         next_wake_ = when;
     }
 }

@@ -15,8 +15,8 @@ namespace sluice::detail {
 
 namespace {
 
-call_window::ending ending_of(const attempt_outcome& outcome) noexcept {
-    using enum call_window::ending;
+concurrency_limiter::ending ending_of(const attempt_outcome& outcome) noexcept {
+    using enum concurrency_limiter::ending;
     if (outcome.code) {
         return static_cast<int>(*outcome.code) < 400 ? answered : failed;
     }
@@ -50,7 +50,7 @@ task<> attempt::run(response& answer) {
         plan_->context.request->times.add_unfinished(*this);
     }
     try {
-        admit(holder.has_company());
+        admit(holder.has_others());
         if (!slot_) {
             co_await wait_for_slot();
         }
@@ -94,7 +94,8 @@ void attempt::admit(bool others_hold_workers) {
     if (queued_ >= plan_->deadline) {
         throw upstream_error{upstream_failure::timed_out, "the deadline had passed"};
     }
-    if (target.health.is_silent() && !target.health.admits(plan_->source(), queued_, others_hold_workers)) {
+    if (target.health.is_circuit_open() &&
+        !target.health.admits(plan_->source(), queued_, others_hold_workers)) {
         throw upstream_error{upstream_failure::refused, "it has stopped answering"};
     }
     if (plan_->streams_answer && !stream_share_.emplace(target.streams, plan_->context.jobs.client,
@@ -111,30 +112,30 @@ void attempt::admit(bool others_hold_workers) {
 task<> attempt::wait_for_slot() {
     constexpr std::chrono::milliseconds look_interval{250};
     upstream_state& target = *plan_->target;
-    const auto make_way = [&] {
+    const auto try_preempt = [&] {
         if (target.is_full() &&
-            target.overdue.make_way_for(&target, plan_->source(),
-                                        std::max<std::size_t>(plan_->settings->max_connections / 4, 1),
-                                        plan_->now())) {
+            target.overdue.preempt_for(&target, plan_->source(),
+                                       std::max<std::size_t>(plan_->settings->max_connections / 4, 1),
+                                       plan_->now())) {
             slot_ = target.slots.take_anyway();
         }
         return slot_.has_value();
     };
     is_slot_scarce_ = true;
-    if (make_way()) {
+    if (try_preempt()) {
         co_return;
     }
     const std::stop_source waiting;
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     const step_stop_link link{inherited, nullptr, waiting};
     if (blocked_workers()) {
-        list(queued_);
+        track(queued_);
     }
     std::optional<async::timer> next_look;
     const auto look = [&] {
         has_yielded_worker_ = listing_ && is_worker_wanted();
-        has_yielded_worker_ || make_way() ? void(waiting.request_stop())
-                                          : next_look->expire_after(look_interval);
+        has_yielded_worker_ || try_preempt() ? void(waiting.request_stop())
+                                             : next_look->expire_after(look_interval);
     };
     next_look.emplace(plan_->thread->context(), look).expire_after(look_interval);
 
@@ -181,7 +182,7 @@ void attempt::send() {
                                                plan_->redirected.get(),
                                                {fields_.data(), fields_.size()},
                                                plan_->streams_answer});
-    list_if_scarce();
+    track_if_scarce();
 }
 
 /// Of fields with the same name, the call's own wins, and then the one from the settings.
@@ -233,7 +234,7 @@ const executor* attempt::blocked_workers() const noexcept {
     return plan_->context.jobs.is_background ? nullptr : plan_->context.blocked_executor;
 }
 
-async::time_point attempt::list(async::time_point since) {
+async::time_point attempt::track(async::time_point since) {
     const async::time_point overdue_at = since + plan_->target->health.overdue_after(plan_->kind);
     listing_.emplace(plan_->target->overdue,
                      overdue_calls::call{plan_->target, plan_->source(), overdue_at, transfer_.get(),
@@ -242,11 +243,11 @@ async::time_point attempt::list(async::time_point since) {
 }
 
 /// An upload takes as long as its producer likes.
-void attempt::list_if_scarce() {
+void attempt::track_if_scarce() {
     if ((!is_slot_scarce_ && !blocked_workers()) || outgoing_access::source(plan_->asked)) {
         return;
     }
-    const async::time_point overdue_at = list(*sent_);
+    const async::time_point overdue_at = track(*sent_);
     if (blocked_workers()) {
         worker_watch_.emplace(plan_->thread->context(), [this] { yield_worker_if_wanted(); })
             .expire_at(overdue_at);
@@ -256,7 +257,8 @@ void attempt::list_if_scarce() {
 /// Overdue calls keep half of an executor's workers, and the rest only while no other route needs one.
 bool attempt::is_worker_wanted() const {
     const executor& workers = *blocked_workers();
-    return listing_->is_beyond(std::max<std::size_t>(worker_count(workers) / 2, 1), plan_->now()) &&
+    return listing_->exceeds_worker_quota(std::max<std::size_t>(worker_count(workers) / 2, 1),
+                                          plan_->now()) &&
            has_other_route_waiting(workers, plan_->context.jobs.kind.route);
 }
 
@@ -271,11 +273,11 @@ upstream_error attempt::on_failure(const upstream_error& error) {
         return plan_->failure(error.why(), error.what());
     }
     // A client can send a short deadline or a slow upload, and must not make the upstream count as silent.
-    constexpr std::chrono::milliseconds telling_time{500};
+    constexpr std::chrono::milliseconds min_wait_for_outage{500};
     const async::duration half_of_timeout = plan_->settings->timeout / 2;
     const async::duration enough = plan_->context.has_callers_deadline
                                        ? half_of_timeout
-                                       : std::min<async::duration>(half_of_timeout, telling_time);
+                                       : std::min<async::duration>(half_of_timeout, min_wait_for_outage);
     const async::time_point now = plan_->now();
     if ((has_yielded_worker_ || (now - *sent_ >= enough && !transfer_->was_cut_short())) &&
         !outgoing_access::source(plan_->asked) && !plan_->redirected) {

@@ -23,7 +23,7 @@ public:
     counted(const counted&) = delete;
     counted& operator=(const counted&) = delete;
 
-    [[nodiscard]] bool has_company() const noexcept { return before_ > 0; }
+    [[nodiscard]] bool has_others() const noexcept { return before_ > 0; }
 
 private:
     std::atomic<std::size_t>* count_;
@@ -51,8 +51,8 @@ private:
     void add_fields();
     [[nodiscard]] const executor* blocked_workers() const noexcept;
     /// Gives the time at which it is overdue.
-    async::time_point list(async::time_point since);
-    void list_if_scarce();
+    async::time_point track(async::time_point since);
+    void track_if_scarce();
     [[nodiscard]] bool is_worker_wanted() const;
     void yield_worker_if_wanted();
     [[nodiscard]] upstream_error on_failure(const upstream_error& error);

@@ -13,12 +13,12 @@ namespace sluice::detail {
 
 namespace {
 
-bool may_pass(status code) noexcept {
+bool is_transient(status code) noexcept {
     return code == status::too_many_requests || code == status::bad_gateway ||
            code == status::service_unavailable || code == status::gateway_timeout;
 }
 
-bool may_pass(upstream_failure why) noexcept {
+bool is_transient(upstream_failure why) noexcept {
     return why == upstream_failure::unreachable || why == upstream_failure::broken;
 }
 
@@ -56,15 +56,15 @@ task<> call::run(response& answer, request_context* request, step_deadline rule)
             }
             const async::time_point began = plan_.now();
             co_await attempt_.emplace(plan_, retries_ + redirects_).run(answer);
-            pause = may_pass(answer.code()) ? plan_retry(retry_after(answer)) : std::nullopt;
-            if (!may_pass(answer.code())) {
+            pause = is_transient(answer.code()) ? plan_retry(retry_after(answer)) : std::nullopt;
+            if (!is_transient(answer.code())) {
                 plan_.target->health.on_success(plan_.kind, plan_.now() - began);
             }
             if (!pause && !follow_redirect(answer)) {
                 co_return;
             }
         } catch (const upstream_error& error) {
-            pause = may_pass(error.why()) ? plan_retry({}) : std::nullopt;
+            pause = is_transient(error.why()) ? plan_retry({}) : std::nullopt;
             if (!pause) {
                 throw;
             }

@@ -31,7 +31,7 @@ private:
     [[nodiscard]] std::span<char> room_for_body() override { return make_room(); }
     void on_failure(const upstream_error& error) noexcept override { fail(error); }
     void want_piece() noexcept override { ask_for_upload(); }
-    [[nodiscard]] bool is_full() const noexcept override { return has_enough(); }
+    [[nodiscard]] bool is_full() const noexcept override { return is_buffer_full(); }
 
     void on_room() override { client_->on_room(*this); }
     void upload(std::optional<std::string>&& piece) override {
@@ -118,7 +118,7 @@ private:
                                                 .proxy = link.proxy,
                                                 .tls = link.tls,
                                                 .is_tls_loaded = link.url.is_secure,
-                                                .shows_certificate = !redirected,
+                                                .sends_client_certificate = !redirected,
                                                 .proxy_tls = link.proxy_tls,
                                                 .count = count_,
                                                 .lookups = redirected ? other_lookups_ : own_lookups_});

@@ -32,7 +32,7 @@ overdue_calls::listing::~listing() {
     all_->calls_.erase(own_);
 }
 
-bool overdue_calls::listing::is_beyond(std::size_t workers, async::time_point now) const {
+bool overdue_calls::listing::exceeds_worker_quota(std::size_t workers, async::time_point now) const {
     const std::scoped_lock lock{all_->mutex_};
     std::set<const void*> held;
     for (auto each = all_->calls_.cbegin(); each != own_ && held.size() < workers; ++each) {
@@ -43,8 +43,8 @@ bool overdue_calls::listing::is_beyond(std::size_t workers, async::time_point no
     return own_->overdue_at <= now && held.size() == workers && !held.contains(own_->worker);
 }
 
-bool overdue_calls::make_way_for(const void* upstream, const call_source& newcomer, std::size_t allowed,
-                                 async::time_point now) {
+bool overdue_calls::preempt_for(const void* upstream, const call_source& newcomer, std::size_t allowed,
+                                async::time_point now) {
     const std::scoped_lock lock{mutex_};
     std::vector<const call*> overdue;
     for (const call& each : calls_) {

@@ -40,7 +40,7 @@ public:
 
         /// Whether it is overdue, and older calls that are overdue too hold that many other workers of its
         /// executor.
-        [[nodiscard]] bool is_beyond(std::size_t workers, async::time_point now) const;
+        [[nodiscard]] bool exceeds_worker_quota(std::size_t workers, async::time_point now) const;
 
     private:
         overdue_calls* all_;
@@ -49,8 +49,8 @@ public:
 
     /// Cuts an overdue call to that upstream short, if one other client or one other path has more than
     /// `allowed` of them.
-    [[nodiscard]] bool make_way_for(const void* upstream, const call_source& newcomer, std::size_t allowed,
-                                    async::time_point now);
+    [[nodiscard]] bool preempt_for(const void* upstream, const call_source& newcomer, std::size_t allowed,
+                                   async::time_point now);
 
 private:
     async::detail::checked_mutex mutex_;

@@ -115,7 +115,7 @@ private:
 
     void send(response&& answer) override { receive(answer); }
     void send_piece(std::string&& piece) override { take_data(piece); }
-    [[nodiscard]] bool has_room() const noexcept override { return !has_enough() && !has_input_ended(); }
+    [[nodiscard]] bool has_room() const noexcept override { return !is_buffer_full() && !has_input_ended(); }
     void end_stream(bool complete) override {
         complete ? take_end() : fail({upstream_failure::broken, "the answer was cut off"});
     }

@@ -17,7 +17,7 @@ transfer::transfer(const transfer_setup& setup) noexcept
 
 task<> transfer::read_answer(response& answer, async::time_point deadline) {
     deadline_.expire_at(deadline);
-    while (keeps_all_ && !is_complete()) {
+    while (buffers_whole_body_ && !is_complete()) {
         if (has_work()) {
             co_await work(deadline);
         } else {
@@ -26,7 +26,7 @@ task<> transfer::read_answer(response& answer, async::time_point deadline) {
     }
     deadline_.cancel();
     answer = std::move(head_);
-    if (keeps_all_) {
+    if (buffers_whole_body_) {
         response_access::body(answer) = std::move(unread_);
     }
 }
@@ -46,7 +46,7 @@ task<std::optional<std::string>> transfer::read_piece(async::time_point deadline
     if (unread_.empty()) {
         co_return std::nullopt;
     }
-    const bool was_paused = has_enough();
+    const bool was_paused = is_buffer_full();
     std::string piece = std::exchange(unread_, {});
     if (was_paused) {
         on_room();
@@ -56,7 +56,7 @@ task<std::optional<std::string>> transfer::read_piece(async::time_point deadline
 
 bool transfer::is_complete() {
     const bool has_all = has_input_ended_ && !(decoder_ && decoder_->has_work());
-    if (was_cut_short_ && !has_all && keeps_all_) {
+    if (was_cut_short_ && !has_all && buffers_whole_body_) {
         time_out();
     }
     if (failure_) {
@@ -83,8 +83,8 @@ task<> transfer::work(async::time_point deadline) {
     if (stop.stop_requested()) {
         throw cancelled{};
     }
-    const bool was_paused = has_enough();
-    if (add_to_body(decoder_->next()) && was_paused && !has_enough()) {
+    const bool was_paused = is_buffer_full();
+    if (add_to_body(decoder_->next()) && was_paused && !is_buffer_full()) {
         on_room();
     }
 }
@@ -117,7 +117,7 @@ bool transfer::take_head(const answer_head& head) {
         return false;
     }
     if (setup_.streams_answer && is_success(head_.code())) {
-        keeps_all_ = false;
+        buffers_whole_body_ = false;
         changed_.notify();
     } else if (has_body && head.length && !decoder_ && check_size(*head.length)) {
         unread_.reserve(length_ = *head.length);
@@ -131,7 +131,7 @@ bool transfer::take_data(std::string_view piece) {
     } else {
         add_to_body(piece);
     }
-    if (decoder_ || !keeps_all_) {
+    if (decoder_ || !buffers_whole_body_) {
         changed_.notify();
     }
     return !failure_;
@@ -139,13 +139,13 @@ bool transfer::take_data(std::string_view piece) {
 
 bool transfer::add_to_body(std::string_view piece) {
     const std::size_t size = unread_.size() - unfilled_ + piece.size();
-    if (keeps_all_ && !check_size(size)) {
+    if (buffers_whole_body_ && !check_size(size)) {
         return false;
     }
     memory_budget& budget = setup_.thread->served().memory;
     const std::size_t held = size + (decoder_ ? decoder_->bytes_held() : 0);
     const bool fits = memory_.resize(held, memory_use::bodies, budget);
-    if (keeps_all_ && held >= small_body_bytes && (!fits || budget.used() > budget.size() / 4 * 3)) {
+    if (buffers_whole_body_ && held >= small_body_bytes && (!fits || budget.used() > budget.size() / 4 * 3)) {
         fail({upstream_failure::refused,
               "there is no memory for the answer (limits.memory_bytes, limits.total_body_memory_bytes)"});
         return false;
@@ -179,12 +179,12 @@ bool transfer::check_size(std::uint64_t size) {
     return size <= most;
 }
 
-void transfer::take_end(bool runs_reader) noexcept {
+void transfer::take_end(bool resume_inline) noexcept {
     if (!has_head_) {
         fail({upstream_failure::broken, "the connection ended without an answer"});
     }
     has_input_ended_ = true;
-    runs_reader ? changed_.notify_here() : changed_.notify();
+    resume_inline ? changed_.notify_here() : changed_.notify();
 }
 
 void transfer::fail(const upstream_error& error) noexcept {
@@ -197,7 +197,7 @@ void transfer::fail(const upstream_error& error) noexcept {
 void transfer::time_out() noexcept {
     if (!has_input_ended_ || decoder_) {
         fail({upstream_failure::timed_out,
-              keeps_all_ ? "there was no whole answer" : "its stream has stalled"});
+              buffers_whole_body_ ? "there was no whole answer" : "its stream has stalled"});
     }
 }
 
@@ -211,9 +211,9 @@ void transfer::ask_for_upload() noexcept {
     changed_.notify();
 }
 
-bool transfer::has_enough() const noexcept {
+bool transfer::is_buffer_full() const noexcept {
     constexpr std::size_t window_bytes = 262'144;
-    return (!keeps_all_ && unread_.size() >= window_bytes) ||
+    return (!buffers_whole_body_ && unread_.size() >= window_bytes) ||
            (decoder_ && decoder_->backlog() >= window_bytes);
 }
 

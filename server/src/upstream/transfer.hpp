@@ -61,9 +61,9 @@ protected:
     // failed.
     bool take_head(const answer_head& head);
     bool take_data(std::string_view piece);
-    /// Only this can run the reader, which may destroy the transfer. It then finds the body still in the
-    /// cache.
-    void take_end(bool runs_reader = false) noexcept;
+    /// With `resume_inline`, the reader runs during this call, while the body is in the CPU's cache. It may
+    /// destroy the transfer.
+    void take_end(bool resume_inline = false) noexcept;
     /// The place of the next part of a body whose length is known. Empty for any other.
     [[nodiscard]] std::span<char> make_room();
     /// Only the first counts.
@@ -73,7 +73,7 @@ protected:
 
     [[nodiscard]] bool has_input_ended() const noexcept { return has_input_ended_ || failure_; }
     /// If so, no more data should come until `on_room`.
-    [[nodiscard]] bool has_enough() const noexcept;
+    [[nodiscard]] bool is_buffer_full() const noexcept;
 
 private:
     virtual void on_room() {}
@@ -90,7 +90,7 @@ private:
     void time_out() noexcept;
 
     transfer_setup setup_;
-    bool keeps_all_ = true;
+    bool buffers_whole_body_ = true;
     bool has_head_ = false;
     bool has_input_ended_ = false;
     bool wants_piece_ = false;

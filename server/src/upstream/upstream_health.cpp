@@ -14,7 +14,7 @@ bool upstream_health::admits(const call_source& source, async::time_point now, b
     const std::scoped_lock lock{mutex_};
     const bool is_alike = (silence_.has_many_clients || source.client == silence_.first.client) &&
                           (silence_.has_many_paths || source.path == silence_.first.path);
-    if (!is_silent() || !is_alike) {
+    if (!is_circuit_open() || !is_alike) {
         return true;
     }
     // A few slow paths must not pass for all of them, so the first call that differs is tried at once.
@@ -61,7 +61,7 @@ void upstream_health::on_success(std::uint64_t kind, async::duration took) {
 }
 
 void upstream_health::on_timeout(const call_source& source, async::time_point began, async::time_point now,
-                                 bool is_telling) {
+                                 bool is_conclusive) {
     const std::scoped_lock lock{mutex_};
     if (last_answer_.load(std::memory_order_relaxed) > began) {
         return;
@@ -73,7 +73,7 @@ void upstream_health::on_timeout(const call_source& source, async::time_point be
     silence_.has_many_clients = silence_.has_many_clients || source.client != silence_.first.client;
     silence_.has_many_paths = silence_.has_many_paths || source.path != silence_.first.path;
     silence_.next_probe = now + probe_interval;
-    timeouts_ = is_telling ? timeouts_until_silent : std::min(timeouts_ + 1, timeouts_until_silent);
+    timeouts_ = is_conclusive ? timeouts_until_silent : std::min(timeouts_ + 1, timeouts_until_silent);
 }
 
 }  // namespace sluice::detail

@@ -17,7 +17,7 @@ namespace sluice::detail {
 class upstream_health {
 public:
     /// Whether calls have timed out since the last answer, so that `admits` must be asked.
-    [[nodiscard]] bool is_silent() const noexcept { return timeouts_ >= timeouts_until_silent; }
+    [[nodiscard]] bool is_circuit_open() const noexcept { return timeouts_ >= timeouts_until_silent; }
     /// False for a call like those that have timed out, except for a probe each second. A probe that would
     /// hold a worker is let through only if no other call holds one.
     [[nodiscard]] bool admits(const call_source& source, async::time_point now, bool others_hold_workers);
@@ -30,9 +30,9 @@ public:
     void on_answer(async::time_point now);
     /// For one that needed no retry.
     void on_success(std::uint64_t kind, async::duration took);
-    /// For an attempt that has waited long enough to tell. If it `is_telling` by itself, no second is needed.
+    /// Two in a row open the circuit, or one that `is_conclusive`.
     void on_timeout(const call_source& source, async::time_point began, async::time_point now,
-                    bool is_telling);
+                    bool is_conclusive);
 
 private:
     static constexpr int timeouts_until_silent = 2;

@@ -34,7 +34,7 @@ void upstream_state::on_call(async::time_point now) {
     resize_slots();
 }
 
-void upstream_state::on_end(async::time_point sent, async::time_point now, call_window::ending how) {
+void upstream_state::on_end(async::time_point sent, async::time_point now, concurrency_limiter::ending how) {
     const std::scoped_lock lock{window_mutex_};
     window_.on_end(sent, now, how);
     resize_slots();

@@ -8,7 +8,7 @@
 #include <sluice/executor/detail/slot_pool.hpp>
 
 #include "upstream/call_thread.hpp"
-#include "upstream/call_window.hpp"
+#include "upstream/concurrency_limiter.hpp"
 #include "upstream/network.hpp"
 #include "upstream/overdue_calls.hpp"
 #include "upstream/stream_shares.hpp"
@@ -39,9 +39,9 @@ public:
     [[nodiscard]] bool has_stand_in() const noexcept { return static_cast<bool>(stand_in_); }
     [[nodiscard]] std::unique_ptr<transfer> start_transfer(const transfer_setup& setup) const;
 
-    /// These two tell the `call_window` of a call that is not streamed, and follow its limit.
+    /// These two tell the `concurrency_limiter` of a call that is not streamed, and follow its limit.
     void on_call(async::time_point now);
-    void on_end(async::time_point sent, async::time_point now, call_window::ending how);
+    void on_end(async::time_point sent, async::time_point now, concurrency_limiter::ending how);
     /// Whether the calls in flight have taken all of `max_connections`.
     [[nodiscard]] bool is_full() const noexcept { return slots.in_use() >= max_connections_; }
 
@@ -61,7 +61,7 @@ private:
     void resize_slots();
 
     async::detail::checked_mutex window_mutex_;
-    call_window window_;
+    concurrency_limiter window_;
     std::atomic<std::size_t> max_connections_{0};
     std::atomic<std::size_t> slot_count_{0};
     async::detail::atomic_shared<upstream_settings> settings_;

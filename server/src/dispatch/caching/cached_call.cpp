@@ -10,7 +10,7 @@ namespace {
 
 using answer_ptr = std::shared_ptr<const shared_answer>;
 
-run_terms terms_of(const exchange& asking) {
+run_options run_options_of(const exchange& asking) {
     const job_options& options = asking.request.context.jobs;
     const async::duration timeout = options.timeout.value_or(usual_timeout(*asking.matched()->executor));
     return {options, timeout,
@@ -36,7 +36,7 @@ void renew(cached_route& cache, answer_key&& key, const shared_answer& old, exch
     cache.store.update(std::move(key), [&](const std::shared_ptr<answer_store::entry>& place) {
         if (!place->run && (!place->answer || place->answer.get() == &old)) {
             run = std::make_shared<shared_run>(cache, place, asking);
-            run->begin_as_renewal(terms_of(asking), old);
+            run->begin_as_renewal(run_options_of(asking), old);
             place->run = run.get();
         }
     });
@@ -72,7 +72,7 @@ bool try_hit(cached_route& cache, answer_key& key, exchange& asking) {
 class cache_miss {
 public:
     cache_miss(cached_route& cache, exchange& asking)
-        : cache_{&cache}, exchange_{&asking}, terms_{terms_of(asking)} {}
+        : cache_{&cache}, exchange_{&asking}, terms_{run_options_of(asking)} {}
 
     task<response> answer(answer_key key) {
         join(std::move(key));
@@ -205,7 +205,7 @@ private:
 
     cached_route* cache_;
     exchange* exchange_;
-    run_terms terms_;
+    run_options terms_;
     answer_ptr old_;  // As it was when the request came.
     std::shared_ptr<shared_run> run_;
     std::optional<shared_run::waiter> waiter_;
@@ -215,11 +215,11 @@ private:
 
 task<answer_key> key_for_large_request(const cached_route& cache, exchange& asking) {
     request_data& req = asking.request;
-    light_workers& aside = asking.owner().served().aside;
+    light_workers& light_pools = asking.owner().served().light_pools;
     std::optional<answer_key> key;
     step_body read = [&](const std::stop_token&) { key = cache.key_for(req, nullptr); };
-    task<> reading = aside.run_bulk(req.body().size() >= large_body_bytes, light_workers::work::reading, req,
-                                    std::move(read));
+    task<> reading = light_pools.run_bulk(req.body().size() >= large_body_bytes, light_workers::work::reading,
+                                          req, std::move(read));
     co_await std::move(reading);
     co_return std::move(*key);
 }

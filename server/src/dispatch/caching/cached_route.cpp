@@ -13,7 +13,7 @@ namespace {
 
 bool is_keyed_by_target(const cached_handler& function) {
     return !function.own_key && std::ranges::all_of(function.arguments.shapes, [](shape::getter each) {
-        return each && may_read_off_thread(each(), leave_for::own_code);
+        return each && may_read_off_thread(each(), offload_policy::library_code);
     });
 }
 

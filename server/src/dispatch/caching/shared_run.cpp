@@ -48,25 +48,25 @@ shared_run::shared_run(cached_route& cache, std::shared_ptr<answer_store::entry>
 void shared_run::begin_for(waiter& first, bool replaces_old) {
     waiters_.push_back(first);
     first_ = &first;
-    wanted_ = first.terms;
+    wanted_ = first.wanted_options;
     if (replaces_old) {  // A caller in a hurry gets the old answer, and must not keep a new one from being
                          // made.
-        wanted_.deadline = deadline_after(submitted_at_, first.terms.timeout);
+        wanted_.deadline = deadline_after(submitted_at_, first.wanted_options.timeout);
     }
 }
 
-void shared_run::begin_as_renewal(const run_terms& terms, const shared_answer& old) {
-    want_for_cache(terms, old);
-    wanted_ = {terms.options, terms.timeout, wanted_for_cache_until_};
-    wanted_.options.level = std::min(terms.options.level, priority::low);
+void shared_run::begin_as_renewal(const run_options& wanted_options, const shared_answer& old) {
+    want_for_cache(wanted_options, old);
+    wanted_ = {wanted_options.options, wanted_options.timeout, wanted_for_cache_until_};
+    wanted_.options.level = std::min(wanted_options.options.level, priority::low);
     wanted_.options.client_is_waiting = false;
 }
 
-void shared_run::want_for_cache(const run_terms& terms, const shared_answer& old) noexcept {
+void shared_run::want_for_cache(const run_options& wanted_options, const shared_answer& old) noexcept {
     const async::duration without_timeout = std::max<async::duration>(std::chrono::minutes{1}, 10 * old.cost);
-    wanted_for_cache_until_ =
-        submitted_at_ +
-        (terms.timeout > async::duration{} ? timeouts_until_stuck * terms.timeout : without_timeout);
+    wanted_for_cache_until_ = submitted_at_ + (wanted_options.timeout > async::duration{}
+                                                   ? timeouts_until_stuck * wanted_options.timeout
+                                                   : without_timeout);
 }
 
 void shared_run::start() {
@@ -74,18 +74,18 @@ void shared_run::start() {
 }
 
 bool shared_run::try_join(waiter& newcomer, async::time_point now) {
-    const run_terms& terms = newcomer.terms;
+    const run_options& wanted_options = newcomer.wanted_options;
     const std::scoped_lock lock{mutex_};
     if (is_over_ || stopped_for_ ||
-        now >= deadline_after(submitted_at_, timeouts_until_stuck * terms.timeout)) {
+        now >= deadline_after(submitted_at_, timeouts_until_stuck * wanted_options.timeout)) {
         return false;
     }
     waiters_.push_back(newcomer);
-    if (terms.options.level > wanted_.options.level || terms.deadline > wanted_.deadline) {
-        if (terms.options.level > wanted_.options.level) {
-            wanted_.options = terms.options;
+    if (wanted_options.options.level > wanted_.options.level || wanted_options.deadline > wanted_.deadline) {
+        if (wanted_options.options.level > wanted_.options.level) {
+            wanted_.options = wanted_options.options;
         }
-        wanted_.deadline = std::max(wanted_.deadline, terms.deadline);
+        wanted_.deadline = std::max(wanted_.deadline, wanted_options.deadline);
         review_soon();
     }
     return true;
@@ -111,7 +111,7 @@ void shared_run::leave(waiter& leaving, stop_event why) {
 
 void shared_run::leave_with(waiter& leaving, const shared_answer& old) {
     if (const std::scoped_lock lock{mutex_}; place_) {
-        want_for_cache(leaving.terms, old);
+        want_for_cache(leaving.wanted_options, old);
         wanted_.deadline = std::max(wanted_.deadline, wanted_for_cache_until_);
     }
     leave(leaving, stop_event::deadline);
@@ -141,7 +141,7 @@ void shared_run::review() {
         }
     }
     const std::optional<stop_event> stop = stopped_for_;
-    const run_terms wanted = wanted_;
+    const run_options wanted = wanted_;
     lock.unlock();
 
     if (exchange_->is_answered()) {
@@ -154,7 +154,7 @@ void shared_run::review() {
         exchange_->stop(stop_event::deadline);
     } else {
         request_context& context = exchange_->request.context;
-        context.least_level = wanted.options.level;
+        context.min_level = wanted.options.level;
         context.deadline = wanted.deadline;
     }
 }
@@ -224,8 +224,8 @@ bool shared_run::should_try_again(response& failure) {
         reason == refusal_reason::deadline || reason == refusal_reason::expired ||
         (failure.code() >= status::internal_server_error && loop_->recent_now() >= submitted_.deadline);
     const auto may_fare_better = [&](const waiter& each) {
-        const job_options& asked = each.terms.options;
-        return (is_late && each.terms.deadline > submitted_.deadline) ||
+        const job_options& asked = each.wanted_options.options;
+        return (is_late && each.wanted_options.deadline > submitted_.deadline) ||
                (is_refused &&
                 (asked.level > submitted_.options.level || asked.client != submitted_.options.client));
     };
@@ -237,7 +237,7 @@ bool shared_run::should_try_again(response& failure) {
     if (better == waiters_.rend() || ++retries_ > max_retries) {
         return false;
     }
-    const priority level = std::exchange(wanted_.options, better->terms.options).level;
+    const priority level = std::exchange(wanted_.options, better->wanted_options.options).level;
     wanted_.options.level = level;
     return true;
 }

@@ -13,7 +13,7 @@
 namespace sluice::detail {
 
 /// What one request asks of a run.
-struct run_terms {
+struct run_options {
     /// For its priority and its client.
     job_options options;
     /// The route's or the executor's. Zero is none.
@@ -28,9 +28,9 @@ class shared_run final : public std::enable_shared_from_this<shared_run>, privat
 public:
     /// A request that waits, on any I/O thread. Once it has joined, it must `leave`.
     struct waiter : boost::intrusive::list_base_hook<> {
-        explicit waiter(const run_terms& asked) noexcept : terms{asked} {}
+        explicit waiter(const run_options& asked) noexcept : wanted_options{asked} {}
 
-        const run_terms terms;
+        const run_options wanted_options;
         async::detail::wakeup woken;
         // The rest is valid once it has left.
         bool has_ended = false;
@@ -47,7 +47,7 @@ public:
 
     /// One of these two comes first, before any other thread can know of the run.
     void begin_for(waiter& first, bool replaces_old);
-    void begin_as_renewal(const run_terms& terms, const shared_answer& old);
+    void begin_as_renewal(const run_options& wanted_options, const shared_answer& old);
     /// Then this, without the store's lock.
     void start();
 
@@ -67,7 +67,7 @@ private:
     void receive(response&& answer) override;
 
     void unlink(waiter& leaving) noexcept;
-    void want_for_cache(const run_terms& terms, const shared_answer& old) noexcept;
+    void want_for_cache(const run_options& wanted_options, const shared_answer& old) noexcept;
     void review_soon();
     /// Follows the waiters: stops the run, or raises its priority and its deadline.
     void review();
@@ -78,7 +78,7 @@ private:
 
     // For the run's thread.
     exchange* starter_;
-    run_terms submitted_{};
+    run_options submitted_{};
     int retries_ = 0;
     bool is_restarting_ = false;
     std::optional<response> answer_;
@@ -90,7 +90,7 @@ private:
     boost::intrusive::list<waiter> waiters_;
     waiter* first_ = nullptr;  // The starter, while it waits.
     /// The best priority and the latest deadline so far.
-    run_terms wanted_{};
+    run_options wanted_{};
     /// It goes on without waiters until then.
     async::time_point wanted_for_cache_until_;
     async::time_point submitted_at_;

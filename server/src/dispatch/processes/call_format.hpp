@@ -17,7 +17,7 @@ namespace sluice::detail {
 class metric_changes;
 
 /// Begins a `job` or a `pull`.
-struct call_terms {
+struct call_header {
     /// They rise with each request that a process gets.
     std::uint64_t number = 0;
     /// For a job, how many requests its batch has. For a pull, how many pieces are wanted at most.
@@ -26,7 +26,7 @@ struct call_terms {
     bool pauses = false;
 
     void pack(packer& out) const { out.wide(number).number(count).flag(pauses); }
-    [[nodiscard]] static call_terms unpack(unpacker& in) { return {in.wide(), in.number(), in.flag()}; }
+    [[nodiscard]] static call_header unpack(unpacker& in) { return {in.wide(), in.number(), in.flag()}; }
 };
 
 /// All of a job but its terms and its body.

@@ -45,7 +45,7 @@ void job_server::serve(executor& own, const async::unique_function<void()>& on_r
                 run_jobs(std::move(next), own);
             } else if (next.kind == message_kind::pull) {
                 unpacker in{next.head};
-                pull(call_terms::unpack(in), own);
+                pull(call_header::unpack(in), own);
             } else {
                 take_settings_(next.head);
             }
@@ -56,13 +56,13 @@ void job_server::serve(executor& own, const async::unique_function<void()>& on_r
 
 void job_server::run_jobs(message first, executor& own) {
     std::vector<call_pointer> calls{add(std::move(first))};
-    const call_terms terms = calls.front()->terms;
-    while (calls.size() < terms.count) {
+    const call_header header = calls.front()->header;
+    while (calls.size() < header.count) {
         calls.push_back(add(jobs_.receive()));
     }
     bool was_clean = true;
     {
-        const job_interrupter::scope paced{interrupted(terms.pauses)};
+        const job_interrupter::scope paced{interrupted(header.pauses)};
         std::vector<batch_member*> batch;
         for (const call_pointer& each : calls) {
             if (!each->answer()) {
@@ -88,7 +88,7 @@ void job_server::send_answer(const call_pointer& call, bool was_clean) {
         jobs_.send({message_kind::answer, head.bytes, body,
                     kind == body_kind::file ? source->file()->unread().file.get() : nullptr});
         if (kind != body_kind::pulled) {
-            remove(call->terms.number);
+            remove(call->header.number);
         }
         return;
     }
@@ -102,14 +102,14 @@ void job_server::send_answer(const call_pointer& call, bool was_clean) {
     jobs_.send({message_kind::answer, head.bytes, body, &servers_end});
 }
 
-void job_server::pull(const call_terms& terms, executor& own) {
-    const call_pointer call = find(terms.number);
+void job_server::pull(const call_header& header, executor& own) {
+    const call_pointer call = find(header.number);
     if (!call->steps) {
-        make_pieces(call, terms, own);
+        make_pieces(call, header, own);
         return;
     }
     {
-        const job_interrupter::scope paced{interrupted(terms.pauses)};
+        const job_interrupter::scope paced{interrupted(header.pauses)};
         call->run_step();
     }
     timeline none;  // The loop may be adding to the call's.
@@ -117,17 +117,17 @@ void job_server::pull(const call_terms& terms, executor& own) {
 }
 
 /// Each is sent as soon as it is made, as the next may take long.
-void job_server::make_pieces(const call_pointer& call, const call_terms& terms, executor& own) {
+void job_server::make_pieces(const call_pointer& call, const call_header& header, executor& own) {
     const auto slice_end = std::chrono::steady_clock::now() + chunk_pipe::time_slice;
     message_kind ending = message_kind::rest;
     std::exception_ptr failure;
     for (std::size_t count = 0, bytes = 0;
-         count == 0 || (count < terms.count && bytes < chunk_pipe::max_unread_bytes &&
+         count == 0 || (count < header.count && bytes < chunk_pipe::max_unread_bytes &&
                         std::chrono::steady_clock::now() < slice_end);
          ++count) {
         body_source::piece piece;
         try {
-            const job_interrupter::scope paced{interrupted(terms.pauses)};
+            const job_interrupter::scope paced{interrupted(header.pauses)};
             piece = call->produce(own);
         } catch (...) {
             failure = std::current_exception();
@@ -218,7 +218,7 @@ task<> job_server::follow_orders(descriptor orders) {
 job_server::call_pointer job_server::add(message job) {
     auto call = std::make_shared<served_call>(std::move(job), *served_, *loop_, *signals_);
     const std::scoped_lock lock{mutex_};
-    last_number_ = call->terms.number;
+    last_number_ = call->header.number;
     calls_.emplace(last_number_, call);
     if (const auto early = early_stops_.extract(last_number_)) {
         call->stop(early.mapped());

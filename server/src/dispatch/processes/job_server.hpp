@@ -33,8 +33,8 @@ private:
 
     void run_jobs(message first, executor& own);
     void send_answer(const call_pointer& call, bool was_clean);
-    void pull(const call_terms& terms, executor& own);
-    void make_pieces(const call_pointer& call, const call_terms& terms, executor& own);
+    void pull(const call_header& header, executor& own);
+    void make_pieces(const call_pointer& call, const call_header& header, executor& own);
     task<> push_pieces(call_pointer call, descriptor socket);
     task<> await_piece(call_pointer call, std::shared_ptr<std::optional<message>> into);
     /// The message that ends a run of pieces. `failure` may be null.
@@ -47,7 +47,7 @@ private:
 
     /// Where interruptions go, if the work `pauses`.
     [[nodiscard]] job_interrupter::target* interrupted(bool pauses);
-    void on_interrupt() noexcept override { jobs_.knock(message_kind::turn); }
+    void on_interrupt() noexcept override { jobs_.ping(message_kind::turn); }
 
     const service* served_;
     async::io_context* loop_;

@@ -37,7 +37,7 @@ constexpr std::size_t passed_count = 5;
 constinit std::array<char, PATH_MAX> folder_at_start{};
 constinit const std::string* arguments_at_start = nullptr;  // A program may edit its own.
 constinit const std::string* environment_at_start = nullptr;
-constinit std::optional<briefing> received_briefing;
+constinit std::optional<worker_config> received_briefing;
 constinit stored_job_signals* received_signals = nullptr;
 
 void check_launch(bool has_succeeded) {
@@ -152,7 +152,7 @@ void outlast_requests_to_stop() noexcept {
     }
     received_signals = static_cast<stored_job_signals*>(memory);
     unpacker in{std::string_view{static_cast<const char*>(memory), size}.substr(sizeof(stored_job_signals))};
-    received_briefing = briefing{in.number(), in.text(), in.text(), in.text()};
+    received_briefing = worker_config{in.number(), in.text(), in.text(), in.text()};
 
     outlast_requests_to_stop();
     ::prctl(PR_SET_NAME, program_invocation_short_name);  // Or it would be "exe".
@@ -162,7 +162,7 @@ void outlast_requests_to_stop() noexcept {
 
 }  // namespace
 
-launched_worker launch_worker(const briefing& told) {
+launched_worker launch_worker(const worker_config& told) {
     packer contents{std::string(sizeof(stored_job_signals), '\0')};
     contents.number(told.app).text(told.executor).text(told.settings).text(told.reloaded_settings);
     const descriptor memory{::memfd_create("sluice-worker", MFD_CLOEXEC)};
@@ -183,7 +183,7 @@ launched_worker launch_worker(const briefing& told) {
              std::move(signals)}};
 }
 
-const briefing* own_briefing() noexcept {
+const worker_config* own_worker_config() noexcept {
     return received_briefing ? &*received_briefing : nullptr;
 }
 

@@ -15,7 +15,7 @@
 namespace sluice::detail {
 
 /// What the server tells a new worker.
-struct briefing {
+struct worker_config {
     /// Which of the program's apps it works for, in the order of their construction.
     std::size_t app = 0;
     std::string_view executor{};
@@ -39,10 +39,10 @@ struct launched_worker {
 
 /// The process leads a group of its own, so that no signal from a terminal reaches it. It is killed when the
 /// calling thread ends. Throws `std::system_error`.
-[[nodiscard]] launched_worker launch_worker(const briefing& told);
+[[nodiscard]] launched_worker launch_worker(const worker_config& told);
 
 /// Null unless this process is a worker.
-[[nodiscard]] const briefing* own_briefing() noexcept;
+[[nodiscard]] const worker_config* own_worker_config() noexcept;
 /// For a worker, once.
 [[nodiscard]] worker_ends take_own_ends();
 

@@ -172,7 +172,7 @@ std::size_t blocking_link::read_some(std::span<char> into, const waiting& on_wai
     }
 }
 
-void blocking_link::knock(message_kind kind) const noexcept {
+void blocking_link::ping(message_kind kind) const noexcept {
     frame empty{kind};
     ::send(out(), &empty, sizeof empty, MSG_NOSIGNAL);
     while (::recv(in_.get(), &empty, sizeof empty, MSG_WAITALL) < 0 && errno == EINTR) {

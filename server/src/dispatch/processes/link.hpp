@@ -75,7 +75,7 @@ public:
     void send(const message_view& sent, const waiting& on_wait = {});
     [[nodiscard]] message receive(const waiting& on_wait = {});
     /// Sends an empty message, and waits for another. It is safe in a signal handler, and ignores failures.
-    void knock(message_kind kind) const noexcept;
+    void ping(message_kind kind) const noexcept;
     /// Safe from any thread.
     void shut_down() const noexcept;
     /// Once the other process has ended: whether it had not read all that was sent. It needs an `out`.

@@ -18,9 +18,9 @@ enum class exit_cause : std::uint8_t { crash, deadline, unwanted, memory, not_ne
 struct pooled_process : worker_process, std::enable_shared_from_this<pooled_process> {
     enum class stage : std::uint8_t {
         starting,
-        fit,
-        overgrown,  ///< It serves until its successor is ready.
-        spent,      ///< It only finishes its streams.
+        ready,
+        being_replaced,  ///< It serves until its successor is ready.
+        draining,        ///< It only finishes its streams.
         leaving,
     };
 
@@ -49,7 +49,7 @@ struct pooled_process : worker_process, std::enable_shared_from_this<pooled_proc
     std::string unsent_orders;
     /// How many of those close a stream, and whether one of them must not be killed for that.
     std::size_t unsent_closes = 0;
-    bool closes_write = false;
+    bool must_not_kill = false;
     async::detail::wakeup has_orders;
     /// Kills it.
     async::timer* time_limit = nullptr;

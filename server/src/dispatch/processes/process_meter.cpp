@@ -81,12 +81,12 @@ pooled_process::stage process_meter::judge(pooled_process& process) const {
     }
     measure(process);
     if (process.bytes > hard_limit(process)) {
-        return pooled_process::stage::spent;
+        return pooled_process::stage::draining;
     }
     const std::uint64_t usual = std::max(process.bytes_at_start, process.bytes_when_warm);
     return process.bytes > (max_bytes_ > 0 ? max_bytes_ : usual + share_of_budget())
-               ? pooled_process::stage::overgrown
-               : pooled_process::stage::fit;
+               ? pooled_process::stage::being_replaced
+               : pooled_process::stage::ready;
 }
 
 /// A job is not killed for what earlier ones have leaked.

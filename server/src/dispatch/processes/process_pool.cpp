@@ -4,8 +4,8 @@
 #include <list>
 
 #include "dispatch/processes/call_format.hpp"
-#include "dispatch/processes/conversation.hpp"
 #include "dispatch/processes/remote_stream.hpp"
+#include "dispatch/processes/worker_call.hpp"
 
 namespace sluice::detail {
 
@@ -21,13 +21,13 @@ process_pool::process_pool(process_setup given, const service& served, worker_ho
     : setup{std::move(given)},
       served{served},
       meter{setup, served},
-      roster{setup.executor, setup.workers, served.processes, [this] { overseer.review_soon(); }},
-      overseer{setup, served, host, roster, meter},
+      roster{setup.executor, setup.workers, served.processes, [this] { supervision.review_soon(); }},
+      supervision{setup, served, host, roster, meter},
       host_{&host} {}
 
 void process_pool::start() {
     meter.add_metrics();
-    overseer.start();
+    supervision.start();
     if (const std::string failure = roster.await_workers(); !failure.empty()) {
         throw std::runtime_error{failure};
     }
@@ -77,7 +77,7 @@ bool process_pool::call(std::span<isolated_request> requests) {
         }
         try {
             return call_in(*held_process, requests);
-        } catch (const conversation::broken_off& lost) {
+        } catch (const worker_call::call_aborted& lost) {
             release();
             if (lost.may_have_begun || tries_left == 0) {
                 for (const isolated_request& each : requests) {
@@ -97,29 +97,29 @@ bool process_pool::call_in(pooled_process& process, std::span<isolated_request> 
     for (std::size_t index = 0; index < requests.size(); ++index) {
         const isolated_request& each = requests[index];
         heads[index].bytes.reserve(512 + each.request->head.size());
-        call_terms{first_number + index, requests.size(), setup.pacing.pauses_inside()}.pack(heads[index]);
+        call_header{first_number + index, requests.size(), setup.pacing.pauses_inside()}.pack(heads[index]);
         pack_job(heads[index], *each.request, *each.matched);
         limits[index] = call_limits::of(each);
     }
 
-    conversation talk{*this, process, limits, requests.front().request->stored_job};
+    worker_call ongoing{*this, process, limits, requests.front().request->stored_job};
     if (std::shared_ptr<const std::string> latest = host_->reloaded_settings();
         latest != process.reloaded_settings) {
-        talk.send({message_kind::settings, *latest});
+        ongoing.send({message_kind::settings, *latest});
         process.reloaded_settings = std::move(latest);
     }
     for (std::size_t index = 0; index < requests.size(); ++index) {
         const request_data& req = *requests[index].request;
-        relays.emplace_back(overseer, process, ++process.last_call, req);
-        talk.send({message_kind::job, heads[index].bytes, req.content.is_spilled() ? "" : req.body(),
-                   req.content.file()});
+        relays.emplace_back(supervision, process, ++process.last_call, req);
+        ongoing.send({message_kind::job, heads[index].bytes, req.content.is_spilled() ? "" : req.body(),
+                      req.content.file()});
     }
 
     bool was_clean = true;
     for (std::size_t index = 0; index < requests.size(); ++index) {
         isolated_request& each = requests[index];
-        message reply = talk.receive();
-        talk.guard([&] {
+        message reply = ongoing.receive();
+        ongoing.guard([&] {
             unpacker in{reply.head};
             was_clean = in.flag();
             unpacked_answer unpacked = unpack_answer(in, reply, served.disk);

@@ -12,7 +12,7 @@ public:
     void start() override;
     void add_thread() override;
     void renew() override { roster.renew(); }
-    void close() noexcept override { overseer.close(); }
+    void close() noexcept override { supervision.close(); }
     bool call(std::span<isolated_request> requests) override;
 
     /// Has the calling thread hold that process. A thread of this pool keeps it until its job has ended, and
@@ -24,7 +24,7 @@ public:
     const service& served;
     process_meter meter;
     process_roster roster;
-    supervisor overseer;
+    supervisor supervision;
 
 private:
     void reserve() noexcept override;

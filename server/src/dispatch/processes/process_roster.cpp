@@ -21,7 +21,8 @@ process_roster::~process_roster() {
 std::string process_roster::await_workers() {
     std::unique_lock lock{mutex_};
     changed_.wait(lock, [this] {
-        return count(stage::fit) + count(stage::overgrown) >= workers_ || !failure_.empty() || is_closed_;
+        return count(stage::ready) + count(stage::being_replaced) >= workers_ || !failure_.empty() ||
+               is_closed_;
     });
     return failure_;
 }
@@ -42,19 +43,19 @@ void process_roster::renew() {
     std::unique_lock lock{mutex_};
     for (const pointer& old : std::vector{processes_}) {
         changed_.wait(lock, [&] { return old->now != stage::starting || is_closed_; });
-        if (old->now != stage::fit) {
+        if (old->now != stage::ready) {
             continue;
         }
-        old->now = stage::overgrown;
+        old->now = stage::being_replaced;
         old->is_outdated = true;
         on_change_();
         changed_.wait(lock, [this] {
-            return count(stage::fit) >= workers_ + extras_ || !failure_.empty() || is_closed_;
+            return count(stage::ready) >= workers_ + extras_ || !failure_.empty() || is_closed_;
         });
         if (!failure_.empty()) {
             const std::string why = failure_;
-            if (old->now == stage::overgrown) {
-                old->now = stage::fit;
+            if (old->now == stage::being_replaced) {
+                old->now = stage::ready;
                 old->is_outdated = false;
                 failure_.clear();
                 announce();
@@ -112,7 +113,7 @@ process_roster::pointer process_roster::try_hold(bool may_be_parked) noexcept {
     const auto rank = [](const pooled_process& each) { return std::pair{each.streams.load(), each.now}; };
     const pointer* best = nullptr;
     for (const pointer& each : processes_) {
-        const bool serves = (each->now == stage::fit || each->now == stage::overgrown) &&
+        const bool serves = (each->now == stage::ready || each->now == stage::being_replaced) &&
                             (may_be_parked || each->streams == 0);
         if (serves && !each->is_held && (!best || rank(*each) < rank(**best))) {
             best = &each;
@@ -129,7 +130,7 @@ void process_roster::give_back(pooled_process& held, stage next) {
     const std::scoped_lock lock{mutex_};
     held.is_held = false;
     held.now = std::max(held.now, next);
-    if (held.now != stage::fit || count(stage::fit) > workers_ + extras_) {
+    if (held.now != stage::ready || count(stage::ready) > workers_ + extras_) {
         on_change_();
     }
     announce();
@@ -152,22 +153,24 @@ process_roster::verdict process_roster::review() {
     verdict result{.has_extras = extras_ > 0};
     for (const pointer& each : processes_ | std::views::reverse) {
         // Too many of those would take all memory, so the newest loses its streams.
-        const bool is_idle =
-            !each->is_held && (each->streams == 0 || (each->now == stage::spent && lingering_excess() > 0));
+        const bool is_idle = !each->is_held &&
+                             (each->streams == 0 || (each->now == stage::draining && lingering_excess() > 0));
         const std::size_t serving =
-            count(stage::fit) + (each->now == stage::overgrown ? count(stage::overgrown) : 0);
+            count(stage::ready) + (each->now == stage::being_replaced ? count(stage::being_replaced) : 0);
         const bool is_surplus =
-            each->now == stage::spent || (each->now != stage::starting && serving > wanted);
+            each->now == stage::draining || (each->now != stage::starting && serving > wanted);
         if (each->now != stage::leaving && (is_closed_ || (is_idle && is_surplus))) {
-            each->cause = each->now == stage::fit || each->is_outdated || is_closed_ ? exit_cause::not_needed
-                                                                                     : exit_cause::memory;
+            each->cause = each->now == stage::ready || each->is_outdated || is_closed_
+                              ? exit_cause::not_needed
+                              : exit_cause::memory;
             each->now = stage::leaving;
             result.dismissed.push_back(each);
         }
     }
     result.starting = count(stage::starting);
-    result.missing = wanted - std::min(wanted, count(stage::fit) + result.starting +
-                                                   std::min(lingering_excess(), count(stage::overgrown)));
+    result.missing =
+        wanted - std::min(wanted, count(stage::ready) + result.starting +
+                                      std::min(lingering_excess(), count(stage::being_replaced)));
     if (result.missing + result.starting == 0) {
         failure_.clear();
         announce();
@@ -182,7 +185,7 @@ void process_roster::add(pointer started) {
 
 void process_roster::on_ready(pooled_process& process) {
     const std::scoped_lock lock{mutex_};
-    process.now = std::max(process.now, stage::fit);
+    process.now = std::max(process.now, stage::ready);
     announce();
 }
 
@@ -224,19 +227,19 @@ std::size_t process_roster::count(stage counted) const noexcept {
 
 std::size_t process_roster::parked() const noexcept {
     return static_cast<std::size_t>(std::ranges::count_if(
-        processes_, [](const pointer& each) { return each->now == stage::fit && each->streams > 0; }));
+        processes_, [](const pointer& each) { return each->now == stage::ready && each->streams > 0; }));
 }
 
 std::size_t process_roster::lingering_excess() const noexcept {
     const auto lingering =
         static_cast<std::size_t>(std::ranges::count_if(processes_, [](const pointer& each) {
-            return (each->now == stage::overgrown || each->now == stage::spent) && each->streams > 0;
+            return (each->now == stage::being_replaced || each->now == stage::draining) && each->streams > 0;
         }));
     return lingering - std::min(lingering, std::max<std::size_t>(workers_, 4));
 }
 
 bool process_roster::is_empty() const noexcept {
-    return !failure_.empty() && count(stage::fit) + count(stage::overgrown) == 0;
+    return !failure_.empty() && count(stage::ready) + count(stage::being_replaced) == 0;
 }
 
 void process_roster::announce() noexcept {

@@ -31,14 +31,14 @@ remote_stream::remote_stream(process_pool& pool, pooled_process& process, std::u
       runner_{asked.runner},
       chunk_timeout_{asked.matched->options.chunk_timeout.value_or(std::chrono::milliseconds{})},
       limits_{call_limits::of(asked)},
-      relay_{pool.overseer, process, number, *asked.request},
+      relay_{pool.supervision, process, number, *asked.request},
       socket_{std::move(socket)} {
     pool.roster.open_stream(process);
 }
 
 remote_stream::~remote_stream() {
-    pool_->overseer.close_stream(process_, number_,
-                                 limits_.is_killed_when_unwanted || chunk_timeout_ > async::duration{});
+    pool_->supervision.close_stream(process_, number_,
+                                    limits_.is_killed_when_unwanted || chunk_timeout_ > async::duration{});
 }
 
 body_source::piece remote_stream::pull() {
@@ -83,17 +83,17 @@ message remote_stream::next_from_thread() {
 void remote_stream::read_next() noexcept {
     try {
         limits_.deadline = deadline_after(async::now(limits_.clock), chunk_timeout_);
-        conversation talk{*pool_, *process_, {&limits_, 1}};
-        talk.own_streams = 1;
+        worker_call ongoing{*pool_, *process_, {&limits_, 1}};
+        ongoing.own_streams = 1;
         if (!std::exchange(is_pulling_, true)) {
             const bool keeps_process = worker_processes::of_this_thread == pool_;
             packer head;
-            call_terms{number_, keeps_process ? chunk_pipe::max_unread_chunks : 1,
-                       pool_->setup.pacing.pauses_inside()}
+            call_header{number_, keeps_process ? chunk_pipe::max_unread_chunks : 1,
+                        pool_->setup.pacing.pauses_inside()}
                 .pack(head);
-            talk.send({message_kind::pull, head.bytes});
+            ongoing.send({message_kind::pull, head.bytes});
         }
-        is_pulling_ = received_.emplace_back(talk.receive()).kind == message_kind::piece;
+        is_pulling_ = received_.emplace_back(ongoing.receive()).kind == message_kind::piece;
     } catch (...) {
         lost_ = std::current_exception();
         is_pulling_ = false;

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "dispatch/processes/call_format.hpp"
-#include "dispatch/processes/conversation.hpp"
+#include "dispatch/processes/worker_call.hpp"
 
 namespace sluice::detail {
 

@@ -18,7 +18,7 @@ served_call::served_call(message job, const service& served, async::io_context& 
     scope_.blocks_worker = scope_.blocks_origin = stream_scope_.blocks_origin = true;
 
     unpacker in{job_.head};
-    terms = call_terms::unpack(in);
+    header = call_header::unpack(in);
     try {
         matched_ = &unpack_job(in, job_, served.routes, request_);
         function = matched_->handler.batch.get();

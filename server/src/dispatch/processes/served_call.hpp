@@ -35,7 +35,7 @@ public:
     /// Empty until it has run.
     [[nodiscard]] std::optional<response>& answer() noexcept { return answer_; }
 
-    call_terms terms;
+    call_header header;
     /// Null unless its producer is a coroutine.
     std::unique_ptr<producer_steps> steps;
 

@@ -84,7 +84,7 @@ void supervisor::stop_call(pointer process, std::uint64_t number, stop_reason wh
 void supervisor::close_stream(pointer process, std::uint64_t number, bool may_be_killed) {
     running_->loop.post([process = std::move(process), number, may_be_killed] {
         ++process->unsent_closes;
-        process->closes_write = process->closes_write || !may_be_killed;
+        process->must_not_kill = process->must_not_kill || !may_be_killed;
         queue_order(*process, message_kind::close, packer{}.wide(number));
     });
 }
@@ -123,7 +123,7 @@ void supervisor::launch() {
     try {
         const std::string settings = host_->initial_settings();
         const std::shared_ptr<const std::string> reloaded = host_->reloaded_settings();
-        const auto process = std::make_shared<pooled_process>(briefing{
+        const auto process = std::make_shared<pooled_process>(worker_config{
             host_->app_number(), setup_->executor, settings, reloaded ? *reloaded : std::string_view{}});
         process->reloaded_settings = reloaded;
         roster_->add(process);
@@ -215,7 +215,7 @@ task<> supervisor::reply_to_questions(async_link& link) {
 }
 
 bool supervisor::kill_if_blocked(pooled_process& process, std::size_t closed_streams) {
-    if (process.closes_write || !roster_->retire_if_unused(process, closed_streams)) {
+    if (process.must_not_kill || !roster_->retire_if_unused(process, closed_streams)) {
         return false;
     }
     served_->log.error(fmt::format(
@@ -237,7 +237,7 @@ task<> supervisor::send_orders(pointer process) {
                                           patience.expire_after(time_to_leave);
                                       }
                                   }};
-            if (unconfirmed > 0 && !std::exchange(process->closes_write, false)) {
+            if (unconfirmed > 0 && !std::exchange(process->must_not_kill, false)) {
                 patience.expire_after(time_to_leave);
             }
             co_await link.send(orders);

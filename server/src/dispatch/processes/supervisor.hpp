@@ -12,7 +12,7 @@ namespace sluice::detail {
 /// The app, as its worker processes need it. Safe from any thread.
 class worker_host {
 public:
-    /// For a `briefing`.
+    /// For a `worker_config`.
     [[nodiscard]] virtual std::size_t app_number() const noexcept = 0;
     [[nodiscard]] virtual std::string initial_settings() const = 0;
     /// Null before the first reload.

@@ -16,7 +16,7 @@ namespace sluice::detail {
 class worker_process {
 public:
     /// Throws as `launch_worker` does.
-    explicit worker_process(const briefing& told) : worker_process{launch_worker(told)} {}
+    explicit worker_process(const worker_config& told) : worker_process{launch_worker(told)} {}
     ~worker_process() { end(); }
     worker_process(const worker_process&) = delete;
     worker_process& operator=(const worker_process&) = delete;

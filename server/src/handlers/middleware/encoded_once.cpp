@@ -23,9 +23,9 @@ task<std::string> encode_aside(std::string_view text, const request_data& req, c
                                int level) {
     std::string encoded;
     step_body encode = [&](const std::stop_token&) { encoded = coding.encode_at_once(text, level); };
-    light_workers& aside = request_host::of(req.context).served().aside;
-    task<> encoding = aside.run_bulk(text.size() > encoder::slice_bytes, light_workers::work::compressing,
-                                     req, std::move(encode));
+    light_workers& light_pools = request_host::of(req.context).served().light_pools;
+    task<> encoding = light_pools.run_bulk(text.size() > encoder::slice_bytes,
+                                           light_workers::work::compressing, req, std::move(encode));
     co_await std::move(encoding);
     encoded.shrink_to_fit();
     co_return encoded;

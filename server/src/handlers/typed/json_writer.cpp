@@ -180,7 +180,7 @@ response json_answer(const request& req, slot value, std::shared_ptr<void> (*kee
     const request_data& data = request_data::of(req);
     try {
         typed_writer writer;
-        writer.limit = data.off_thread == leave_for::nothing ? SIZE_MAX : large_body_bytes;
+        writer.limit = data.off_thread == offload_policy::nothing ? SIZE_MAX : large_body_bytes;
         writer.write(value);
         return {writer.finish(), media::json};
     } catch (const typed_writer::too_long&) {

@@ -23,7 +23,7 @@ handler_placement::change handler_placement::fix() noexcept {
     return place_.exchange(place::fixed) >= place::cpu_workers ? change::returned : change::none;
 }
 
-void handler_placement::suspect(async::duration took) noexcept {
+void handler_placement::on_unmeasured_long_run(async::duration took) noexcept {
     if (where() != place::unwatched || is_updating_.test_and_set()) {
         return;
     }
@@ -62,7 +62,7 @@ handler_placement::change handler_placement::record_on_io_thread(handler_run run
         return change::none;
     }
     const bool is_relapse = returned_at_ != async::time_point{} && now - returned_at_ < relapse_time;
-    caution_ = is_relapse ? std::min(2 * caution_, max_caution) : 1;
+    backoff_factor_ = is_relapse ? std::min(2 * backoff_factor_, max_caution) : 1;
     choose_workers();
     return change::moved;
 }
@@ -74,8 +74,8 @@ handler_placement::change handler_placement::record_on_worker(handler_run run,
         choose_workers();
         return change::none;
     }
-    if (++cheap_runs_ < caution_ * cheap_runs_to_return ||
-        now - last_long_run_ < caution_ * cheap_time_to_return) {
+    if (++cheap_runs_ < backoff_factor_ * cheap_runs_to_return ||
+        now - last_long_run_ < backoff_factor_ * cheap_time_to_return) {
         return change::none;
     }
     returned_at_ = now;

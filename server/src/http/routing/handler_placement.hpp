@@ -35,12 +35,12 @@ public:
     [[nodiscard]] place where() const noexcept { return place_.load(std::memory_order_relaxed); }
     [[nodiscard]] bool has_moved() const noexcept { return where() >= place::cpu_workers; }
     /// Not before a run has been watched, which would show that the handler uses its event loop.
-    [[nodiscard]] bool may_leave() const noexcept { return where() != place::fixed && was_watched_; }
+    [[nodiscard]] bool may_offload() const noexcept { return where() != place::fixed && was_watched_; }
     /// The last long run.
     [[nodiscard]] async::duration last_cost() const noexcept { return last_cost_; }
 
     /// For a long run that was not measured, and so may only have been preempted.
-    void suspect(async::duration took) noexcept;
+    void on_unmeasured_long_run(async::duration took) noexcept;
     change record(handler_run run, async::time_point now) noexcept;
 
 private:
@@ -65,7 +65,7 @@ private:
     async::time_point last_long_run_;
     async::time_point returned_at_;
     std::int64_t cheap_runs_ = 0;
-    std::int64_t caution_ = 1;  // Multiplies the evidence that a return needs.
+    std::int64_t backoff_factor_ = 1;  // Multiplies the evidence that a return needs.
 };
 
 }  // namespace sluice::detail

@@ -11,12 +11,13 @@ class executor;
 namespace sluice::detail {
 
 /// The executors that a route's requests reach only once it is too late to refuse them: in a stream, or after
-/// a job elsewhere. Safe from any thread. A race costs at most one request that is judged wrongly.
+/// a job elsewhere. New requests are checked against them before the handler runs. Safe from any thread. A
+/// race costs at most one request that is judged wrongly.
 class later_step_history {
 public:
     /// `unjudged` may be null.
     void learn(executor* unjudged, bool is_of_stream) noexcept;
-    /// For a request that those executors have let in. One that many such never reach is forgotten.
+    /// Counts an admitted request. An executor that many in a row have not used is forgotten.
     void on_admitted() noexcept;
 
     [[nodiscard]] bool is_known() const noexcept { return is_known_.load(std::memory_order_relaxed); }

@@ -23,7 +23,7 @@ constexpr std::chrono::seconds reset_period{10};
 constexpr std::chrono::milliseconds shortest_timeout{5};
 constexpr std::chrono::seconds longest_round_trip{2};
 constexpr std::chrono::seconds stall_check_interval{1};
-constexpr std::chrono::milliseconds shortest_rest_delay{40};
+constexpr std::chrono::milliseconds shortest_trim_delay{40};
 
 std::size_t max_continuations(const limits& bounds) noexcept {
     return bounds.header_bytes / min_full_frame + 3;
@@ -39,7 +39,7 @@ http2_session::http2_session(channel& wire, http2_shared& shared)
       block_{*limits_},
       stall_check_{dispatch().context(), [this] { check_stalls(); }},
       ping_timeout_{dispatch().context(), [this] { send_last_goaway(); }},
-      rest_timer_{dispatch().context(), [this] { rest_if_quiet(); }} {
+      trim_timer_{dispatch().context(), [this] { trim_if_idle(); }} {
     wire.keep_socket_queue_short();
     nghttp2_option* made_options = nullptr;
     checked(nghttp2_option_new(&made_options));
@@ -204,7 +204,7 @@ bool http2_session::has_memory_for_stream() noexcept {
     }
     count_own_memory();
     return !account.budget().is_tight() ||
-           account.lack_for(memory_use::connections, 2 * negligible_bytes) == memory_lack::none;
+           account.shortage_for(memory_use::connections, 2 * negligible_bytes) == memory_shortage::none;
 }
 
 bool http2_session::prepare_eviction() {
@@ -363,19 +363,19 @@ void http2_session::settle() {
         stall_check_.expire_after(std::min<async::duration>(limits_->body_timeout, stall_check_interval));
     }
     was_active_ = true;
-    if (is_resting_) {
-        rest_if_quiet();
+    if (is_trimmed_) {
+        trim_if_idle();
     }
 }
 
 /// Most of what an idle session holds is pages that it has no use for. Getting them back costs page faults,
 /// so a session that has been busy, or has been woken often, waits longer.
-void http2_session::rest_if_quiet() {
-    constexpr std::uint8_t most_doublings = 8;
-    is_resting_ = !std::exchange(was_active_, false);
-    if (!is_resting_) {
-        rest_timer_.expire_after(shortest_rest_delay * (1 << rest_doublings_));
-        rest_doublings_ = std::min<std::uint8_t>(rest_doublings_ + 1, most_doublings);
+void http2_session::trim_if_idle() {
+    constexpr std::uint8_t max_doublings = 8;
+    is_trimmed_ = !std::exchange(was_active_, false);
+    if (!is_trimmed_) {
+        trim_timer_.expire_after(shortest_trim_delay * (1 << trim_doublings_));
+        trim_doublings_ = std::min<std::uint8_t>(trim_doublings_ + 1, max_doublings);
     } else if (!finished_ && !nghttp2_session_want_write(engine())) {
         engine_memory_.release_pages(frame_buffer_);
     }
@@ -390,7 +390,7 @@ void http2_session::check_stalls() {
     for (http2_stream& stream : streams_) {
         next = std::min(next, stream.check_stall(now).value_or(next));
     }
-    stall_check_.expire_at(dispatch().client_clock().on_loop(next));
+    stall_check_.expire_at(dispatch().client_clock().to_loop_time(next));
 }
 
 }  // namespace sluice::detail

@@ -75,7 +75,7 @@ private:
     void count_own_memory() noexcept;
     [[nodiscard]] bool has_memory_for_stream() noexcept;
     void check_stalls();
-    void rest_if_quiet();
+    void trim_if_idle();
 
     channel* wire_;
     http2_shared* shared_;
@@ -101,11 +101,11 @@ private:
     bool server_is_stopping_ = false;
     shutdown_state shutdown_ = shutdown_state::none;
     bool finished_ = false;
-    bool was_active_ = false;  // Since `rest_timer_` was set.
-    bool is_resting_ = true;
-    std::uint8_t rest_doublings_ = 0;
+    bool was_active_ = false;  // Since `trim_timer_` was set.
+    bool is_trimmed_ = true;
+    std::uint8_t trim_doublings_ = 0;
     async::timer ping_timeout_;
-    async::timer rest_timer_;
+    async::timer trim_timer_;
     const void* frame_buffer_ = nullptr;  // Where nghttp2 makes the frames that it sends.
 };
 

@@ -201,15 +201,15 @@ void websocket_tunnel::count_partial() {
     if (size == std::exchange(partial_bytes_, size)) {
         return;
     }
-    memory_lack lack = memory_lack::none;
+    memory_shortage lack = memory_shortage::none;
     if (size > 2 * small_body_bytes) {
         partial_share_.clear();
-        lack = served_->lack_for(memory_use::messages, size);
+        lack = served_->shortage_for(memory_use::messages, size);
     }
     partial_share_.resize(size, memory_use::messages, *served_);
-    if (lack != memory_lack::none) {
+    if (lack != memory_shortage::none) {
         give_up({.code = websocket_close::try_later,
-                 .reason = lack == memory_lack::cap
+                 .reason = lack == memory_shortage::cap
                                ? "too many large messages are arriving (limits.total_message_bytes)"
                                : "there is no memory for the message (limits.memory_bytes)"});
         return;
@@ -276,7 +276,7 @@ void websocket_tunnel::watch_silence() {
         std::min({end_of_period(std::max(last_received_, last_ping_), options_.ping_interval),
                   end_of_period(last_received_, options_.idle_timeout), next_partial_check_});
     if (next != async::time_point::max()) {
-        timer_->expire_at(served_->owner().client_clock().on_loop(next));
+        timer_->expire_at(served_->owner().client_clock().to_loop_time(next));
     }
 }
 

@@ -58,7 +58,7 @@ settings unpack_settings(std::string_view packed) {
 }
 
 std::vector<option_entry> inherited_entries() {
-    return unpack_entries(own_briefing() ? own_briefing()->settings : "");
+    return unpack_entries(own_worker_config() ? own_worker_config()->settings : "");
 }
 
 }  // namespace sluice::detail

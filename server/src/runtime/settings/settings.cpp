@@ -28,7 +28,7 @@ settings settings::from_toml(std::string_view text) {
 }
 
 bool settings::is_worker() const noexcept {
-    return worker_ || detail::own_briefing() != nullptr;
+    return worker_ || detail::own_worker_config() != nullptr;
 }
 
 std::string settings::to_toml() const {

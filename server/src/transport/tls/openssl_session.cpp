@@ -57,7 +57,7 @@ openssl_session::openssl_session(channel& wire, std::shared_ptr<const openssl_co
 }
 
 void openssl_session::on_input(std::string_view bytes) {
-    const bool is_waiting = is_linked() || gone_.stop_possible();
+    const bool is_waiting = is_linked() || admission_stop_.stop_possible();
     if (inner_ || (!is_waiting && (ssl_ ? choice_->bulk->has_time() : choice_->handshakes->is_open()))) {
         process(bytes);
         return;
@@ -68,14 +68,14 @@ void openssl_session::on_input(std::string_view bytes) {
     if (ssl_) {
         choice_->bulk->post(*this);  // A handshake that has begun is finished.
     } else if (!is_waiting) {
-        gone_ = {};
-        await_admission().start_here({gone_.get_token()});
+        admission_stop_ = {};
+        await_admission().start_here({admission_stop_.get_token()});
     }
 }
 
 /// The session may be destroyed while this waits.
 task<> openssl_session::await_admission() {
-    const std::stop_token gone = gone_.get_token();
+    const std::stop_token gone = admission_stop_.get_token();
     const job_options options{.client = client_id_of(wire_->peer.address)};
     try {
         const loop_admission::outcome admitted = co_await choice_->handshakes->enter(options);
@@ -87,7 +87,7 @@ task<> openssl_session::await_admission() {
                       "more TLS handshakes are asked for than its I/O thread can do");
             abort();
         } else {
-            gone_ = std::stop_source{std::nostopstate};
+            admission_stop_ = std::stop_source{std::nostopstate};
             run_bulk();
         }
     } catch (const cancelled&) {  // NOLINT(bugprone-empty-catch): the client has left

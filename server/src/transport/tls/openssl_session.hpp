@@ -21,7 +21,7 @@ class openssl_session final : public protocol,
 public:
     openssl_session(channel& wire, std::shared_ptr<const openssl_context> context,
                     const protocol_choice& choice);
-    ~openssl_session() override { gone_.request_stop(); }
+    ~openssl_session() override { admission_stop_.request_stop(); }
 
     void on_input(std::string_view bytes) override;
     void on_input_end() override;
@@ -67,7 +67,8 @@ private:
     const protocol_choice* choice_;
     std::shared_ptr<const openssl_context> context_;  // Until the handshake is done.
     std::string waiting_input_;                       // While the handshake waits for its turn.
-    std::stop_source gone_{std::nostopstate};         // Has a state while the handshake waits to be admitted.
+    std::stop_source admission_stop_{
+        std::nostopstate};  // Has a state while the handshake waits to be admitted.
     std::unique_ptr<output_queue> plain_;
     byte_reservation own_share_;
     bool ends_after_waiting_input_ = false;

@@ -26,7 +26,7 @@ public:
         const std::string_view offered = peer.offers_http2 ? "\2h2\10http/1.1" : "\10http/1.1";
         SSL_set_alpn_protos(ssl, reinterpret_cast<const unsigned char*>(offered.data()),
                             static_cast<unsigned>(offered.size()));
-        if (!peer.gets_certificate) {
+        if (!peer.sends_client_certificate) {
             SSL_certs_clear(ssl);
         }
         if (ticket_ && ticket_->session) {

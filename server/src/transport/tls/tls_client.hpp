@@ -45,7 +45,7 @@ struct tls_peer {
     /// A name or an IP address, which the certificate must have.
     std::string host;
     bool offers_http2 = false;
-    bool gets_certificate = false;
+    bool sends_client_certificate = false;
     /// May be null.
     std::shared_ptr<tls_ticket> ticket{};
 };

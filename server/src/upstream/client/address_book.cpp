@@ -39,7 +39,7 @@ bool address_book::is_current() {
     return false;
 }
 
-void address_book::doubt() {
+void address_book::refresh_soon() {
     if (!is_fixed_) {
         ask_unless_asked_within(memory_of_failure);
     }
@@ -83,7 +83,7 @@ void address_book::on_result(std::list<name_lookup>::iterator lookup, lookup_res
     if (!failure_) {
         addresses_ = std::move(result.addresses);
         found_at_ = checked_at_;
-    } else if (!result.may_pass && checked_at_ - found_at_ >= max_age_of_addresses) {
+    } else if (!result.is_transient && checked_at_ - found_at_ >= max_age_of_addresses) {
         addresses_.clear();
     }
     on_change_();

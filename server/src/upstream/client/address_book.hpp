@@ -19,7 +19,7 @@ public:
     /// Whether `addresses` can be used. If not, there is a `failure`, or `on_change` will follow.
     [[nodiscard]] bool is_current();
     /// For when none of the addresses works.
-    void doubt();
+    void refresh_soon();
     /// Call it every second or so while anybody waits.
     void on_tick();
 

@@ -24,7 +24,7 @@ bool begins_with_blank(std::string_view text) noexcept {
 
 /// Rewrites what servers really send and browsers accept: lines that end without CR, a status without a
 /// reason, folded values, lines that are no field, and a length beside a transfer coding.
-std::string mend_head(std::string_view head) {
+std::string normalize_head(std::string_view head) {
     const auto next_line = [&head] {
         const std::string_view line = cut(head, '\n');
         return line.substr(0, line.size() - (line.ends_with('\r') ? 1 : 0));
@@ -130,7 +130,7 @@ answer_parser::~answer_parser() = default;
 void answer_parser::begin(bool has_body) {
     has_body_ = has_body;
     has_begun_ = has_head_ = false;
-    mended_.clear();
+    normalized_head_.clear();
     searched_ = head_bytes_ = 0;
     unparsed_.clear();
 }
@@ -203,7 +203,7 @@ void answer_parser::parse_head(std::string_view head) {
     // Beast would join a folded value in a buffer that does not last.
     if (std::string_view rest = head;
         std::exchange(has_folded_line_, false) || parser_->emplace(head_, has_body_).read(rest)) {
-        rest = mended_ = mend_head(head);
+        rest = normalized_head_ = normalize_head(head);
         if (const boost::beast::error_code error = parser_->emplace(head_, has_body_).read(rest)) {
             reject_answer("the answer's head is malformed: " + error.message());
         }
@@ -221,7 +221,7 @@ bool answer_parser::ends_with_input() const noexcept {
 }
 
 bool answer_parser::keeps_connection() const noexcept {
-    return (*parser_)->keep_alive() && mended_.empty() && unparsed_.empty();
+    return (*parser_)->keep_alive() && normalized_head_.empty() && unparsed_.empty();
 }
 
 std::optional<async::duration> answer_parser::keep_alive() const noexcept {

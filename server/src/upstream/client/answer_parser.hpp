@@ -51,8 +51,8 @@ private:
     std::unique_ptr<std::optional<beast_parser>> parser_;
     answer_head head_;
     std::string unparsed_;
-    std::string mended_;        // The head, if it needed that.
-    std::size_t searched_ = 0;  // How much of `unparsed_` is known not to end the head.
+    std::string normalized_head_;  // The head, if it needed that.
+    std::size_t searched_ = 0;     // How much of `unparsed_` is known not to end the head.
     std::size_t head_bytes_ = 0;
     bool has_body_ = true;
     bool has_begun_ = false;

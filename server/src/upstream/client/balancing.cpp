@@ -63,7 +63,7 @@ client_exchange& connection_pool::take_waiting(server_address& address) noexcept
 }
 
 void connection_pool::on_slow_dial(server_address& address) noexcept {
-    address.health.on_unconnected(now());
+    address.health.on_connect_failure(now());
     leave_addresses_that_are_down();
 }
 
@@ -83,9 +83,9 @@ void connection_pool::leave_addresses_that_are_down() noexcept {
 void connection_pool::on_dial_failed(pooled_connection& connection, const upstream_error& error) noexcept {
     const std::shared_ptr<server_address> address = connection.address;
     forget(connection);
-    address->health.on_unconnected(now());
+    address->health.on_connect_failure(now());
     address->failed_up_to = last_number_;
-    book_.doubt();
+    book_.refresh_soon();
     // While other connections work, this one has failed only the call that it was for.
     const std::size_t staying =
         address->in_flight > 0 ? std::max<std::size_t>(address->waiting_count, 1) - 1 : 0;

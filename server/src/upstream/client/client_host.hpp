@@ -39,7 +39,7 @@ struct client_settings {
     /// For a server with TLS.
     std::shared_ptr<const tls_client> tls{};
     bool is_tls_loaded = false;
-    bool shows_certificate = false;
+    bool sends_client_certificate = false;
     /// For a proxy with TLS. It has been loaded.
     std::shared_ptr<const tls_client> proxy_tls{};
 

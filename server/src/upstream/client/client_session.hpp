@@ -19,9 +19,9 @@ enum class exchange_end : std::uint8_t {
     answered,
     abandoned,  ///< One of its callbacks has given false.
     failed,
-    unanswered,   ///< It was lost before any of its answer came. The server may have acted.
-    unprocessed,  ///< There is proof that the server has not acted.
-    turned_away,  ///< The same, by a server that retires the connection after serving others on it.
+    unanswered,         ///< It was lost before any of its answer came. The server may have acted.
+    unprocessed,        ///< There is proof that the server has not acted.
+    refused_by_goaway,  ///< The same, by a server that retires the connection after serving others on it.
 };
 
 /// A connection as its session sees it. No member calls back into the session.

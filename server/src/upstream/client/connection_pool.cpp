@@ -73,7 +73,7 @@ void connection_pool::connect(client_exchange& exchange) {
 }
 
 void connection_pool::give_up(client_exchange& exchange) noexcept {
-    constexpr std::chrono::milliseconds telling_silence{500};
+    constexpr std::chrono::milliseconds max_silence{500};
     client_exchange::progress& state = exchange.state;
     server_address* const address = std::exchange(state.address, nullptr);
     pooled_connection* const connection = std::exchange(state.connection, nullptr);
@@ -81,7 +81,7 @@ void connection_pool::give_up(client_exchange& exchange) noexcept {
         --address->in_flight;
         connection->cancel(exchange);
         // With HTTP/2 the connection would stay, even if nothing gets through it.
-        if (now() - state.sent_at >= telling_silence && !settings_.generates_load) {
+        if (now() - state.sent_at >= max_silence && !settings_.generates_load) {
             connection->is_retired = connection->is_retired || connection->last_input <= state.sent_at;
             if (address->last_input <= state.sent_at) {
                 address->health.on_failure(now());
@@ -234,10 +234,10 @@ void connection_pool::on_release(client_exchange& exchange, exchange_end how,
         address.health.on_answer(state.status, now());
         return;
     }
-    if (how != exchange_end::turned_away && !state.is_on_used_connection) {
+    if (how != exchange_end::refused_by_goaway && !state.is_on_used_connection) {
         address.health.on_failure(now());
     }
-    if (may_resend(exchange, how)) {
+    if (take_resend(exchange, how)) {
         state.unsent = state.request->body;
         to_resend_.push_back(exchange);
     } else {
@@ -245,19 +245,20 @@ void connection_pool::on_release(client_exchange& exchange, exchange_end how,
     }
 }
 
-bool connection_pool::may_resend(client_exchange& exchange, exchange_end how) const noexcept {
-    // In units of being turned away, which a busy server that limits a connection's requests does many times.
-    constexpr int most = 300;
-    constexpr int price_of_refusal = most / 5;
+bool connection_pool::take_resend(client_exchange& exchange, exchange_end how) const noexcept {
+    // One budget for a request's resends: 300 after a GOAWAY, 5 if it was otherwise not processed, or 1 after
+    // a stale connection.
+    constexpr int budget = 300;
+    constexpr int cost_of_unprocessed = budget / 5;
     client_exchange::progress& state = exchange.state;
     const bool was_stale =
         how == exchange_end::unanswered && state.is_on_used_connection && state.request->may_repeat;
-    if (state.has_taken_pieces || state.resends >= most ||
-        (!was_stale && how != exchange_end::unprocessed && how != exchange_end::turned_away)) {
+    if (state.has_taken_pieces || state.resends >= budget ||
+        (!was_stale && how != exchange_end::unprocessed && how != exchange_end::refused_by_goaway)) {
         return false;
     }
-    const int price = how == exchange_end::unprocessed ? price_of_refusal : 1;
-    state.resends += was_stale ? most : price;
+    const int cost = how == exchange_end::unprocessed ? cost_of_unprocessed : 1;
+    state.resends += was_stale ? budget : cost;
     return true;
 }
 

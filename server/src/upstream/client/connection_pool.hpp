@@ -53,7 +53,7 @@ private:
                                                     server_address& address) noexcept;
     [[nodiscard]] bool may_be_closing(const pooled_connection& idle,
                                       const client_exchange& exchange) const noexcept;
-    [[nodiscard]] bool may_resend(client_exchange& exchange, exchange_end how) const noexcept;
+    [[nodiscard]] bool take_resend(client_exchange& exchange, exchange_end how) const noexcept;
     void dial_for_waiting(const std::shared_ptr<server_address>& address, std::size_t most) noexcept;
     void on_handshake_turn() noexcept;
     void dial(const std::shared_ptr<server_address>& address) noexcept;

@@ -19,7 +19,7 @@ public:
     void send(client_exchange& exchange) override {
         const client_request& request = *exchange.state.request;
         exchange_ = &exchange;
-        has_written_all_ = is_farewell_ = false;
+        has_written_all_ = is_idle_timeout_408_ = false;
         parser_.begin(request.method != "HEAD");
         if (request.http1_head && request.http1_head->empty()) {
             byte_buffer head;
@@ -96,7 +96,7 @@ public:
         if (exchange_) {
             const exchange_end silence =
                 has_sent_any() ? exchange_end::unanswered : exchange_end::unprocessed;
-            end(parser_.has_begun() && !is_farewell_ ? exchange_end::failed : silence, &error);
+            end(parser_.has_begun() && !is_idle_timeout_408_ ? exchange_end::failed : silence, &error);
         }
     }
 
@@ -104,9 +104,9 @@ private:
     bool on_head(const answer_head& head) override {
         client_exchange::progress& state = exchange_->state;
         // That may have been on its way when the request was sent.
-        is_farewell_ = head.status == 408 && state.is_on_used_connection && state.request->may_repeat &&
-                       state.resends == 0 && !state.has_taken_pieces;
-        if (is_farewell_) {
+        is_idle_timeout_408_ = head.status == 408 && state.is_on_used_connection &&
+                               state.request->may_repeat && state.resends == 0 && !state.has_taken_pieces;
+        if (is_idle_timeout_408_) {
             throw upstream_error{upstream_failure::broken, "it has closed an idle connection"};
         }
         state.status = head.status;
@@ -127,7 +127,7 @@ private:
     answer_parser parser_;
     client_exchange* exchange_ = nullptr;
     bool has_written_all_ = false;
-    bool is_farewell_ = false;
+    bool is_idle_timeout_408_ = false;
     bool is_spent_ = false;
 };
 

@@ -281,7 +281,7 @@ private:
         }
         if (code == NGHTTP2_REFUSED_STREAM && exchange->state.head_bytes == 0) {
             const upstream_error error{upstream_failure::unreachable, "it has refused the stream"};
-            end(*exchange, has_served_others_ ? exchange_end::turned_away : exchange_end::unprocessed,
+            end(*exchange, has_served_others_ ? exchange_end::refused_by_goaway : exchange_end::unprocessed,
                 &error);
         } else {
             const upstream_error error{upstream_failure::broken, fmt::format("it has reset the stream ({})",

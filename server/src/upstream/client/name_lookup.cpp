@@ -12,8 +12,8 @@ namespace sluice::detail {
 
 namespace {
 
-lookup_result lookup_failure(upstream_failure why, const std::string& text, bool may_pass = true) {
-    return {.failure = upstream_error{why, text}, .may_pass = may_pass};
+lookup_result lookup_failure(upstream_failure why, const std::string& text, bool is_transient = true) {
+    return {.failure = upstream_error{why, text}, .is_transient = is_transient};
 }
 
 lookup_result ask_resolver(const name_query& query) {

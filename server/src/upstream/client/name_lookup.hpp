@@ -27,7 +27,7 @@ struct lookup_result {
     std::vector<socket_address> addresses{};
     std::optional<upstream_error> failure{};
     /// False if the resolver has said that there is no such name.
-    bool may_pass = true;
+    bool is_transient = true;
 };
 
 /// Bounds the threads of the look-ups that share it, given up or not.

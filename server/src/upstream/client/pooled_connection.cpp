@@ -95,9 +95,9 @@ bool pooled_connection::begin_stage() {
     } else if (stage_ == stage::tls && settings.server.is_secure) {
         add_tls(*settings.tls, {.host = settings.server.host,
                                 .offers_http2 = settings.version != http_version::http1 && client_has_http2(),
-                                .gets_certificate = settings.shows_certificate,
+                                .sends_client_certificate = settings.sends_client_certificate,
                                 .ticket = address->ticket});
-    } else if (stage_ == stage::greeting) {
+    } else if (stage_ == stage::session_setup) {
         begin_session();
     } else {
         return false;
@@ -173,11 +173,11 @@ void pooled_connection::on_settled() noexcept {
 }
 
 void pooled_connection::tell_pool() noexcept {
-    if (stage_ == stage::greeting && session_->has_room()) {
+    if (stage_ == stage::session_setup && session_->has_room()) {
         stage_ = stage::ready;
         timer_.cancel();
         pool_->on_dialed(*this);
-    } else if (stage_ == stage::greeting && session_->is_spent()) {
+    } else if (stage_ == stage::session_setup && session_->is_spent()) {
         on_lost({upstream_failure::unreachable, "it takes no requests on a new connection"});
     } else if (is_ready()) {
         pool_->settle(*this);

@@ -51,7 +51,7 @@ public:
     bool is_retired = false;
 
 private:
-    enum class stage : std::uint8_t { socket, proxy_tls, lookup, tunnel, tls, greeting, ready };
+    enum class stage : std::uint8_t { socket, proxy_tls, lookup, tunnel, tls, session_setup, ready };
 
     /// Begins the next stage that this connection needs.
     void advance();

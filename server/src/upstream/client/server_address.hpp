@@ -28,7 +28,7 @@ public:
     [[nodiscard]] bool is_unreachable() const noexcept { return state_ == state::unreachable; }
 
     void on_connected() noexcept { state_ = state::up; }
-    void on_unconnected(async::time_point now) noexcept {
+    void on_connect_failure(async::time_point now) noexcept {
         on_failure(now);
         state_ = state::unreachable;
     }
@@ -36,9 +36,9 @@ public:
     /// An address that answers only with errors would otherwise get most calls, as it has the fewest in
     /// flight.
     void on_answer(int status, async::time_point now) noexcept {
-        constexpr int telling_errors = 5;
-        errors_ = status >= 502 && status <= 504 ? std::min(errors_ + 1, telling_errors) : 0;
-        if (errors_ == telling_errors) {
+        constexpr int max_consecutive_errors = 5;
+        errors_ = status >= 502 && status <= 504 ? std::min(errors_ + 1, max_consecutive_errors) : 0;
+        if (errors_ == max_consecutive_errors) {
             on_failure(now);
         } else if (errors_ == 0) {
             state_ = state::up;

@@ -105,7 +105,7 @@ struct request_context {
     /// The priority, client, affinity and timeout that each of its jobs starts from.
     job_options jobs{};
     /// For its later steps, once a more urgent request waits for it.
-    priority least_level = priority::lowest;
+    priority min_level = priority::lowest;
     request_admission admission{};
     std::size_t unfinished_steps = 0;
     time_in_queues queued{};

@@ -15,27 +15,27 @@ namespace sluice::detail {
 /// An executor's admission, for work that needs no thread: a bounded number of slots and a bounded queue,
 /// with the same priorities, fair shares and early refusals. Safe from any thread.
 class slot_pool {
-    class claim;
-    class turnstile;
+    class slot_job;
+    class slot_backend;
     struct release {
-        void operator()(claim* held) const noexcept;
-        void operator()(turnstile* passed) const noexcept;
+        void operator()(slot_job* held) const noexcept;
+        void operator()(slot_backend* passed) const noexcept;
     };
 
 public:
     /// Holds a slot until it is destroyed, on the loop that acquired it.
     class slot {
     public:
-        explicit slot(claim* held) noexcept : held_{held} {}
-        explicit slot(turnstile* passed) noexcept : unqueued_{passed} {}
+        explicit slot(slot_job* held) noexcept : held_{held} {}
+        explicit slot(slot_backend* passed) noexcept : unqueued_{passed} {}
 
         /// Says that its work was given up, so that its time is not taken for the usual cost.
         void abandon(withdrawal why) const noexcept;
 
     private:
         // One of the two is set.
-        std::unique_ptr<claim, release> held_;
-        std::unique_ptr<turnstile, release> unqueued_;
+        std::unique_ptr<slot_job, release> held_;
+        std::unique_ptr<slot_backend, release> unqueued_;
     };
 
     slot_pool(const std::string& name, const async::logger& log);

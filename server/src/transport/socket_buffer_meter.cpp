@@ -1,4 +1,4 @@
-#include "transport/socket_loads.hpp"
+#include "transport/socket_buffer_meter.hpp"
 
 #include <climits>
 
@@ -6,7 +6,7 @@
 
 namespace sluice::detail {
 
-void socket_loads::measure(socket_link& link, memory_account& account) {
+void socket_buffer_meter::measure(socket_link& link, memory_account& account) {
     const int socket = link.socket.get();
     const socket_memory held = memory_of_socket(socket);
     const std::uint64_t most_received = std::clamp<std::uint64_t>(budget_->size() / 256, 131'072, INT_MAX);
@@ -28,20 +28,20 @@ void socket_loads::measure(socket_link& link, memory_account& account) {
     start_timer();
 }
 
-void socket_loads::forget(socket_link& link) noexcept {
+void socket_buffer_meter::forget(socket_link& link) noexcept {
     if (link.is_load_watched) {
         link.is_load_watched = false;
         loads_.erase(&link);
     }
 }
 
-void socket_loads::start_timer() {
+void socket_buffer_meter::start_timer() {
     if (!timer_.is_waiting()) {
         timer_.expire_after(std::chrono::milliseconds{budget_->is_tight() ? 20 : 100});
     }
 }
 
-void socket_loads::measure_watched() {
+void socket_buffer_meter::measure_watched() {
     constexpr int max_in_a_turn = 256;
     decltype(watched_) due;
     for (int count = 0; count < max_in_a_turn && !watched_.empty(); ++count) {

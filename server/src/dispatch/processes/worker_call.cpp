@@ -1,4 +1,4 @@
-#include "dispatch/processes/conversation.hpp"
+#include "dispatch/processes/worker_call.hpp"
 
 #include <algorithm>
 
@@ -10,7 +10,7 @@ namespace {
 
 /// For a handler to notice its stop token.
 constexpr std::chrono::milliseconds grace_before_kill{500};
-constexpr std::chrono::milliseconds least_wait_for_unwanted{100};
+constexpr std::chrono::milliseconds min_wait_for_unwanted{100};
 
 }  // namespace
 
@@ -22,8 +22,8 @@ call_limits call_limits::of(const isolated_request& asked) {
             asked.matched->options.kill_when_unwanted.value_or(only_reads)};
 }
 
-conversation::conversation(process_pool& pool, pooled_process& process, std::span<call_limits> limits,
-                           stored_job_signals* job) noexcept
+worker_call::worker_call(process_pool& pool, pooled_process& process, std::span<call_limits> limits,
+                         stored_job_signals* job) noexcept
     : pool_{&pool},
       process_{&process},
       limits_{limits},
@@ -34,7 +34,7 @@ conversation::conversation(process_pool& pool, pooled_process& process, std::spa
     }
 }
 
-conversation::~conversation() {
+worker_call::~worker_call() {
     if (job_) {
         job_->progress = process_->signals->progress.load();
     }
@@ -43,15 +43,15 @@ conversation::~conversation() {
     }
 }
 
-void conversation::send(const message_view& sent) {
+void worker_call::send(const message_view& sent) {
     guard([&] { process_->jobs.send(sent, on_wait_); });
 }
 
-message conversation::receive() {
+message worker_call::receive() {
     return guard([this] {
         for (;; watch()) {
             message received = process_->jobs.receive(on_wait_);
-            has_heard_ = true;
+            has_received_ = true;
             if (received.kind != message_kind::turn) {
                 return received;
             }
@@ -62,26 +62,26 @@ message conversation::receive() {
     });
 }
 
-void conversation::give_up() {
+void worker_call::give_up() {
     try {
         throw;
-    } catch (const broken_off&) {
+    } catch (const call_aborted&) {
         throw;
     } catch (const link_closed&) {
         const std::string why = fmt::format("the worker process {} {}", process_->pid, process_->end());
-        throw broken_off{why, has_heard_ || !process_->jobs.was_left_unread()};
+        throw call_aborted{why, has_received_ || !process_->jobs.was_left_unread()};
     } catch (...) {
         kill(exit_cause::crash, async::detail::describe(std::current_exception()));
     }
 }
 
-void conversation::kill(exit_cause cause, std::string_view why) {
+void worker_call::kill(exit_cause cause, std::string_view why) {
     process_->cause = cause;
     process_->end();
-    throw broken_off{fmt::format("the worker process {} was killed: {}", process_->pid, why), true};
+    throw call_aborted{fmt::format("the worker process {} was killed: {}", process_->pid, why), true};
 }
 
-void conversation::watch() {
+void worker_call::watch() {
     if (process_->has_exited()) {
         // What it has sent can still be read, and then the link ends.
         process_->end();
@@ -113,7 +113,7 @@ void conversation::watch() {
     }
 }
 
-std::optional<exit_cause> conversation::cause_to_kill(call_limits& limits, async::time_point now) const {
+std::optional<exit_cause> worker_call::cause_to_kill(call_limits& limits, async::time_point now) const {
     if (async::now(limits.clock) >= deadline_after(limits.deadline, grace_before_kill)) {
         return exit_cause::deadline;
     }
@@ -121,9 +121,9 @@ std::optional<exit_cause> conversation::cause_to_kill(call_limits& limits, async
     if (!limits.is_killed_when_unwanted || !limits.stop.stop_requested() || process_->streams > own_streams) {
         return std::nullopt;
     }
-    // Waiting as long as a new worker would take loses at most twice what the best choice would.
+    // Wait as long as a restart takes before killing. That wastes at most twice the time of the best choice.
     limits.unwanted_since = limits.unwanted_since.value_or(now);
-    const auto patience = std::max<async::duration>(pool_->meter.start_time(), least_wait_for_unwanted);
+    const auto patience = std::max<async::duration>(pool_->meter.start_time(), min_wait_for_unwanted);
     return now - *limits.unwanted_since >= patience ? std::optional{exit_cause::unwanted} : std::nullopt;
 }
 

@@ -12,7 +12,7 @@ namespace sluice::detail {
 /// overload from the queue in front of it, and answer every call too late. So while it keeps answering fewer
 /// calls than are made, and far later than usual, it gets only as many as keep it busy. The rest wait here,
 /// where the rule against overload applies. It has no clock, lock or thread.
-class call_window {
+class concurrency_limiter {
 public:
     enum class ending : std::uint8_t {
         answered,

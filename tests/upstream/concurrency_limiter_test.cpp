@@ -1,4 +1,4 @@
-#include "upstream/call_window.hpp"
+#include "upstream/concurrency_limiter.hpp"
 
 #include <algorithm>
 #include <map>
@@ -35,7 +35,7 @@ window_result call_upstream(const upstream_shape& shape) {
         return async::time_point{std::chrono::hours{1}} +
                std::chrono::duration_cast<async::duration>(std::chrono::duration<double>{seconds});
     };
-    call_window window;
+    concurrency_limiter window;
     std::mt19937 random{11};
     std::multiset<double> free_at;
     while (free_at.size() < shape.workers) {
@@ -63,8 +63,9 @@ window_result call_upstream(const upstream_shape& shape) {
         while (!ends.empty() && ends.begin()->first <= now) {
             const auto ended = ends.extract(ends.begin());
             const auto [sent, is_in_time] = ended.mapped();
-            window.on_end(at(sent), at(ended.key()),
-                          is_in_time ? call_window::ending::answered : call_window::ending::lost);
+            window.on_end(
+                at(sent), at(ended.key()),
+                is_in_time ? concurrency_limiter::ending::answered : concurrency_limiter::ending::lost);
             result.goodput += is_in_time && ended.key() > length / 2 ? 1 : 0;
             send_waiting(ended.key());
         }

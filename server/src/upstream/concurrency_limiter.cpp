@@ -1,4 +1,4 @@
-#include "upstream/call_window.hpp"
+#include "upstream/concurrency_limiter.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,7 @@ using window_seconds = std::chrono::duration<double>;
 constexpr double ends_in_round = 16;
 constexpr int rounds_of_overload = 3;
 /// Calls that take this many times their usual time have waited at the upstream, or it has become slower.
-constexpr double telling_delay = 3;
+constexpr double overload_latency_ratio = 3;
 constexpr std::size_t smallest_window = 2;
 constexpr std::size_t largest_window = std::size_t{1} << 20U;
 /// What is known of the usual time and of the best rate loses this share of its force in each second.
@@ -21,7 +21,7 @@ constexpr double fading = 0.01;
 
 }  // namespace
 
-void call_window::on_call(async::time_point now, bool has_to_wait) noexcept {
+void concurrency_limiter::on_call(async::time_point now, bool has_to_wait) noexcept {
     if (limit_ && window_seconds{now - last_wait_}.count() > std::max(10.0, 100 * *usual_time_)) {
         limit_.reset();
         round_ = {};
@@ -34,7 +34,7 @@ void call_window::on_call(async::time_point now, bool has_to_wait) noexcept {
     last_wait_ = has_to_wait || !limit_ ? now : last_wait_;
 }
 
-void call_window::on_end(async::time_point sent, async::time_point now, ending how) noexcept {
+void concurrency_limiter::on_end(async::time_point sent, async::time_point now, ending how) noexcept {
     const double took = window_seconds{now - sent}.count();
     if (how == ending::answered) {
         learn_usual_time(took, now);
@@ -60,7 +60,7 @@ void call_window::on_end(async::time_point sent, async::time_point now, ending h
     round_ = {.began = now};
 }
 
-void call_window::learn_usual_time(double seconds, async::time_point now) noexcept {
+void concurrency_limiter::learn_usual_time(double seconds, async::time_point now) noexcept {
     constexpr std::uint64_t group = 32;
     constexpr std::uint64_t first_few = 4;  // An overload may begin with the first call.
     group_time_ += seconds;
@@ -76,7 +76,7 @@ void call_window::learn_usual_time(double seconds, async::time_point now) noexce
 }
 
 /// Callers that wait for their answers make no more calls than are answered, and a burst does not last.
-bool call_window::look_for_overload(double length) noexcept {
+bool concurrency_limiter::look_for_overload(double length) noexcept {
     const double answers = round_.ends - round_.lost;
     const double shortfall = round_.calls - answers;
     const bool is_behind = shortfall > 2.5 * std::sqrt(round_.calls);
@@ -93,11 +93,12 @@ bool call_window::look_for_overload(double length) noexcept {
     return true;
 }
 
-bool call_window::is_late() const noexcept {
-    return round_.time > (round_.is_answering() ? telling_delay : 1.25) * *usual_time_ * round_.timed;
+bool concurrency_limiter::is_late() const noexcept {
+    return round_.time >
+           (round_.is_answering() ? overload_latency_ratio : 1.25) * *usual_time_ * round_.timed;
 }
 
-void call_window::adjust_limit() noexcept {
+void concurrency_limiter::adjust_limit() noexcept {
     if (round_.timed == 0) {
         return;
     }
@@ -119,7 +120,7 @@ void call_window::adjust_limit() noexcept {
     limit_ = std::clamp(static_cast<std::size_t>(next), smallest_window, largest_window);
 }
 
-std::size_t call_window::enough() const noexcept {
+std::size_t concurrency_limiter::enough() const noexcept {
     return std::clamp(static_cast<std::size_t>(std::ceil(2 * best_rate_ * *usual_time_)), smallest_window,
                       largest_window);
 }

@@ -22,16 +22,17 @@ struct call_limits {
 /// Passes a request's stop on to the worker, for as long as it lives.
 class stop_relay {
 public:
-    stop_relay(supervisor& overseer, pooled_process& process, std::uint64_t number, const request_data& req)
-        : callback_{req.stop_token(), relay{&overseer, &process, number, &req}} {}
+    stop_relay(supervisor& supervision, pooled_process& process, std::uint64_t number,
+               const request_data& req)
+        : callback_{req.stop_token(), relay{&supervision, &process, number, &req}} {}
 
 private:
     struct relay {
         void operator()() const {
-            overseer->stop_call(process->shared_from_this(), number, req->stop_reason());
+            supervision->stop_call(process->shared_from_this(), number, req->stop_reason());
         }
 
-        supervisor* overseer;
+        supervisor* supervision;
         pooled_process* process;
         std::uint64_t number;
         const request_data* req;
@@ -41,21 +42,21 @@ private:
 };
 
 /// A thread's messages to and from the process that it holds, for one job. While it waits, it kills a process
-/// that oversteps its limits. Its members throw `broken_off`, and the process has then ended.
-class conversation {
+/// that oversteps its limits. Its members throw `call_aborted`, and the process has then ended.
+class worker_call {
 public:
-    struct broken_off : worker_lost {
-        broken_off(const std::string& why, bool has_read) : worker_lost{why}, may_have_begun{has_read} {}
+    struct call_aborted : worker_lost {
+        call_aborted(const std::string& why, bool has_read) : worker_lost{why}, may_have_begun{has_read} {}
 
         bool may_have_begun;
     };
 
     /// `limits` has one for each request. `job` gets the progress of a background job.
-    conversation(process_pool& pool, pooled_process& process, std::span<call_limits> limits,
-                 stored_job_signals* job = nullptr) noexcept;
-    ~conversation();
-    conversation(const conversation&) = delete;
-    conversation& operator=(const conversation&) = delete;
+    worker_call(process_pool& pool, pooled_process& process, std::span<call_limits> limits,
+                stored_job_signals* job = nullptr) noexcept;
+    ~worker_call();
+    worker_call(const worker_call&) = delete;
+    worker_call& operator=(const worker_call&) = delete;
 
     /// How many of the process's streams belong to these requests.
     std::size_t own_streams = 0;
@@ -85,7 +86,7 @@ private:
     stored_job_signals* job_;
     std::uint64_t max_bytes_;
     async::time_point not_aborting_at_ = no_deadline;
-    bool has_heard_ = false;
+    bool has_received_ = false;
     const blocking_link::waiting on_wait_ = [this] { watch(); };
 };
 

@@ -15,9 +15,9 @@ namespace sluice::detail {
 /// Counts the socket buffers of one thread's connections, which can take megabytes each. The kernel does not
 /// say when they fill or drain, so a socket that holds something, or is not being read, is measured again
 /// every so often.
-class socket_loads {
+class socket_buffer_meter {
 public:
-    socket_loads(async::io_context& loop, const memory_budget& budget) noexcept
+    socket_buffer_meter(async::io_context& loop, const memory_budget& budget) noexcept
         : budget_{&budget}, timer_{loop, [this] { measure_watched(); }} {}
 
     /// This much may pass through a socket unmeasured. The smaller the budget, the less.
