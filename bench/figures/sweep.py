@@ -1,4 +1,4 @@
-"""Draws the plot of docs/overload.md: python3 bench/figures/sweep.py build/release/bin/test-sweep > docs/sweep.svg"""
+"""Draws the plot of docs/performance.md: python3 bench/figures/sweep.py build/release/bin/test-sweep > docs/sweep.svg"""
 
 import math
 import os

@@ -16,6 +16,11 @@ const route_options heavy{.executor = "default"};
 struct faulty_service {
     explicit faulty_service(overrides changes = {}) : server{changes} {}
 
+    // A client that only closed would be waited for, by a clock that stands still.
+    ~faulty_service() { std::ranges::for_each(open, &http_client::reset); }
+    faulty_service(const faulty_service&) = delete;
+    faulty_service& operator=(const faulty_service&) = delete;
+
     /// The upstream `prices`, which has `/hang` and `/fail`.
     upstream& add_upstream() {
         other.get("/hang", heavy, other_work.task());

@@ -81,7 +81,7 @@ TEST_CASE("a route's percentiles are of its answers, however long those take") {
         CHECK(server.fetch("/report").status == 204);
         const snapshot::traffic report = server.snapshot().routes.at(0);
         CHECK(report.refused == doctest::Approx(report.rate * 5 / 6));
-        CHECK(report.p50_ms == doctest::Approx(took / 1ms));
+        CHECK(report.p50_ms == doctest::Approx(1000 * static_cast<double>(took.count())));
         CHECK(report.p99_ms >= report.p50_ms);
     }
 }

@@ -50,6 +50,14 @@ class Pages(unittest.TestCase):
         flags = ["-std=c++20", "-fsyntax-only", "-pedantic-errors", *WARNINGS, f"-I{HERE}"]
         subprocess.run([os.environ["CXX"], *flags, "-xc++", "-"], input="\n".join(source), text=True, check=True)
 
+    def test_the_dashboard_names_pages_that_exist(self) -> None:
+        root = HERE.parents[1]
+        sources = "".join(each.read_text() for each in (root / "server/src/monitoring/dashboard").glob("*.cpp"))
+        links = re.findall(r'"(\w+\.md)#([\w-]+)"', sources)
+        self.assertGreater(len(links), 20)
+        for file, anchor in links:
+            self.assertIn(anchor, anchors_of(root / "docs" / file), file)
+
     def test_links_lead_somewhere(self) -> None:
         for page in PAGES:
             for file, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):

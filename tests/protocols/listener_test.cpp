@@ -164,7 +164,9 @@ TEST_CASE("closing a listener takes in its backlog, unless the next process inhe
         listening.sharing = sharing;
         const http_client waiting{listening.port};
         int accepted = 0;
-        detail::acceptor{loop, *sockets, std::move(listening), [&](detail::descriptor) { ++accepted; }, {}}
+        metrics registry;
+        detail::acceptor{
+            loop, *sockets, registry, std::move(listening), [&](detail::descriptor) { ++accepted; }, {}}
             .close();
         CHECK(accepted == (sharing == detail::socket_sharing::none ? 1 : 0));
     }

@@ -24,14 +24,17 @@ constexpr std::string_view dashboard_page =
 
     ;
 
+constexpr std::string_view dashboard_policy =
+    "default-src 'none'; img-src data:; connect-src 'self'; frame-ancestors 'none'; "
+#include <dashboard_page_policy.inc>
+
+    ;
+
 response private_response(response made) {
     return std::move(made)
         .set_header("Cache-Control", "no-store")
         .set_header("X-Content-Type-Options", "nosniff")
-        .set_header(
-            "Content-Security-Policy",
-            "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:; "
-            "connect-src 'self'; frame-ancestors 'none'");
+        .set_header("Content-Security-Policy", dashboard_policy);
 }
 
 }  // namespace
