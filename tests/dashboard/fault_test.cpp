@@ -251,6 +251,20 @@ TEST_CASE("fault: a handler is too slow for its deadline, and another for its cl
     rig.expect({"timeouts", "hang_ups"}, {"GET /late have passed their deadline", "GET /slow were given up"});
 }
 
+TEST_CASE("fault: a cached route is too slow for its clients, although its executor has room") {
+    faulty_service rig;
+    rig.server.get("/report", heavy, cached({.fresh = 1min}, rig.work.task()));
+    http_client first = rig.server.begin("/report");
+    rig.work.wait_for_arrivals(1);
+    http_client second = rig.server.begin("/report");
+    rig.server.hang_up(second, 500ms);
+    rig.expect({"hang_ups"});
+
+    rig.work.open();
+    CHECK(first.read().status == 204);
+    CHECK(rig.server.snapshot().executors.at(0).clients.at(0).share == doctest::Approx(1));
+}
+
 TEST_CASE("fault: an I/O thread stands still") {
     faulty_service rig;
     rig.server.get("/block", {.executor = ""}, rig.work.task());

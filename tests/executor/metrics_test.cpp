@@ -45,9 +45,9 @@ size_count{of="x"} 4
 TEST_CASE("the parts of a histogram are summed") {
     metrics all;
     sluice::detail::local_histogram(all, "lag", "Lag.", {}).observe(1);
-    sluice::detail::local_histogram(all, "lag", "Lag.", {}).observe(20);
+    sluice::detail::local_histogram(all, "lag", "Lag.", {}).observe(400);
     CHECK(all.to_text().ends_with(
-        "lag_bucket{le=\"10\"} 1\nlag_bucket{le=\"+Inf\"} 2\nlag_sum 21\nlag_count 2\n"));
+        "lag_bucket{le=\"300\"} 1\nlag_bucket{le=\"+Inf\"} 2\nlag_sum 401\nlag_count 2\n"));
 }
 
 TEST_CASE("a watched level is read each time, and may be any number") {

@@ -58,6 +58,18 @@ bool endpoint_call::check_queue() {
     return !refusal;
 }
 
+bool endpoint_call::withdraw(withdrawal why) noexcept {
+    if (!waits_for) {
+        return job_ && job_->withdraw(why);
+    }
+    // The request is answered before it leaves the run, and its time must not all pass for a wait in the
+    // queue.
+    if (const std::optional<async::time_point> started = waits_for->start_time()) {
+        exchange_->request.context.times.mark(moment::started, std::max(*started, exchange_->arrival));
+    }
+    return true;
+}
+
 bool endpoint_call::may_have_acted() const noexcept {
     const request_data& request = exchange_->request;
     return detail::may_have_acted(request, exchange_->matched()) ||

@@ -12,6 +12,16 @@
 
 namespace sluice::detail {
 
+/// A run of a cached route's handler, as a request that waits for it sees it.
+class awaited_run {
+public:
+    /// Nothing while it waits for a worker.
+    [[nodiscard]] virtual std::optional<async::time_point> start_time() noexcept = 0;
+
+protected:
+    ~awaited_run() = default;
+};
+
 /// The part of an exchange that admits a request to its route, and starts the handler as a `light_call` or a
 /// `heavy_job`. On a background route, it starts the submission instead, and on a cached one, it asks the
 /// cache. Each way ends in `exchange::respond`.
@@ -24,7 +34,7 @@ public:
     [[nodiscard]] bool admit();
     void start();
     /// Cancels the handler's job. False unless one is waiting or running.
-    bool withdraw(withdrawal why) noexcept { return waits_for_run || (job_ && job_->withdraw(why)); }
+    [[gnu::noinline]] bool withdraw(withdrawal why) noexcept;
     [[nodiscard]] bool has_begun() const noexcept { return job_ && job_->has_begun(); }
     /// Whether the request is not idempotent, and its handler has begun.
     [[nodiscard]] bool may_have_acted() const noexcept;
@@ -61,7 +71,7 @@ public:
     task<response> call_coroutine();
 
     /// Set while the request waits for a shared run, which it leaves when its handler is stopped.
-    bool waits_for_run = false;
+    awaited_run* waits_for = nullptr;
 
 private:
     [[gnu::noinline]] bool check_queue();

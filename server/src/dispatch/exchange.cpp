@@ -94,6 +94,9 @@ void exchange::adopt(exchange& run) noexcept {
 void exchange::hand_to_receiver(response&& answer) {
     advance_to(request_phase::sending);
     sent_status_ = answer.code();
+    if (response_watcher* const watcher = owner_->served().watcher) {
+        watcher->on_response(*this, answer, loop().recent_now());
+    }
     finish();
     receiver_->receive(std::move(answer));
 }

@@ -40,6 +40,7 @@ task<> light_admission::admit(exchange_ref waiting, async::unique_function<void(
     const caller from = waiting->caller_of_request();
     options.client = from.id;
     options.client_behind = from.client_behind(waiting->request);
+    waiting->request.context.times.mark(moment::queued, waiting->loop().recent_now());
     try {
         const loop_admission::outcome admitted = co_await queue_.enter(options);
         if (const job_refusal* const why = std::get_if<job_refusal>(&admitted)) {

@@ -136,6 +136,7 @@ task<response> light_call::call_on_worker() {
         answer = call_watched(*exchange_, is_large);
     };
     is_on_worker_ = true;
+    exchange_->request.context.times.mark(moment::queued, exchange_->loop().recent_now());
     task<> running = exchange_->owner().served().light_pools.run(
         waits ? light_workers::pool::waiting : light_workers::pool::cpu,
         is_large ? light_workers::work::large_request : light_workers::work::handler,

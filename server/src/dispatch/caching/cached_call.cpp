@@ -72,7 +72,7 @@ bool try_hit(cached_route& cache, answer_key& key, exchange& asking) {
 class cache_miss {
 public:
     cache_miss(cached_route& cache, exchange& asking)
-        : cache_{&cache}, exchange_{&asking}, terms_{run_options_of(asking)} {}
+        : cache_{&cache}, exchange_{&asking}, options_{run_options_of(asking)} {}
 
     task<response> answer(answer_key key) {
         join(std::move(key));
@@ -81,7 +81,7 @@ public:
         }
         co_await wait();
         if (waiter_->has_ended && !waiter_->answer && !is_starter_) {  // It was for another request alone.
-            waiter_.emplace(terms_);
+            waiter_.emplace(options_);
             begin_run(nullptr);
             co_await wait();
         }
@@ -95,7 +95,7 @@ private:
     }
 
     void join(answer_key key) {
-        waiter_.emplace(terms_);
+        waiter_.emplace(options_);
         cache_->store.update(std::move(key), [this](const std::shared_ptr<answer_store::entry>& place) {
             old_ = place->answer;
             if (old_ && cache_->is_fresh(*old_, now())) {
@@ -119,13 +119,13 @@ private:
     /// An old answer is of use only if it arrives before the deadline.
     [[nodiscard]] async::time_point end_of_patience() const noexcept {
         constexpr std::chrono::milliseconds max_margin{100};
-        if (terms_.deadline == no_deadline) {
+        if (options_.deadline == no_deadline) {
             return no_deadline;
         }
         const async::time_point early =
-            terms_.deadline -
-            std::min<async::duration>((terms_.deadline - exchange_->arrival) / 5, max_margin);
-        return may_use_old(early) ? early : terms_.deadline;
+            options_.deadline -
+            std::min<async::duration>((options_.deadline - exchange_->arrival) / 5, max_margin);
+        return may_use_old(early) ? early : options_.deadline;
     }
 
     task<> wait() {
@@ -141,15 +141,15 @@ private:
             if (until != no_deadline) {
                 patience.expire_at(until);
             }
-            exchange_->endpoint.waits_for_run = true;
+            exchange_->endpoint.waits_for = run_.get();
             co_await waiter_->woken.wait();
         } catch (...) {
-            exchange_->endpoint.waits_for_run = false;
+            exchange_->endpoint.waits_for = nullptr;
             run_->leave(*waiter_, event_of(exchange_->request.stop_reason()));
             throw;
         }
-        exchange_->endpoint.waits_for_run = false;
-        takes_old_ = until < terms_.deadline;
+        exchange_->endpoint.waits_for = nullptr;
+        takes_old_ = until < options_.deadline;
         takes_old_ ? run_->leave_with(*waiter_, *old_) : run_->leave(*waiter_, stop_event::deadline);
         if (waiter_->started) {
             times.mark(moment::started, std::max(began, *waiter_->started));
@@ -205,7 +205,7 @@ private:
 
     cached_route* cache_;
     exchange* exchange_;
-    run_options terms_;
+    run_options options_;
     answer_ptr old_;  // As it was when the request came.
     std::shared_ptr<shared_run> run_;
     std::optional<shared_run::waiter> waiter_;

@@ -91,6 +91,11 @@ bool shared_run::try_join(waiter& newcomer, async::time_point now) {
     return true;
 }
 
+std::optional<async::time_point> shared_run::start_time() noexcept {
+    const std::scoped_lock lock{mutex_};
+    return exchange_ ? exchange_->request.context.times.time_of(moment::started) : std::nullopt;
+}
+
 void shared_run::unlink(waiter& leaving) noexcept {
     waiters_.erase(waiters_.iterator_to(leaving));
     first_ = first_ == &leaving ? nullptr : first_;

@@ -24,7 +24,9 @@ struct run_options {
 /// One call of a cached route's handler, for all the requests that wait for it. It has an exchange of its
 /// own, which borrows the request that started it, so any of them can leave. It works on that request's
 /// thread.
-class shared_run final : public std::enable_shared_from_this<shared_run>, private answer_receiver {
+class shared_run final : public std::enable_shared_from_this<shared_run>,
+                         public awaited_run,
+                         private answer_receiver {
 public:
     /// A request that waits, on any I/O thread. Once it has joined, it must `leave`.
     struct waiter : boost::intrusive::list_base_hook<> {
@@ -57,6 +59,8 @@ public:
     void leave(waiter& leaving, stop_event why);
     /// For a request that takes an old answer instead. The run goes on, so that there will be a new one.
     void leave_with(waiter& leaving, const shared_answer& old);
+
+    [[nodiscard]] std::optional<async::time_point> start_time() noexcept override;
 
 private:
     task<> run(std::shared_ptr<shared_run>, exchange_ref starter);

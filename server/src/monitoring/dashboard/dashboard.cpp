@@ -112,7 +112,7 @@ void dashboard::on_response(exchange& answered, response& answer, async::time_po
                             answer.code() == status::too_many_requests;
     try {
         shares_.on_response(answered, is_refused, now);
-        if (answered.request.stored_job || answered.request.pattern().starts_with(dashboard_path)) {
+        if (answered.endpoint.preset() || answered.request.pattern().starts_with(dashboard_path)) {
             return;
         }
         if (is_failure(answer.code())) {

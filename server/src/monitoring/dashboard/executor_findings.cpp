@@ -56,14 +56,13 @@ void find_lost_workers(diagnosis& found, const executor_view& workers, const met
 
 /// One that nobody waits for has no reason to go on. Nor is a background job stuck just for being long.
 bool seems_stuck(const running_job& job, double seconds, const metric_reading& usual) noexcept {
-    if (job.is_unwanted && seconds > 5) {
+    const bool is_known = usual.value > 0;
+    const double unusual = std::max(10 * usual.quantile(0.5), 2 * usual.quantile(0.99));
+    if (job.is_unwanted && seconds > (is_known ? std::clamp(unusual, 1.0, 5.0) : 5)) {
         return true;
     }
-    if (usual.value == 0) {
-        return !job.is_background && seconds > 30;
-    }
-    return seconds >
-           std::max({job.is_background ? 600.0 : 10.0, 10 * usual.quantile(0.5), 2 * usual.quantile(0.99)});
+    return is_known ? seconds > std::max(unusual, job.is_background ? 600.0 : 10.0)
+                    : !job.is_background && seconds > 30;
 }
 
 struct stuck_job {

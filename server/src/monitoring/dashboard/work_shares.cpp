@@ -57,7 +57,8 @@ void work_shares::on_background_job(exchange& begun) {
 void work_shares::on_response(exchange& answered, bool is_refused, async::time_point now) {
     const route* const matched = answered.matched();
     const request_context& context = answered.request.context;
-    if (!matched || answered.endpoint.makes_job()) {
+    // The work of a submission is its job, and that of a cached route is the shared run.
+    if (!matched || answered.endpoint.makes_job() || answered.endpoint.asks_cache()) {
         return;
     }
     if (!matched->executor) {

@@ -20,9 +20,12 @@ std::vector<option_entry> unpack_entries(std::string_view packed) {
         const auto kind = static_cast<packed_value>(in.number());
         std::vector<std::string> texts(in.count());
         std::ranges::generate(texts, [&in] { return in.string(); });
+        if (kind == packed_value::text && texts.size() != 1) {
+            throw undecodable{};
+        }
         if (kind != packed_value::none) {
             entry.value =
-                kind == packed_value::text ? option_value{texts.at(0)} : option_value{std::move(texts)};
+                kind == packed_value::text ? option_value{texts.front()} : option_value{std::move(texts)};
         }
     }
     return entries;
