@@ -7,6 +7,29 @@
 
 namespace sluice::detail {
 
+namespace {
+
+struct chunk_slice {
+    std::chrono::steady_clock::time_point end;
+    bool awaits_relayed = false;
+
+    [[nodiscard]] bool is_over() const noexcept {
+        return !awaits_relayed && std::chrono::steady_clock::now() >= end;
+    }
+};
+
+thread_local chunk_slice* current_chunk_slice = nullptr;
+
+}  // namespace
+
+void chunk_pipe::on_relayed_chunk(bool is_last) noexcept {
+    if (current_chunk_slice) {
+        current_chunk_slice->awaits_relayed = !is_last;
+        // A compressor may take further chunks before it gives one.
+        current_chunk_slice = current_chunk_slice->is_over() ? nullptr : current_chunk_slice;
+    }
+}
+
 task<body_source::piece> chunk_pipe::next() {
     const async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     request_scope& scope = *request_scope::of(inherited.context);
@@ -70,11 +93,13 @@ task<> chunk_pipe::run_job(std::shared_ptr<chunk_pipe> self) {
 }
 
 void chunk_pipe::fill(const std::stop_token& stop) {
-    const auto slice_end = std::chrono::steady_clock::now() + time_slice;
+    chunk_slice slice{std::chrono::steady_clock::now() + time_slice};
+    current_chunk_slice = &slice;
     while (make_chunk() && written_ - read_ < chunks_.size() && unread_bytes_ < max_unread_bytes &&
-           !stop.stop_requested() && std::chrono::steady_clock::now() < slice_end) {
+           !stop.stop_requested() && !slice.is_over()) {
         threadpool::detail::yield_if_slice_is_over();
     }
+    current_chunk_slice = nullptr;
 }
 
 /// False once the producer has ended or failed.

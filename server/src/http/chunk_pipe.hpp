@@ -28,6 +28,10 @@ public:
     /// For the I/O thread, within the request's scope.
     task<body_source::piece> next();
 
+    /// For a producer that relays chunks which are made elsewhere, some at a time. A slice lasts until the
+    /// last of them, as those that came after its end would wait for that one.
+    static void on_relayed_chunk(bool is_last) noexcept;
+
 private:
     static task<> run_job(std::shared_ptr<chunk_pipe> self);
     task<> wait_for_change();

@@ -121,10 +121,8 @@ void job_server::make_pieces(const call_pointer& call, const call_header& header
     const auto slice_end = std::chrono::steady_clock::now() + chunk_pipe::time_slice;
     message_kind ending = message_kind::rest;
     std::exception_ptr failure;
-    for (std::size_t count = 0, bytes = 0;
-         count == 0 || (count < header.count && bytes < chunk_pipe::max_unread_bytes &&
-                        std::chrono::steady_clock::now() < slice_end);
-         ++count) {
+    bool is_last = false;
+    for (std::size_t count = 1, bytes = 0; !is_last; ++count) {
         body_source::piece piece;
         try {
             const job_interrupter::scope paced{interrupted(header.pauses)};
@@ -137,7 +135,11 @@ void job_server::make_pieces(const call_pointer& call, const call_header& header
             break;
         }
         bytes += piece->size();
-        jobs_.send({message_kind::piece, {}, *piece});
+        is_last = count >= header.count || bytes >= chunk_pipe::max_unread_bytes ||
+                  std::chrono::steady_clock::now() >= slice_end;
+        packer head;
+        head.flag(is_last);
+        jobs_.send({message_kind::piece, head.bytes, *piece});
     }
     const message last = last_message(call->times(), ending, failure);
     jobs_.send({last.kind, last.head, last.body});

@@ -45,6 +45,7 @@ body_source::piece remote_stream::pull() {
     for (;;) {
         message next = next_from_thread();
         if (next.kind == message_kind::piece) {
+            chunk_pipe::on_relayed_chunk(unpacker{next.head}.flag());
             return std::move(next.body);
         }
         if (!goes_on_after(next)) {
