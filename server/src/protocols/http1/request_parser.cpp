@@ -13,7 +13,7 @@
 namespace sluice::detail {
 namespace {
 
-#if !LLHTTP_STRICT_MODE
+#if LLHTTP_VERSION_MAJOR != 8 || !LLHTTP_STRICT_MODE
 static_assert(LLHTTP_VERSION_MAJOR * 10'000 + LLHTTP_VERSION_MINOR * 100 + LLHTTP_VERSION_PATCH >= 9'02'01,
               "llhttp misframes requests before version 9.2.1, unless it is version 8 in strict mode");
 #endif
