@@ -5,6 +5,7 @@
 #include <utility>
 
 #include <sluice/async/clock.hpp>
+#include <sluice/async/detail/cycle_count.hpp>
 #include <sluice/async/logger.hpp>
 #include <sluice/async/scheduler.hpp>
 
@@ -60,15 +61,12 @@ public:
     /// Updates `recent_now()` to within a few microseconds of `now()`, and returns it. For use inside a
     /// callback.
     time_point refresh_now() noexcept {
-#ifdef __x86_64__
-        // The cycle counter is far cheaper than the clock, which waits for all earlier instructions.
-        constexpr std::uint64_t negligible_cycles = 8192;
-        const std::uint64_t cycles = __builtin_ia32_rdtsc();
-        if (cycles - refreshed_at_cycle_ < negligible_cycles) {
+        // The CPU's counter is far cheaper than the clock, which waits for all earlier instructions.
+        const detail::cycle_count cycles = detail::read_cycle_count();
+        if (cycles.now - refreshed_at_cycle_ < cycles.negligible) {
             return recent_now();
         }
-        refreshed_at_cycle_ = cycles;
-#endif
+        refreshed_at_cycle_ = cycles.now;
         return clock_ ? clock_->now() : scheduler_.recent_now_ = std::chrono::steady_clock::now();
     }
 

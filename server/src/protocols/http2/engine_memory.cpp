@@ -51,7 +51,8 @@ void* engine_memory::take(std::size_t size) noexcept {
 
 void* engine_memory::take_pages(std::size_t size) noexcept {
     std::span<char>* const place = place_of(nullptr);
-    if (!place || arena_used_ + size > arena_bytes) {
+    // A larger page would cost more than the blocks in it.
+    if (!place || arena_used_ + size > arena_bytes || page_bytes() > large_block_bytes) {
         return nullptr;
     }
     if (void* made = nullptr; !arena_) {

@@ -29,7 +29,7 @@ public:
 
 private:
     void* take(std::size_t size) noexcept;
-    /// Null if the arena has no room.
+    /// Null if the arena has no room, or pages are too large for it.
     void* take_pages(std::size_t size) noexcept;
     void give(void* block) noexcept;
     void* resize(void* block, std::size_t size) noexcept;

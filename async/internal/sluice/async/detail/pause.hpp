@@ -8,7 +8,7 @@ inline void pause(int times) noexcept {
 #if defined(__x86_64__) || defined(__i386__)
         __builtin_ia32_pause();
 #elif defined(__aarch64__)
-        asm volatile("yield");
+        asm volatile("isb");  // On most cores, `yield` takes no time at all.
 #endif
     }
 }
