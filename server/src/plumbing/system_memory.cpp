@@ -25,12 +25,17 @@ std::uint64_t system_memory_limit() {
     return std::min(machine, threadpool::detail::cgroup_memory_limit().value_or(machine));
 }
 
-std::uint64_t private_resident_bytes(const std::string& process) {
+process_memory memory_of_process(const std::string& process) {
     std::uint64_t mapped = 0;
     std::uint64_t resident = 0;
     std::uint64_t of_files = 0;
     std::ifstream{"/proc/" + process + "/statm"} >> mapped >> resident >> of_files;
-    return bytes_of_pages(resident - of_files);
+    return {bytes_of_pages(mapped), bytes_of_pages(resident), bytes_of_pages(of_files)};
+}
+
+std::uint64_t private_resident_bytes(const std::string& process) {
+    const process_memory memory = memory_of_process(process);
+    return memory.resident - memory.resident_of_files;
 }
 
 bool temporary_files_take_memory() {

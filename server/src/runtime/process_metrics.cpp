@@ -10,6 +10,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "plumbing/system_memory.hpp"
+
 namespace sluice::detail {
 
 namespace {
@@ -65,14 +67,15 @@ task<std::string> process_metrics(std::string_view present, bulk_queue& bulk) {
                                 name.ends_with("_total") ? "counter" : "gauge", value);
         }
     };
-    if (const std::vector<double> stat = read_process_stat(); stat.size() > 24) {
+    if (const std::vector<double> stat = read_process_stat(); stat.size() > 22) {
         static const double boot_time = read_boot_time();
         const auto ticks = static_cast<double>(::sysconf(_SC_CLK_TCK));
         add("process_cpu_seconds_total", "CPU time, in user and in system mode.",
             (stat[14] + stat[15]) / ticks);
-        add("process_resident_memory_bytes", "Memory that is in RAM.",
-            stat[24] * static_cast<double>(::sysconf(_SC_PAGESIZE)));
-        add("process_virtual_memory_bytes", "Address space that is mapped.", stat[23]);
+        const process_memory memory = memory_of_process();
+        add("process_resident_memory_bytes", "Memory that is in RAM.", static_cast<double>(memory.resident));
+        add("process_virtual_memory_bytes", "Address space that is mapped.",
+            static_cast<double>(memory.mapped));
         add("process_threads", "Threads.", stat[20]);
         add("process_start_time_seconds", "When the process started, since the epoch.",
             boot_time + stat[22] / ticks);

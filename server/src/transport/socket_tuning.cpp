@@ -28,8 +28,18 @@ std::size_t bytes_in_send_buffer(int socket) noexcept {
 socket_memory memory_of_socket(int socket) noexcept {
     std::array<std::uint32_t, SK_MEMINFO_VARS> counts{};
     socklen_t size = sizeof counts;
-    ::getsockopt(socket, SOL_SOCKET, SO_MEMINFO, counts.data(), &size);
-    return {counts[SK_MEMINFO_RMEM_ALLOC], counts[SK_MEMINFO_WMEM_QUEUED], counts[SK_MEMINFO_RCVBUF]};
+    if (::getsockopt(socket, SOL_SOCKET, SO_MEMINFO, counts.data(), &size) == 0 &&
+        size > SK_MEMINFO_WMEM_QUEUED * sizeof counts[0]) {
+        return {counts[SK_MEMINFO_RMEM_ALLOC], counts[SK_MEMINFO_WMEM_QUEUED], counts[SK_MEMINFO_RCVBUF]};
+    }
+    // Where the kernel does not give its overhead, the bytes themselves are counted.
+    int received = 0;
+    ::ioctl(socket, FIONREAD, &received);
+    int receive_buffer = 0;
+    size = sizeof receive_buffer;
+    ::getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &receive_buffer, &size);
+    return {static_cast<std::size_t>(received), bytes_in_send_buffer(socket),
+            static_cast<std::size_t>(receive_buffer)};
 }
 
 void limit_received_bytes(int socket, int bytes) noexcept {
