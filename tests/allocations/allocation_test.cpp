@@ -29,7 +29,8 @@ namespace sluice::testing {
 namespace {
 
 TEST_CASE("once warm, a plain request allocates nothing, even if its thread sleeps before it") {
-    test_server server;
+    // With the real clock, a slow run would also count what periodic timers allocate.
+    test_server server{{}, clock_kind::manual};
     SUBCASE("without middleware") {}
     SUBCASE("behind middleware that never waits") {
         server.use(cors({.origins = {"https://app.example"}}));

@@ -226,7 +226,7 @@ TEST_CASE("a file that cannot be opened for want of descriptors gives 503" *
           doctest::skip{sanitizer_needs_descriptors}) {
     file_server server;
     http_client client = server.connect();
-    REQUIRE(client.get("/static/ten.txt").status == 200);
+    REQUIRE(client.get("/static/absent.txt").status == 404);  // A file that was served may stay open.
     const descriptor_shortage shortage;
     expect_busy(client.get("/static/ten.txt"), "open files");
 }

@@ -33,6 +33,10 @@ bool kernel_allows_io_uring() {
     return allows;
 }
 
+bool kernel_has_seccomp() {
+    return ::prctl(PR_GET_SECCOMP) >= 0;
+}
+
 /// Runs `body` on a thread for which that system call fails, as it does for all the threads that it starts.
 void with_failing_call(unsigned call, unsigned error, const std::function<void()>& body) {
     from_threads(1, [&] {
@@ -58,7 +62,8 @@ void expect_fallback(unsigned call, unsigned error, const char* cause) {
     });
 }
 
-TEST_CASE("where io_uring is refused, the default is epoll, and asking for io_uring gives the cause") {
+TEST_CASE("where io_uring is refused, the default is epoll, and asking for io_uring gives the cause" *
+          doctest::skip(!kernel_has_seccomp())) {
     expect_fallback(SYS_io_uring_setup, EPERM, "seccomp");
     expect_fallback(SYS_io_uring_setup, ENOSYS, "Linux 6.1");
     expect_fallback(SYS_io_uring_setup, ENOMEM, "ulimit -l");
