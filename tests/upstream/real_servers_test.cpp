@@ -121,10 +121,15 @@ hosts: {{default: {{paths: {{/: {{proxy.reverse.url: "http://127.0.0.1:{behind}/
 
 TEST_CASE("real servers are called over TLS in each version of HTTP, also after a restart") {
     using command = std::vector<std::string>;
-    for (const auto& [program, file] : {std::pair{command{SLUICE_NODE, "{file}"}, std::string{node_server}},
-                                        {command{SLUICE_PYTHON, "{file}"}, python_server},
-                                        {command{SLUICE_HAPROXY, "-db", "-f", "{file}"}, haproxy_server},
-                                        {command{SLUICE_H2O, "-c", "{file}"}, h2o_server}}) {
+    const std::vector<std::pair<command, std::string>> servers{
+        {command{SLUICE_NODE, "{file}"}, node_server},
+        {command{SLUICE_PYTHON, "{file}"}, python_server},
+        {command{SLUICE_HAPROXY, "-db", "-f", "{file}"}, haproxy_server},
+#ifdef SLUICE_H2O
+        {command{SLUICE_H2O, "-c", "{file}"}, h2o_server},
+#endif
+    };
+    for (const auto& [program, file] : servers) {
         const std::string name = program[0];
         CAPTURE(name);
         real_program remote{program, file};
