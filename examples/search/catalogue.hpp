@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <filesystem>
 #include <functional>
@@ -51,7 +52,8 @@ public:
     [[nodiscard]] std::shared_ptr<const catalogue> get();
     /// Differs for each new index.
     [[nodiscard]] std::string version() const {
-        return std::to_string(std::filesystem::last_write_time(file_).time_since_epoch().count());
+        const std::chrono::nanoseconds written = std::filesystem::last_write_time(file_).time_since_epoch();
+        return std::to_string(written.count());
     }
 
 private:

@@ -1,6 +1,7 @@
 #include "faulty_relay.hpp"
 
 #include <array>
+#include <stop_token>
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>

@@ -134,7 +134,10 @@ TEST_CASE("a job for a later time waits for it, and holds up no other") {
 TEST_CASE("a hook hears of every end, and is called again if it throws") {
     std::mutex mutex;
     std::vector<job_info> heard;
-    const auto count = [&] { return std::scoped_lock{mutex}, heard.size(); };
+    const auto count = [&] {
+        const std::scoped_lock lock{mutex};
+        return heard.size();
+    };
     const auto hear = [&](const job_info& job) {
         const std::scoped_lock lock{mutex};
         heard.push_back(job);

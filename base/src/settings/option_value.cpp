@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <cstdint>
 
@@ -8,6 +7,7 @@
 
 #include <sluice/settings/detail/nearest.hpp>
 #include <sluice/settings/detail/option_value.hpp>
+#include <sluice/text/detail/from_chars.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
@@ -17,9 +17,9 @@ namespace {
 template <class Number>
 std::optional<Number> parse_number(std::string_view text, auto... base) {
     Number number{};
-    const auto [stop, error] = std::from_chars(text.begin(), text.end(), number, base...);
-    return error != std::errc{} || stop != text.end() || std::isnan(number) ? std::nullopt
-                                                                            : std::optional{number};
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = number_from_chars(text.data(), end, number, base...);
+    return error != std::errc{} || stop != end || std::isnan(number) ? std::nullopt : std::optional{number};
 }
 
 /// Whether one pair of brackets is around all of it, and is not that of an address such as [::1].

@@ -1,7 +1,6 @@
 #include "load/scenario.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -9,6 +8,7 @@
 
 #include <fmt/format.h>
 
+#include <sluice/text/detail/from_chars.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::bench {
@@ -18,8 +18,9 @@ constexpr seconds longest_span = std::chrono::days{30};
 
 std::optional<seconds> parse_span(std::string_view text) {
     double count = 0;
-    const auto [rest, error] = std::from_chars(text.begin(), text.end(), count);
-    const std::string_view unit = detail::trim({rest, text.end()});
+    const char* const end = text.data() + text.size();
+    const auto [rest, error] = detail::number_from_chars(text.data(), end, count);
+    const std::string_view unit = detail::trim({rest, end});
     for (const auto& [name, length] :
          {std::pair{"us", 1e-6}, {"ms", 1e-3}, {"s", 1.0}, {"m", 60.0}, {"h", 3600.0}}) {
         const seconds span{count * length};

@@ -1,9 +1,10 @@
 #pragma once
 
-#include <charconv>
 #include <functional>
 #include <optional>
 #include <thread>
+
+#include <sluice/text/detail/from_chars.hpp>
 
 #include "redis/queue_settings.hpp"
 
@@ -38,7 +39,7 @@ private:
 template <class Number, class... Base>
 [[nodiscard]] Number number_from(std::string_view word, Base... base) noexcept {
     Number number{};
-    std::from_chars(word.data(), word.data() + word.size(), number, base...);
+    number_from_chars(word.data(), word.data() + word.size(), number, base...);
     return number;
 }
 

@@ -1,10 +1,10 @@
 #include "redis/queue_settings.hpp"
 
 #include <charconv>
-#include <random>
 
 #include <fmt/format.h>
 
+#include <sluice/io/detail/entropy.hpp>
 #include <sluice/settings/detail/nearest.hpp>
 #include <sluice/text/detail/url.hpp>
 
@@ -17,8 +17,9 @@ using namespace std::chrono_literals;
 
 template <class Number>
 bool read_number(std::string_view text, Number& number) {
-    const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
-    return error == std::errc{} && end == text.end();
+    const char* const end = text.data() + text.size();
+    const auto [stop, error] = std::from_chars(text.data(), end, number);
+    return error == std::errc{} && stop == end;
 }
 
 std::optional<server_address> parse_url(std::string_view text) {
@@ -82,8 +83,7 @@ queue_settings::queue_settings(const backend_setup& setup)
       fallback{as_own(setup.settings).get("fallback", "")} {}
 
 std::string unique_name() {
-    std::random_device random;
-    return fmt::format("{:08x}{:08x}", random(), random());
+    return fmt::format("{:016x}", random_bits());
 }
 
 }  // namespace sluice::detail::redis

@@ -1,8 +1,8 @@
 #include "background/preferences.hpp"
 
 #include <algorithm>
-#include <charconv>
 
+#include <sluice/text/detail/from_chars.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #include "http/field_lists.hpp"
@@ -20,7 +20,7 @@ preferences::preferences(const request& req) {
         value = trim(value);
         respond_async = respond_async || equals_ignoring_case(name, "respond-async");
         double seconds = 0;
-        std::from_chars(value.data(), value.data() + value.size(), seconds);
+        number_from_chars(value.data(), value.data() + value.size(), seconds);
         if (equals_ignoring_case(name, "wait") && seconds > 0) {
             wait = std::chrono::duration_cast<async::duration>(
                 std::chrono::duration<double>{std::min(seconds, longest_wait_seconds)});

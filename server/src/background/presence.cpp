@@ -1,10 +1,11 @@
 #include "background/presence.hpp"
 
 #include <cerrno>
-#include <random>
 #include <system_error>
 
 #include <fcntl.h>
+
+#include <sluice/io/detail/entropy.hpp>
 
 #include "background/job_store.hpp"
 
@@ -25,8 +26,7 @@ short lock_bytes(int file, int command, std::int64_t start, std::int64_t length)
 }
 
 std::int64_t random_process_number() {
-    std::random_device entropy;
-    return std::uniform_int_distribution<std::int64_t>{1, std::int64_t{1} << 62U}(entropy);
+    return static_cast<std::int64_t>(random_bits() >> 2U) + 1;
 }
 
 }  // namespace

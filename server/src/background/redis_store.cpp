@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <charconv>
 
 #include <fmt/format.h>
 
+#include <sluice/text/detail/from_chars.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 #include "background/redis_script.hpp"
@@ -24,7 +24,7 @@ template <class Number>
 Number number_in(const words& reply, std::size_t place) {
     const std::string& text = reply.at(place);
     Number number{};
-    if (std::from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) {
+    if (number_from_chars(text.data(), text.data() + text.size(), number).ec != std::errc{}) {
         throw store_error{"it is damaged: a job lacks a number"};
     }
     return number;

@@ -411,7 +411,7 @@ private:
         database_.change("INSERT INTO contents VALUES(last_insert_rowid(), ?)", work.request);
         if (!job.run.schedule.empty()) {
             database_.change("REPLACE INTO schedules VALUES(?, ?)", job.run.schedule,
-                             std::max(created, job.run.time.time_since_epoch().count()));
+                             std::max<std::int64_t>(created, job.run.time.time_since_epoch().count()));
         }
         return {verdict::stored, status_of(job.id).value_or(job_status{})};
     }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
+#include <sluice/text/detail/from_chars.hpp>
 #include <sluice/text/detail/syntax.hpp>
 
 namespace sluice::detail {
@@ -22,7 +22,7 @@ constexpr std::array<timeout_unit, 3> plain_units{{{"", 1e6}, {"ms", 1e6}, {"s",
 std::optional<async::duration> read_time(std::string_view text, std::span<const timeout_unit> units) {
     double number = -1;
     const char* const end = text.data() + text.size();
-    const auto [rest, error] = std::from_chars(text.data(), end, number, std::chars_format::fixed);
+    const auto [rest, error] = number_from_chars(text.data(), end, number, std::chars_format::fixed);
     const auto unit = std::ranges::find(units, trim({rest, end}), &timeout_unit::suffix);
     constexpr double year = 3.2e16;
     const bool is_valid =

@@ -1,8 +1,9 @@
 #include "http/memory_budget.hpp"
 
 #include <algorithm>
-#include <random>
 #include <utility>
+
+#include <sluice/io/detail/entropy.hpp>
 
 #include "http/memory_account.hpp"
 #include "http/memory_page.hpp"
@@ -47,7 +48,7 @@ void memory_budget::configure(const limits& bounds, std::optional<std::uint32_t>
     set_cap(memory_use::files, bounds.total_body_file_bytes);
     set_cap(memory_use::windows, std::min<std::uint64_t>(bounds.total_unread_bytes, size()) / 4);
     files_take_memory_ = temporary_files_take_memory();
-    seed_ = seed ? *seed : std::random_device{}();  // So that no client can choose to share another's slots.
+    seed_ = seed ? *seed : random_bits();  // So that no client can choose to share another's slots.
 }
 
 void memory_budget::resize(std::uint64_t bytes) noexcept {

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <random>
 
+#include <sluice/io/detail/entropy.hpp>
+
 #include "http/response_access.hpp"
 
 namespace sluice::detail {
@@ -35,7 +37,7 @@ refusal_reason reason_for(job_outcome outcome) noexcept {
 
 /// Between one and two times the backlog, so that clients who were refused together do not return together.
 long retry_after_seconds(async::duration backlog) {
-    static thread_local std::minstd_rand random{std::random_device{}()};
+    static thread_local std::minstd_rand random{static_cast<std::uint32_t>(random_bits())};
     const double seconds = std::clamp(std::chrono::duration<double>{backlog}.count(), 1.0, 60.0);
     return std::lround(seconds * std::uniform_real_distribution{1.0, 2.0}(random));
 }

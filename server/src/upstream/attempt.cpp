@@ -125,7 +125,7 @@ task<> attempt::wait_for_slot() {
     if (try_preempt()) {
         co_return;
     }
-    const std::stop_source waiting;
+    std::stop_source waiting;
     async::detail::inherited_state& inherited = co_await async::detail::own_inherited_state{};
     const step_stop_link link{inherited, nullptr, waiting};
     if (blocked_workers()) {

@@ -2,6 +2,8 @@
 
 #include <random>
 
+#include <sluice/io/detail/entropy.hpp>
+
 #include "http/request_data.hpp"
 
 namespace sluice::detail {
@@ -10,8 +12,7 @@ namespace {
 
 std::mt19937_64& id_generator() {
     static thread_local std::mt19937_64 generator = [] {
-        std::random_device entropy;
-        std::seed_seq seed{entropy(), entropy(), entropy(), entropy()};
+        std::seed_seq seed{random_bits(), random_bits(), random_bits(), random_bits()};  // 32 bits of each.
         return std::mt19937_64{seed};
     }();
     return generator;

@@ -1,16 +1,17 @@
 #include "handlers/middleware/token_bucket_table.hpp"
 
 #include <algorithm>
-#include <random>
 
 #include <fmt/format.h>
+
+#include <sluice/io/detail/entropy.hpp>
 
 namespace sluice::detail {
 
 token_bucket_table::token_bucket_table(async::duration interval, std::uint32_t burst, std::size_t clients)
     : interval_{interval},
       max_debt_{interval * (burst - 1)},
-      salt_{fmt::format("{:08x}{:08x}", std::random_device{}(), std::random_device{}())},
+      salt_{fmt::format("{:016x}", random_bits())},
       // Shards are half empty on average, so that one hardly ever fills by chance.
       shards_(clients / (std::tuple_size_v<decltype(shard::accounts)> / 2) + 1) {}
 

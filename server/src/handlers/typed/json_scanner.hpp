@@ -1,12 +1,13 @@
 #pragma once
 
-#include <charconv>
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
+
+#include <sluice/text/detail/from_chars.hpp>
 
 #include "plumbing/json_text.hpp"
 #include "plumbing/scan.hpp"
@@ -84,7 +85,7 @@ public:
             return false;
         }
         if constexpr (std::floating_point<Number>) {
-            const auto [stop, error] = std::from_chars(at_, end_, value);
+            const auto [stop, error] = number_from_chars(at_, end_, value);
             end = error == std::errc{} && (*end != '.' || is_digit_at(end + 1)) ? stop : end_;
         } else {
             const auto wide = static_cast<std::int64_t>(is_negative ? 0 - digits : digits);

@@ -1,7 +1,6 @@
 #include "handlers/typed/slots.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 
 #include <boost/core/demangle.hpp>
@@ -9,13 +8,14 @@
 
 #include <sluice/server/detail/from_text.hpp>
 #include <sluice/server/detail/json_writer.hpp>
+#include <sluice/text/detail/from_chars.hpp>
 
 namespace sluice::detail {
 namespace {
 
 template <class Number>
 std::errc parse_whole_text(std::string_view text, Number& value) noexcept {
-    const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+    const auto [stop, error] = number_from_chars(text.data(), text.data() + text.size(), value);
     return stop == text.data() + text.size() ? error : std::errc::invalid_argument;
 }
 

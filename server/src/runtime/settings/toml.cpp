@@ -10,6 +10,8 @@
 #include <utility>
 
 #include <fmt/format.h>
+// Used from its headers alone, toml++ would assert that a malformed key is well-formed, before it reports it.
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #include <toml++/toml.h>
 
 #include <sluice/settings/options.hpp>

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <charconv>
 #include <concepts>
 #include <limits>
 #include <optional>
@@ -8,6 +7,8 @@
 #include <string_view>
 #include <type_traits>
 #include <utility>
+
+#include <sluice/text/detail/from_chars.hpp>
 
 namespace sluice::detail {
 
@@ -26,7 +27,7 @@ std::optional<T> from_text(std::string&& text) {
     } else {
         T value{};
         const char* const end = text.data() + text.size();
-        const auto [stop, error] = std::from_chars(text.data(), end, value);
+        const auto [stop, error] = number_from_chars(text.data(), end, value);
         // <cmath> would add a tenth to the time that a user's file takes to compile.
         const bool is_finite =
             value >= std::numeric_limits<T>::lowest() && value <= std::numeric_limits<T>::max();
