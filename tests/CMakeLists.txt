@@ -19,6 +19,16 @@ if(SLUICE_WITH_HIREDIS)
     find_program(SLUICE_REDIS_SERVER redis-server PATHS ${PROJECT_SOURCE_DIR}/build/unpacked/usr/bin REQUIRED)
 endif()
 
+# The command for tests that compile code as a user would.
+separate_arguments(compiler NATIVE_COMMAND "${CMAKE_CXX_FLAGS}")
+list(PREPEND compiler ${CMAKE_CXX_COMPILER} -std=c++20)
+if(CMAKE_SYSROOT)
+    list(APPEND compiler --sysroot=${CMAKE_SYSROOT})
+endif()
+if(SLUICE_HAS_OLD_LIBCXX)
+    list(APPEND compiler -fexperimental-library)
+endif()
+
 add_custom_target(test-programs)
 
 # Builds the current folder into the program test-<name>, which may include the library's private headers.

@@ -2,7 +2,7 @@
 add_library(sluice_compile_errors OBJECT EXCLUDE_FROM_ALL cases.cpp)
 target_link_libraries(sluice_compile_errors PRIVATE sluice::server)
 
-set(check_syntax ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/cases.cpp
+set(check_syntax ${compiler} -fsyntax-only ${CMAKE_CURRENT_SOURCE_DIR}/cases.cpp
     "-I$<JOIN:$<TARGET_PROPERTY:sluice_compile_errors,INCLUDE_DIRECTORIES>,$<SEMICOLON>-I>")
 
 # With no case chosen, the file holds only the cures.

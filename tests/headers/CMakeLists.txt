@@ -7,7 +7,7 @@ foreach(library IN ITEMS async threadpool base executor server)
     file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${library}/include/*.hpp)
     list(FILTER headers EXCLUDE REGEX "/include/sluice/[a-z]+/detail/")
     add_test(NAME headers-${library} COMMAND_EXPAND_LISTS
-        COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only
+        COMMAND ${compiler} -fsyntax-only
             "-I$<JOIN:$<FILTER:$<TARGET_PROPERTY:sluice_${library},INTERFACE_INCLUDE_DIRECTORIES>,EXCLUDE,/internal$>,$<SEMICOLON>-I>"
             -x c++ -w ${headers})
 endforeach()

@@ -47,8 +47,9 @@ class Pages(unittest.TestCase):
                 source.append(translation_of(block[1], page, text.count("\n", 0, block.start(1)) + 1))
             source.append("}")
         self.assertGreater(len(source), 3 * len(PAGES))
-        flags = ["-std=c++20", "-fsyntax-only", "-pedantic-errors", *WARNINGS, f"-I{HERE}"]
-        subprocess.run([os.environ["CXX"], *flags, "-xc++", "-"], input="\n".join(source), text=True, check=True)
+        flags = ["-fsyntax-only", "-pedantic-errors", *WARNINGS, f"-I{HERE}"]
+        compiler = os.environ["COMPILER"].splitlines()
+        subprocess.run([*compiler, *flags, "-xc++", "-"], input="\n".join(source), text=True, check=True)
 
     def test_the_dashboard_names_pages_that_exist(self) -> None:
         root = HERE.parents[1]

@@ -17,7 +17,7 @@ if(SLUICE_TEST_PACKAGE)
     sluice_add_package_test(subdirectory ${PROJECT_SOURCE_DIR})
     # A Debian package can depend only on other Debian packages.
     find_program(SLUICE_DPKG_SHLIBDEPS dpkg-shlibdeps)
-    if(SLUICE_DPKG_SHLIBDEPS AND Boost_DIR MATCHES "^/usr/lib/")
+    if(SLUICE_DPKG_SHLIBDEPS AND Boost_DIR MATCHES "^/usr/lib/" AND NOT CMAKE_TOOLCHAIN_FILE)
         sluice_add_package_test(debian ${PROJECT_BINARY_DIR})
         set_property(TEST package-archive package-debian PROPERTY RESOURCE_LOCK install_manifest)
     endif()

@@ -1,0 +1,26 @@
+# The toolchain of the preset 'libcxx': Clang 19, and the libc++ that ./dev unpacks for it.
+cmake_path(SET libcxx_libraries NORMALIZE ${CMAKE_CURRENT_LIST_DIR}/../build/libcxx-libraries)
+set(libcxx ${libcxx_libraries}/usr/lib/llvm-19)
+set(CMAKE_C_COMPILER clang-19)
+set(CMAKE_CXX_COMPILER clang++-19)
+set(CMAKE_CXX_FLAGS_INIT "-nostdinc++ -isystem ${libcxx}/include/c++/v1")
+set(CMAKE_EXE_LINKER_FLAGS_INIT "-stdlib=libc++ -L${libcxx}/lib -Wl,--disable-new-dtags,-rpath,${libcxx}/lib")
+
+# Debian's C++ libraries are built for libstdc++. Their CMake packages keep any target that is there already.
+function(sluice_use_from_headers target)
+    if(NOT TARGET ${target})
+        add_library(${target} INTERFACE IMPORTED)
+        set_target_properties(${target} PROPERTIES ${ARGN})
+    endif()
+endfunction()
+
+foreach(name IN ITEMS fmt fmt-header-only)
+    sluice_use_from_headers(fmt::${name} INTERFACE_COMPILE_DEFINITIONS FMT_HEADER_ONLY)
+endforeach()
+foreach(name IN ITEMS spdlog spdlog_header_only)
+    sluice_use_from_headers(spdlog::${name} INTERFACE_COMPILE_DEFINITIONS SPDLOG_FMT_EXTERNAL INTERFACE_LINK_LIBRARIES fmt::fmt)
+endforeach()
+sluice_use_from_headers(tomlplusplus::tomlplusplus INTERFACE_COMPILE_DEFINITIONS TOML_HEADER_ONLY=1)
+foreach(name IN ITEMS json url)
+    sluice_use_from_headers(Boost::${name} INTERFACE_LINK_LIBRARIES ${libcxx_libraries}/boost_${name}.a)
+endforeach()
