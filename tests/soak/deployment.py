@@ -9,15 +9,18 @@ import urllib.request
 from contextlib import ExitStack
 from pathlib import Path
 
+from feature_clients import DASHBOARD_TOKEN
 from http1_clients import FILE_BYTES
 from wire import Visit, expect
 
 SETTINGS = """
-server = {{port = 0, io_threads = 2}}
+server = {{port = 0, io_threads = 2, dashboard_token = "{token}"}}
 listeners.secure = {{port = 0, tls = {{certificate = "cert.pem", key = "key.pem"}}}}
 listeners.unix = {{unix_socket = "soak.sock"}}
 limits = {{header_timeout_ms = 8000, body_timeout_ms = 8000, body_memory_bytes = 100000}}
 reference.static_root = "."
+jobs.keep_ms = 5000
+upstreams.reference.url = "unix:{folder}/soak.sock"
 
 [executors.default]
 backend = "{backend}"
@@ -59,7 +62,9 @@ class Deployment:
 
     def write_settings(self, backend: str, threads: int) -> None:
         draft = self.folder / "draft"
-        draft.write_text(SETTINGS.format(backend=backend, threads=threads, redis_port=self.redis_port))
+        draft.write_text(
+            SETTINGS.format(backend=backend, threads=threads, redis_port=self.redis_port, token=DASHBOARD_TOKEN, folder=self.folder)
+        )
         draft.replace(self.folder / "sluice.toml")
 
     def reload(self, backend: str, threads: int) -> None:
@@ -73,12 +78,13 @@ class Deployment:
         with opener.open(f"http://127.0.0.1:{self.visit.port}/metrics", timeout=30) as answer:
             return sum(int(each) for each in re.findall(rf"^{pattern}\S* (\d+)$", answer.read().decode(), re.MULTILINE))
 
-    def come_to_rest(self) -> None:
-        """On the same backend each time, with nothing left of the clients but the connection that asks."""
-        self.reload("priority", 2)
+    def come_to_rest(self, backend: str) -> None:
+        """Until nothing is left of the clients but the connection that asks, and those that the server keeps to itself."""
+        self.reload(backend, 2)
         for _ in range(30):
             time.sleep(1)
-            if self.metric("sluice_(?:connections_open|executor_queue_length|executor_running)") == 1:
+            held = self.metric("sluice_(?:connections_open|executor_queue_length|executor_running|upstream_in_flight)")
+            if held - self.metric("sluice_upstream_connections") == 1:
                 time.sleep(4)  # For the memory to be given back.
                 return
         expect(False, "connections or jobs have outlived their clients")
@@ -88,7 +94,7 @@ class Deployment:
             process.terminate()
             expect(process.wait(30) == 0, "a process did not stop in order")
         self.log.seek(0)
-        provoked = ("[info]", "pigeon", "held its I/O", "moved to workers", "ignores priorities")
+        provoked = ("[info]", "pigeon", "held its I/O", "moved to workers", "ignores priorities", "cannot await a step", "has one worker")
         errors = [line for line in self.log if not any(each in line for each in provoked)]
         expect(not errors, f"the log has {len(errors)} complaints: {errors[:5]}")
 

@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from deployment import Deployment
+from feature_clients import cache_user, caller, operator, submitter
 from framed_clients import multiplexer, talker
 from http1_clients import content, hoard, leaver, overload, pipeline, slow_reader, stalled_reader, staller, strangers
 from restarts import Relay
@@ -23,15 +24,16 @@ Client = Callable[[Visit], Awaitable[None]]
 
 CROWD: dict[Client, int] = {
     pipeline: 3, content: 1, overload: 1, strangers: 1, slow_reader: 4, stalled_reader: 8, leaver: 6, staller: 10,
-    multiplexer: 2, talker: 3,
+    multiplexer: 2, talker: 3, cache_user: 2, caller: 2, submitter: 1, operator: 1,
 }  # fmt: skip
-# The last is a mistake, which must change nothing.
-BACKENDS = ["priority", "sharded", "host", "process", "redis", "inline", "pigeon"]
+BACKENDS = ["priority", "sharded", "host", "process", "redis", "inline"]
+# A reload to this must change nothing.
+MISTAKE = "pigeon"
 ROUND_SECONDS = 40
 MAX_MIB_A_MINUTE = 0.5
 
 
-async def run_round(deployment: Deployment, relay: Relay, seconds: float) -> None:
+async def run_round(deployment: Deployment, relay: Relay, seconds: float, backends: list[str]) -> None:
     end = time.monotonic() + seconds
     visit = deployment.visit
 
@@ -45,7 +47,7 @@ async def run_round(deployment: Deployment, relay: Relay, seconds: float) -> Non
 
     async def keep_reloading() -> None:
         while time.monotonic() < end:
-            deployment.reload(visit.chance.choice(BACKENDS), visit.chance.randint(1, 4))
+            deployment.reload(visit.chance.choice([*backends, MISTAKE]), visit.chance.randint(1, 4))
             await asyncio.sleep(2)
 
     crowd = (keep_coming(client) for client, count in CROWD.items() for _ in range(count))
@@ -86,14 +88,14 @@ def check_level(minutes: list[float], rounds: list[dict[str, float]]) -> None:
             expect(with_leak > MAX_MIB_A_MINUTE, f"{name} swings so much that a leak could hide in it")
 
 
-def soak(deployment: Deployment, seconds: float) -> None:
+def soak(deployment: Deployment, seconds: float, backends: list[str]) -> None:
     began = time.monotonic()
     seen = deployment.visit.seen
     relay = Relay(deployment)
     minutes, rounds = [], []
     while (left := began + seconds - time.monotonic()) > 0:
-        asyncio.run(run_round(deployment, relay, min(left, ROUND_SECONDS)))
-        deployment.come_to_rest()
+        asyncio.run(run_round(deployment, relay, min(left, ROUND_SECONDS), backends))
+        deployment.come_to_rest(backends[0])
         minutes.append((time.monotonic() - began) / 60)
         rounds.append(holdings("front", deployment.front.pid) | holdings("worker", deployment.worker.pid))
         print(f"{time.monotonic() - began:5.0f} s:", ", ".join(f"{name} {value:g}" for name, value in rounds[-1].items()))
@@ -112,10 +114,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
     parser.add_argument("program", type=Path, help=argparse.SUPPRESS)
     parser.add_argument("minutes", type=float, nargs="?", default=20)
+    parser.add_argument("backends", nargs="*", default=BACKENDS, help="what the reloads choose from")
     given = parser.parse_args()
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
-        soak(Deployment(str(given.program.resolve()), folder, cleanup), 60 * given.minutes)
+        soak(Deployment(str(given.program.resolve()), folder, cleanup), 60 * given.minutes, given.backends)
 
 
 if __name__ == "__main__":
