@@ -20,6 +20,7 @@ struct thumbnail_options {
 };
 BOOST_DESCRIBE_STRUCT(thumbnail_options, (), (size))
 
+// NOLINTNEXTLINE(misc-use-anonymous-namespace): it must be in its type's namespace
 static void describe_schema(schema<thumbnail_options>& s) {
     s.member(&thumbnail_options::size).range(1, 2048).description("Of the longer side, in pixels.");
 }

@@ -68,9 +68,9 @@ const options::assignment short_queue{"executors.default.max_queue", 1};
 TEST_CASE("fault: none, although clients make mistakes and change their minds") {
     faulty_service rig;
     rig.server.get("/search", []() -> task<> { co_await sleep_for(500ms); });
-    for (int keystroke = 0; keystroke < 3; ++keystroke) {
+    for (int keystroke = 0; keystroke < 7; ++keystroke) {
         http_client typist = rig.server.begin("/search");
-        rig.server.hang_up(typist, 250ms);
+        rig.server.hang_up(typist, 50ms * (keystroke + 1));
     }
     http_client last = rig.server.begin("/search");
     rig.server.elapse(500ms);
@@ -80,18 +80,22 @@ TEST_CASE("fault: none, although clients make mistakes and change their minds") 
     rig.expect({});
     const std::vector<snapshot::traffic> routes = rig.server.snapshot().routes;
     const auto search = std::ranges::find(routes, "GET /search", &snapshot::traffic::name);
-    CHECK(search->hang_ups == doctest::Approx(0.75 * search->rate));
+    CHECK(search->hang_ups == doctest::Approx(0.875 * search->rate));
     CHECK(search->errors == 0);
 }
 
 TEST_CASE("fault: an upstream hangs, and clients give up first") {
     faulty_service rig;
-    rig.server.get("/quote", [&prices = rig.add_upstream()] { return prices.get<std::string>("/hang"); });
+    upstream& prices = rig.add_upstream();
+    rig.server.get("/quote", [&prices] { return prices.get<std::string>("/hang"); });
+    rig.server.get("/quick", [&prices] { return prices.get<std::string>("/hello"); });
+    rig.server.fetch("/quick");
+    rig.server.fetch("/quick");
     http_client client = rig.server.begin("/quote");
     rig.other_work.wait_for_arrivals(1);
     rig.server.hang_up(client, 1s);
-    rig.expect({"upstream"},
-               {"'prices' hangs", "100% of the requests to GET /quote", "[upstreams.prices]\ntimeout_ms"});
+    rig.expect({"upstream"}, {"'prices' hangs", "100% of the requests to GET /quote",
+                              "[upstreams.prices]\ntimeout_ms = 500"});
     const snapshot::notable_request failed = rig.server.snapshot().failed_requests.at(0);
     CHECK(failed.status == 499);
     CHECK(failed.parts.back().name == "call prices");
@@ -234,10 +238,10 @@ TEST_CASE("fault: one worker of many goes on with a batch after its deadline") {
                    }));
     http_client client = rig.server.begin("/embed/1");
     rig.work.wait_for_arrivals(1);
-    rig.server.pass(6s);
+    rig.server.pass(12s);
     CHECK(client.read().status == 504);
     rig.expect({"stuck_worker"},
-               {"1 stuck worker, of 4", "a batch of GET /embed/{n} for 6 s, and nobody waits"});
+               {"1 stuck worker, of 4", "a batch of GET /embed/{n} for 12 s, and nobody waits"});
 }
 
 TEST_CASE("fault: a handler is too slow for its deadline, and another for its clients") {
@@ -263,6 +267,78 @@ TEST_CASE("fault: a cached route is too slow for its clients, although its execu
     rig.work.open();
     CHECK(first.read().status == 204);
     CHECK(rig.server.snapshot().executors.at(0).clients.at(0).share == doctest::Approx(1));
+}
+
+TEST_CASE("fault: one client's timeout is too short, although another gets its answers") {
+    faulty_service rig;
+    rig.server.get("/search", []() -> task<> { co_await sleep_for(750ms); });
+    for (int count = 0; count < 6; ++count) {
+        http_client patient = rig.server.begin("/search");
+        http_client program = rig.server.begin("/search");
+        rig.server.hang_up(program, 500ms);
+        rig.server.elapse(250ms);
+        CHECK(patient.read().status == 204);
+    }
+    rig.expect({"hang_ups"}, {"50% of the requests to GET /search"});
+}
+
+TEST_CASE("fault: requests hang and nobody hangs up, beside a long poll that is declared") {
+    faulty_service rig;
+    const auto wait = []() -> task<> { co_await sleep_for(1h); };
+    rig.server.get("/hang", wait);
+    rig.server.get("/poll", {.endless = true}, wait);
+    rig.open.push_back(rig.server.begin("/hang"));
+    http_client poller = rig.server.begin("/poll");
+    rig.server.pass(60s);
+    rig.expect({});
+    rig.server.hang_up(poller, 10s);
+    rig.expect({"hanging_requests"}, {"GET /hang has had no answer for 70 s, most of it in its handler"});
+}
+
+TEST_CASE("fault: a stream stalls, and its client leaves") {
+    faulty_service rig;
+    rig.server.get("/feed", [] {
+        return stream([]() -> task<std::optional<std::string>> {
+            co_await sleep_for(1h);
+            co_return std::nullopt;
+        });
+    });
+    http_client client = rig.server.begin("/feed");
+    rig.server.hang_up(client, 6s);
+    rig.expect({"broken_streams"}, {"GET /feed have failed or stalled"});
+}
+
+TEST_CASE("fault: middleware uses up the deadline, although the workers are idle") {
+    faulty_service rig;
+    const auto slow = [](request&, next rest) -> task<response> {
+        co_await sleep_for(750ms);
+        co_return co_await rest();
+    };
+    rig.server.group("", slow).get("/late", {.executor = "default", .deadline = 500ms}, [] {});
+    for (int round = 0; round < 3; ++round) {
+        http_client client = rig.server.begin("/late");
+        rig.server.pass();
+        CHECK(client.read().status == 503);
+    }
+    rig.expect({"timeouts"}, {"in the handler or its middleware"});
+}
+
+TEST_CASE("fault: the upstream of a cached route answers with errors") {
+    faulty_service rig{{{"upstreams.prices.retries", 0}}};
+    rig.server.get("/quote", heavy, cached({.fresh = 1min}, [&prices = rig.add_upstream()] {
+                       return sync_wait(prices.get<std::string>("/fail"));
+                   }));
+    CHECK(rig.server.fetch("/quote").status == 502);
+    rig.expect({"upstream"}, {"100% of the requests to GET /quote"});
+}
+
+TEST_CASE("fault: clients close in the middle of their uploads") {
+    faulty_service rig;
+    http_client client = rig.server.connect();
+    client.send("POST /echo HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nx");
+    client.half_close();
+    CHECK(client.read().status == 400);
+    rig.expect({"slow_uploads"}, {"were given up by their clients"});
 }
 
 TEST_CASE("fault: an I/O thread stands still") {
@@ -407,6 +483,26 @@ TEST_CASE("fault: background jobs fail") {
     CHECK(rig.server.connect().post("/export", "").status == 202);
     wait_until([&] { return rig.server.snapshot().jobs.value().finished.contains("failed"); });
     rig.expect({"failing_jobs"}, {"POST /export"});
+}
+
+TEST_CASE("fault: background jobs pile up, which delayed ones do not") {
+    faulty_service rig{{store_in_memory, one_worker}};
+    rig.server.post("/export", heavy, background(rig.work.task()));
+    rig.server.start();
+    const auto submit = [&](std::optional<std::chrono::system_clock::time_point> not_before) {
+        for (int count = 0; count < 12; ++count) {
+            std::ignore = rig.server.submit({.target = "/export", .not_before = not_before});
+        }
+    };
+    submit(std::chrono::system_clock::now() + 24h);
+    rig.server.pass(32s);
+    wait_until(
+        [&] { return rig.server.elapse(250ms), rig.server.metric("sluice_background_jobs_delayed") == 12; });
+    rig.expect({});
+    submit({});
+    wait_until(
+        [&] { return rig.server.elapse(250ms), rig.server.metric("sluice_background_jobs_queued") == 23; });
+    rig.expect({"job_backlog"}, {"11 are due"});
 }
 
 TEST_CASE("a long background job is no fault, and is charged to its client while it runs") {

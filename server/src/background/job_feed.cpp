@@ -34,6 +34,8 @@ job_feed::job_feed(store_thread& store, const job_settings& settings, const serv
       settings_{&settings},
       served_{&served},
       queued_gauge_{&served.metrics.gauge("sluice_background_jobs_queued", "Jobs that wait in the store.")},
+      delayed_gauge_{
+          &served.metrics.gauge("sluice_background_jobs_delayed", "Queued jobs whose time has not come.")},
       running_gauge_{&served.metrics.gauge("sluice_background_jobs_running", "Jobs that this process runs.")},
       stored_gauge_{
           &served.metrics.gauge("sluice_background_jobs_stored", "Jobs in the store, in any state.")},
@@ -141,6 +143,7 @@ void job_feed::report_and_tidy() {
     store_->transact([this](job_store& store) {
         const store_totals totals = store.tidy();
         queued_gauge_->set(static_cast<double>(totals.queued));
+        delayed_gauge_->set(static_cast<double>(totals.delayed));
         stored_gauge_->set(static_cast<double>(totals.stored));
         bytes_gauge_->set(static_cast<double>(totals.bytes));
         if (settings_->is_in_memory()) {

@@ -73,6 +73,7 @@ private:
     async::unique_function<void(std::shared_ptr<leased_job>)> on_job_;
     async::unique_function<void()> on_drained_;
     gauge* queued_gauge_;
+    gauge* delayed_gauge_;
     gauge* running_gauge_;
     gauge* stored_gauge_;
     gauge* bytes_gauge_;

@@ -170,6 +170,8 @@ struct store_totals {
     std::int64_t queued = 0;
     std::int64_t stored = 0;
     std::int64_t bytes = 0;
+    /// Those of the queued whose time has not come.
+    std::int64_t delayed = 0;
 
     bool operator==(const store_totals&) const = default;
 };

@@ -582,7 +582,7 @@ function operations.tidy()
 
     local dropped, last_dropped = total('dropped'), call('HGET', base .. 'totals', 'last_dropped')
     call('HDEL', base .. 'totals', 'dropped', 'last_dropped')
-    return {total('queued'), total('stored'), total('bytes'), dropped, last_dropped or ''}
+    return {total('queued'), total('stored'), total('bytes'), dropped, last_dropped or '', call('ZCARD', base .. 'paused')}
 end
 
 return operations[operation]()

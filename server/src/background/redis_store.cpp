@@ -265,7 +265,7 @@ public:
                             reply.at(3), reply.at(4)));
         }
         return {number_in<std::int64_t>(reply, 0), number_in<std::int64_t>(reply, 1),
-                number_in<std::int64_t>(reply, 2)};
+                number_in<std::int64_t>(reply, 2), number_in<std::int64_t>(reply, 5)};
     }
 
     void commit() override {}

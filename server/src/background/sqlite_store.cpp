@@ -238,7 +238,9 @@ public:
                 too_old, setup_.reports_ends, tidy_step_);
         }
         has_tidied_ = database_.is_writing();
-        return totals();
+        store_totals counted = totals();
+        counted.delayed = database_.integer("SELECT count(*) FROM jobs WHERE state = 0 AND due > 0");
+        return counted;
     }
 
     void commit() override {

@@ -66,9 +66,14 @@ task<std::optional<std::size_t>> body_pump::send_next_piece() {
     const auto timeout = matched ? matched->options.chunk_timeout.value_or(std::chrono::milliseconds{})
                                  : std::chrono::milliseconds{};
     postpone_heartbeat();
+    const async::time_point asked_at = asked_at_.emplace(exchange_->loop().recent_now());
     task<body_source::piece> next = timeout.count() > 0 ? next_within(timeout) : source_->next();
     body_source::piece piece = co_await std::move(next);
     co_await async::detail::resume_on{exchange_->loop()};
+    if (exchange_->encoder()) {
+        longest_wait_ = std::max(longest_wait_, exchange_->loop().recent_now() - asked_at);
+        asked_at_.reset();
+    }
     const std::size_t size = piece ? piece->size() : 0;
     sent_ += size;
     if (source_->length && (piece ? sent_ > *source_->length : sent_ < *source_->length)) {

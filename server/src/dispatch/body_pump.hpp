@@ -30,6 +30,11 @@ public:
         return endless_.value_or(has_events() && !source_->runs_on);
     }
     [[nodiscard]] bool is_declared_endless() const noexcept { return endless_.value_or(false); }
+    /// Whether the producer has kept the client waiting for seconds, and for far longer than ever before.
+    [[nodiscard]] bool is_stalled(async::time_point now) const noexcept {
+        return asked_at_ &&
+               now - *asked_at_ > std::max<async::duration>(10 * longest_wait_, std::chrono::seconds{5});
+    }
     /// Only for an event stream.
     void send_heartbeat();
 
@@ -46,6 +51,8 @@ private:
     std::shared_ptr<body_source> source_;
     std::optional<bool> endless_;
     std::uint64_t sent_ = 0;
+    std::optional<async::time_point> asked_at_;  // For the piece that is being made.
+    async::duration longest_wait_{};
     async::detail::wakeup room_;
     async::timer heartbeat_timer_;
 };

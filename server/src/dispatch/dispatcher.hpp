@@ -15,6 +15,7 @@
 #include "dispatch/refusal_pacer.hpp"
 #include "dispatch/request_meter.hpp"
 #include "dispatch/service.hpp"
+#include "dispatch/unanswered_requests.hpp"
 #include "http/date.hpp"
 #include "http/memory_account.hpp"
 #include "plumbing/bulk_queue.hpp"
@@ -74,6 +75,7 @@ public:
     [[nodiscard]] light_admission& admission() noexcept { return admission_; }
     [[nodiscard]] running_clock& client_clock() noexcept { return client_clock_; }
     [[nodiscard]] request_meter& meter() noexcept { return meter_; }
+    [[nodiscard]] unanswered_requests& unanswered() noexcept { return unanswered_; }
     [[nodiscard]] loop_status& shown() noexcept { return status_; }
     [[nodiscard]] completion_batch& completions() noexcept { return completions_; }
 
@@ -106,6 +108,7 @@ private:
     bulk_queue bulk_{*context_};
     light_admission admission_{service_->routes.all().size(), service_->log, bulk_};
     running_clock client_clock_{*context_};
+    unanswered_requests unanswered_;
     loop_status status_;
     std::stop_source draining_;
     bool is_aborting_ = false;

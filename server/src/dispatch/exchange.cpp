@@ -162,17 +162,17 @@ void exchange::send(async::time_point now, response&& answer) {
     request.context.times.mark(moment::sending, now);
     owner_->served().errors.apply_error_page(answer, request, matched_);
     sent_status_ = answer.code();
-    const bool has_failed = is_failure(answer.code());
     if (!request.stored_job) {  // Its submission was the request.
         owner_->meter().record(matched_, request.method_name, answer.code(), now - arrival);
-        if (has_failed) [[unlikely]] {
+        if (has_failed()) [[unlikely]] {
             owner_->meter().record_failure(
                 matched_, request.method_name,
                 blame_answer(*this, answer.code(), response_access::refusal(answer).reason, now));
         }
     }
     if (response_watcher* const watcher = owner_->served().watcher;
-        watcher && (is_retained_ || has_failed || age_at(now) >= response_watcher::slow)) {
+        watcher && (is_retained_ || has_failed() || age_at(now) >= response_watcher::slow)) {
+        listed_.unlink();
         watcher->on_response(*this, answer, now);
     }
     encoder_ ? sender.start(std::move(answer)) : finish({stream_outcome::cancelled});
@@ -269,6 +269,9 @@ void exchange::retain() {
         keep_request();
         request.context.jobs = {.kind = {.route = matched_ ? matched_->number : 0}};
         request.context.admission = {};
+        if (owner_->served().watcher && matched_ && encoder_ && phase_ < request_phase::sending) {
+            owner_->unanswered().add(listed_, *this);
+        }
         // Other threads can read the handler's token, but not make it.
         static_cast<void>(request.context.cancel.token(stop_scope::handler));
     }
@@ -398,6 +401,7 @@ void exchange::on_last_reference() noexcept {
 void exchange::clear() noexcept {
     if (std::exchange(is_kept_, false)) {
         is_retained_ = false;
+        listed_.unlink();
         receiver_ = nullptr;
         middleware_.reset();
         busy_token_.reset();
@@ -415,7 +419,7 @@ void exchange::clear() noexcept {
     reopen();
     matched_ = nullptr;
     endpoint.forget_job();
-    has_passed_middleware_ = has_met_admission_ = false;
+    has_passed_middleware_ = has_met_admission_ = is_cut_off = false;
     phase_ = request_phase::reading_head;
 }
 

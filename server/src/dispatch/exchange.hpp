@@ -120,6 +120,7 @@ public:
     [[nodiscard]] bool is_shared_run() const noexcept { return receiver_ != nullptr; }
     /// From the phase `sending` on.
     [[nodiscard]] status sent_status() const noexcept { return sent_status_; }
+    [[nodiscard]] bool has_failed() const noexcept { return is_failure(sent_status_) || is_cut_off; }
     [[nodiscard]] dispatcher& owner() const noexcept { return *owner_; }
     [[nodiscard]] async::io_context& loop() const noexcept { return owner_->context(); }
     /// Null if no route has the request's method and path.
@@ -130,6 +131,8 @@ public:
     request_data request;
     /// When the last of the request came, as far as it has been read. The deadline counts from it.
     async::time_point arrival;
+    /// Set by the protocol if the client has closed in the middle of the request.
+    bool is_cut_off = false;
     body_reader body{*this};
     endpoint_call endpoint;
     answer_memory answer_room{*this};
@@ -179,6 +182,7 @@ private:
     std::optional<middleware_chain> middleware_;
     std::shared_ptr<const void> busy_token_;
     std::unique_ptr<departure_watch> departure_;
+    unanswered_requests::entry listed_;
 };
 
 }  // namespace sluice::detail

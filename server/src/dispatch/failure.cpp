@@ -4,6 +4,7 @@
 #include <map>
 
 #include <sluice/executor/executor.hpp>
+#include <sluice/server/background.hpp>
 
 #include "dispatch/exchange.hpp"
 #include "http/phases.hpp"
@@ -26,6 +27,15 @@ const activity* last_if_failed(const exchange& failed, activity::kind wanted) {
         }
     }
     return last && last->has_failed && last->type == wanted ? last : nullptr;
+}
+
+/// Whether the deadline was used up before the request came to the queue, as by its middleware.
+bool came_late(const exchange& failed, async::time_point now) noexcept {
+    const async::time_point queued =
+        failed.request.context.times.time_of(moment::queued).value_or(failed.arrival);
+    const async::time_point deadline = std::min(failed.request.context.deadline.load(), now);
+    return queued - failed.arrival >
+           std::max<async::duration>((deadline - failed.arrival) / 2, std::chrono::milliseconds{10});
 }
 
 failure blame_refusal(const exchange& failed, refusal_reason reason) {
@@ -71,6 +81,8 @@ failure blame_error(const exchange& failed, failure_kind kind) {
     return {kind, failure_cause::handler, executor_of(failed)};
 }
 
+}  // namespace
+
 failure blame_longest_part(const exchange& failed, failure_kind kind, async::time_point now) {
     using enum failure_cause;
     const request_context& context = failed.request.context;
@@ -102,17 +114,25 @@ failure blame_longest_part(const exchange& failed, failure_kind kind, async::tim
     return longest->first;
 }
 
-}  // namespace
-
 failure blame_answer(const exchange& failed, status code, refusal_reason reason, async::time_point now) {
+    if (reason == refusal_reason::deadline && came_late(failed, now)) {
+        return blame_longest_part(failed, failure_kind::timed_out, now);
+    }
     if (reason != refusal_reason::none) {
         return blame_refusal(failed, reason);
     }
     if (code == status::too_many_requests) {
-        return {failure_kind::refused, failure_cause::rate_limit};
+        failure passed_on = blame_error(failed, failure_kind::refused);
+        return passed_on.cause == failure_cause::call
+                   ? passed_on
+                   : failure{failure_kind::refused, failure_cause::rate_limit};
     }
-    if (code == status::request_timeout) {
-        return {failure_kind::timed_out, failure_cause::upload};
+    if (code == status::request_timeout || failed.is_cut_off) {
+        return {failed.is_cut_off ? failure_kind::hung_up : failure_kind::timed_out, failure_cause::upload};
+    }
+    if (code == status::gateway_timeout && failed.endpoint.makes_job() &&
+        !failed.matched()->handler.background->options.on_request) {
+        return {failure_kind::timed_out, failure_cause::job_store};
     }
     if (code == client_closed_request) {
         return blame_longest_part(failed, failure_kind::hung_up, now);
@@ -126,7 +146,10 @@ failure blame_answer(const exchange& failed, status code, refusal_reason reason,
 }
 
 failure blame_stream(const exchange& failed) {
-    return blame_error(failed, failure_kind::broken);
+    const activity* const step = last_if_failed(failed, activity::kind::step);
+    const bool was_refused = step && step->waited == step->end - step->start;
+    return was_refused ? failure{failure_kind::refused, failure_cause::queue, step->name}
+                       : blame_error(failed, failure_kind::broken);
 }
 
 }  // namespace sluice::detail

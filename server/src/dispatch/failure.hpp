@@ -21,7 +21,8 @@ enum class failure_kind : std::uint8_t {
     timed_out,
     hung_up,
     error,
-    broken,  ///< A stream or a WebSocket has failed after its response began.
+    broken,  ///< A stream or a WebSocket has failed after its response began, or its client has left it
+             ///< stalled.
 };
 
 /// Where the request has failed. For a timeout or a hang-up, that is where most of its time went.
@@ -69,6 +70,10 @@ struct failure {
 /// For a request whose answer `is_failure`, on its I/O thread.
 [[gnu::cold, gnu::noinline]] [[nodiscard]] failure blame_answer(const exchange& failed, status code,
                                                                 refusal_reason reason, async::time_point now);
+/// Where most of its time has gone so far.
+[[gnu::cold, gnu::noinline]] [[nodiscard]] failure blame_longest_part(const exchange& failed,
+                                                                      failure_kind kind,
+                                                                      async::time_point now);
 /// For one whose stream or WebSocket has failed.
 [[gnu::cold, gnu::noinline]] [[nodiscard]] failure blame_stream(const exchange& failed);
 

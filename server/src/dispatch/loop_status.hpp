@@ -5,10 +5,22 @@
 #include <vector>
 
 #include <sluice/async/clock.hpp>
+#include <sluice/async/detail/atomic_shared.hpp>
+
+#include "dispatch/failure.hpp"
 
 namespace sluice::detail {
 
 struct route;
+
+struct overdue_request {
+    /// None that is younger is shown.
+    static constexpr std::chrono::seconds min_age{65};
+
+    const route* matched;
+    async::time_point arrival;
+    failure waits_in;
+};
 
 /// What an I/O thread shows to other threads, as it cannot report that it is stuck.
 struct loop_status {
@@ -31,6 +43,8 @@ struct loop_status {
     /// When its next timer for measuring the lag should fire.
     std::atomic<async::time_point> next_tick{async::time_point::max()};
     std::atomic<const route*> served{nullptr};
+    /// Null if there are none.
+    async::detail::atomic_shared<std::vector<overdue_request>> overdue;
 };
 
 /// The statuses of an app's I/O threads. Safe from any thread.
@@ -60,6 +74,17 @@ public:
             }
         }
         return longest;
+    }
+
+    [[nodiscard]] std::vector<overdue_request> overdue_requests() {
+        const std::scoped_lock lock{mutex_};
+        std::vector<overdue_request> found;
+        for (const loop_status* const each : all_) {
+            if (const auto of_thread = each->overdue.load()) {
+                found.insert(found.end(), of_thread->begin(), of_thread->end());
+            }
+        }
+        return found;
     }
 
 private:

@@ -162,7 +162,9 @@ void response_sender::end_stream(stream_outcome outcome, const std::exception_pt
     exchange_->answer_room.on_sent();
     const async::duration took = exchange_->loop().refresh_now() - exchange_->arrival;
     exchange_->owner().meter().record_stream(matched, outcome, took);
-    if (failure) {
+    const bool was_left_stalled = outcome == stream_outcome::cancelled && !server_is_stopping_ &&
+                                  !stream_is_endless() && pump_->is_stalled(exchange_->loop().recent_now());
+    if (failure || was_left_stalled) {
         record_break();
     }
     if (tells_client) {

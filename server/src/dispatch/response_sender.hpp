@@ -39,6 +39,9 @@ public:
     /// is logged.
     void start_tunnel_task(task<> work);
 
+    /// Counts a failure after the response has begun.
+    void record_break() const;
+
     /// Null unless a stream is being sent.
     [[nodiscard]] body_pump* pump() const noexcept { return pump_.get(); }
     void on_detach() noexcept;
@@ -56,7 +59,6 @@ private:
     task<> run_stream(exchange_ref);
     /// Only the first call counts.
     void end_stream(stream_outcome outcome, const std::exception_ptr& failure);
-    void record_break() const;
     void send_error_event(const std::exception_ptr& failure) const;
     [[nodiscard]] bool stream_is_endless() const noexcept;
     [[gnu::cold, gnu::noinline]] void start_tunnel(response&& answer);

@@ -25,20 +25,27 @@ class json_log_formatter final : public spdlog::formatter {
         json.member("message", record.message);
 
         constexpr std::string_view trace_mark = "trace=";
+        constexpr std::string_view job_mark = "job=";
+        std::string_view job_id;
         std::string_view request_id;
         std::string_view trace_id;
         for (std::string_view rest = record.tag; !rest.empty();) {
             const std::string_view word = cut(rest, ' ');
-            word.starts_with(trace_mark) ? trace_id = word.substr(trace_mark.size()) : request_id = word;
+            if (word.starts_with(job_mark)) {
+                job_id = word.substr(job_mark.size());
+            } else {
+                word.starts_with(trace_mark) ? trace_id = word.substr(trace_mark.size()) : request_id = word;
+            }
         }
-        for (const auto& [name, id] :
-             {std::pair{"request_id", request_id}, std::pair{"trace_id", trace_id}}) {
+        for (const auto& [name, id] : {std::pair{"request_id", request_id}, std::pair{"trace_id", trace_id},
+                                       std::pair{"job_id", job_id}}) {
             if (!id.empty()) {
                 json.member(name, id);
             }
         }
         for (const async::log_field& each : record.fields) {
-            const bool is_taken = list_contains("time,level,message,request_id,trace_id", each.name());
+            const bool is_taken = list_contains("time,level,message,request_id,trace_id", each.name()) ||
+                                  (!job_id.empty() && each.name() == "job_id");
             json.key(fmt::format("{}{}", is_taken ? "_" : "", each.name()));
             each.is_text() ? json.write_string(each.value()) : json.put(each.value());
         }

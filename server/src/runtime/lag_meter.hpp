@@ -8,8 +8,8 @@
 
 namespace sluice::detail {
 
-/// Measures how late a timer fires, which is how long any event has to wait for the thread. It belongs to
-/// the context's thread.
+/// Measures how late a timer fires, which is how long any event has to wait for the thread, and keeps
+/// the thread's `loop_status` current. It belongs to that thread.
 class lag_meter {
 public:
     explicit lag_meter(dispatcher& thread)
@@ -32,6 +32,12 @@ private:
         lag_.observe(
             std::chrono::duration<double>{thread_->context().now() - thread_->shown().next_tick.load()}
                 .count());
+        std::vector<overdue_request> overdue =
+            thread_->unanswered().older_than(overdue_request::min_age, thread_->context().now());
+        if (auto& shown = thread_->shown().overdue; !overdue.empty() || shown.load()) {
+            shown.store(overdue.empty() ? nullptr
+                                        : std::make_shared<std::vector<overdue_request>>(std::move(overdue)));
+        }
         set_timer();
     }
 

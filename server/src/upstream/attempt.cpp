@@ -294,6 +294,7 @@ task<std::optional<std::string>> attempt::read_piece() {
     try {
         co_return co_await transfer_->read_piece(plan_->now() + plan_->timeout);
     } catch (const upstream_error& error) {
+        record_for_route({.failure = error.why()});
         throw plan_->failure(error.why(), error.what());
     }
 }
@@ -327,12 +328,19 @@ void attempt::record(const attempt_outcome& outcome) {
     if (!plan_->context.request) {
         return;
     }
+    if (outcome.failure || outcome.is_overdue || outcome.code >= status::internal_server_error) {
+        record_for_route(outcome);
+    }
     activity done = so_far(now);
     done.has_failed = outcome.failure || (outcome.code && static_cast<int>(*outcome.code) >= 400);
     if (plan_->context.has_spans) {
         describe_span(done, outcome);
     }
     plan_->context.request->times.add(std::move(done));
+}
+
+void attempt::record_for_route(const attempt_outcome& outcome) const {
+    plan_->target->meter.record_failure(plan_->context.route, outcome);
 }
 
 void attempt::describe_span(activity& done, const attempt_outcome& outcome) const {

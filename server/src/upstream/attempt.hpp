@@ -58,6 +58,7 @@ private:
     [[nodiscard]] upstream_error on_failure(const upstream_error& error);
     [[nodiscard]] activity so_far(async::time_point now) const override;
     void record(const attempt_outcome& outcome);
+    void record_for_route(const attempt_outcome& outcome) const;
     void describe_span(activity& done, const attempt_outcome& outcome) const;
 
     const call_plan* plan_;

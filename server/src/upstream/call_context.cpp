@@ -23,6 +23,7 @@ call_context::call_context(const request_scope& scope)
         const auto* const named = owner.hosted().find<request_id_field>();
         request_id = {named ? named->name : usual_name, id->text};
     }
+    route = owner.hosted().pattern();
     trace = owner.hosted().find<trace_context>();
     has_spans = trace && owner.served().tracer && is_sampled(*trace);
 }

@@ -14,6 +14,8 @@ struct call_context {
     explicit call_context(const request_scope& scope);
 
     request_context* request = nullptr;
+    /// Its pattern.
+    std::string_view route{};
     /// The priority and the client.
     job_options jobs{.client_is_waiting = false};
     async::time_point deadline = no_deadline;

@@ -25,7 +25,9 @@ std::string_view attempt_outcome::name() const noexcept {
 }
 
 upstream_meter::upstream_meter(metrics& registry, const std::string& upstream)
-    : retries_{&registry.counter("sluice_upstream_retries_total", "Attempts that repeated a failed one.",
+    : registry_{&registry},
+      upstream_{upstream},
+      retries_{&registry.counter("sluice_upstream_retries_total", "Attempts that repeated a failed one.",
                                  {{"upstream", upstream}})},
       waits_{&registry.histogram("sluice_upstream_queue_wait_seconds",
                                  "How long the attempts that were sent had waited.",
@@ -40,6 +42,16 @@ upstream_meter::upstream_meter(metrics& registry, const std::string& upstream)
 
 void upstream_meter::record(const attempt_outcome& outcome) const noexcept {
     outcomes_[index_of_outcome(outcome)]->add();
+}
+
+void upstream_meter::record_failure(std::string_view route, const attempt_outcome& outcome) const {
+    registry_
+        ->counter("sluice_upstream_failures_total",
+                  "Attempts and streamed answers that have failed, by the route that called.",
+                  {{"upstream", upstream_},
+                   {"route", std::string{route}},
+                   {"outcome", std::string{outcome.name()}}})
+        .add();
 }
 
 void upstream_meter::record_times(async::duration waited, async::duration took) const noexcept {

@@ -27,11 +27,15 @@ public:
     upstream_meter(metrics& registry, const std::string& upstream);
 
     void record(const attempt_outcome& outcome) const noexcept;
+    /// For a failure of a route's call. The requests that it fails may be others, or in another process.
+    void record_failure(std::string_view route, const attempt_outcome& outcome) const;
     /// For an attempt that was sent.
     void record_times(async::duration waited, async::duration took) const noexcept;
     void record_retry() const noexcept { retries_->add(); }
 
 private:
+    metrics* registry_;
+    std::string upstream_;
     std::vector<counter*> outcomes_;
     counter* retries_;
     histogram* waits_;

@@ -65,6 +65,7 @@ struct snapshot {
     struct executor_view {
         std::string name;
         std::string backend;
+        /// Whether they are behind a remote backend, such as `redis`.
         bool has_worker_processes = false;
         std::size_t workers = 0;
         executor_rates rates{};

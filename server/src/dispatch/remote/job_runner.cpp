@@ -51,6 +51,8 @@ public:
         served_->request.stored_job = job_->signals.get();
         if (stored_) {
             served_->request.attach(stored_->identity);
+            std::string& log_prefix = served_->request.context.trace_tag;
+            log_prefix += fmt::format("{}job={}", log_prefix.empty() ? "" : " ", stored_->identity.id);
         }
         if (stored_ && !stored_->body_file.empty()) {
             served_->request.content.adopt(map_body_file(stored_->body_file));

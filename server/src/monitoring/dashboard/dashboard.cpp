@@ -115,7 +115,7 @@ void dashboard::on_response(exchange& answered, response& answer, async::time_po
         if (answered.endpoint.preset() || answered.request.pattern().starts_with(dashboard_path)) {
             return;
         }
-        if (is_failure(answer.code())) {
+        if (answered.has_failed()) {
             (is_refused ? refused_ : failed_).offer(answered, answer, now);
         }
         if (!is_refused && answered.age_at(now) >= slow) {
@@ -161,7 +161,8 @@ snapshot dashboard::take_snapshot() const {
     }
     const counter_sample now{*served_, *executors_, "sluice_", async::now(clock_)};
     const sample_span recent{last_minute_.front(), now};
-    route_traffic traffic{recent};
+    std::vector<snapshot::notable_request> failed = failed_.latest(now.time);
+    route_traffic traffic{recent, served_->routes, failed};
     snapshot view{
         .uptime_s = std::chrono::duration<double>{now.time - started_}.count(),
         .window_s = recent.seconds(),
@@ -175,7 +176,7 @@ snapshot dashboard::take_snapshot() const {
         .refused_requests = refused_.latest(now.time),
         .settings = settings_(),
         .caches = recent.caches(),
-        .failed_requests = failed_.latest(now.time),
+        .failed_requests = std::move(failed),
         .new_connections =
             recent.growth().total("sluice_connections_accepted_total").value / recent.seconds(),
         .closed_connections = recent.rates_by("sluice_connections_closed_total", "cause")};
@@ -193,9 +194,10 @@ snapshot dashboard::take_snapshot() const {
     diagnosis found{view, std::move(traffic.failures)};
     find_slow_loops(found, *served_, recent);
     find_process_trouble(found, recent.latest(), recent.growth());
-    find_job_trouble(found, recent.growth());
-    find_failing_upstreams(found, recent);
+    find_job_trouble(found, recent.latest(), recent.growth());
+    find_failing_upstreams(found, *served_, recent);
     executor_findings_.find(found, *served_, *executors_, recent, latest_cpus_used_);
+    find_hanging_requests(found, *served_, recent);
     find_failing_routes(found);
     return view;
 }

@@ -49,6 +49,10 @@ explained_failures diagnosis::claim(const filter& is_explained) {
     return summary;
 }
 
+double far_beyond(const metric_reading& usual) noexcept {
+    return std::max(10 * usual.quantile(0.5), 2 * usual.quantile(0.99));
+}
+
 std::string in_words(double number) {
     return number >= 9.5 ? fmt::format("{:.0f}", number)
                          : fmt::format("{:.2g}", std::round(100 * number) / 100);

@@ -51,6 +51,9 @@ private:
     std::vector<route_failures> unexplained_;
 };
 
+/// The time beyond which a run is far from those of the histogram, in seconds.
+[[nodiscard]] double far_beyond(const metric_reading& usual) noexcept;
+
 /// With two digits at most after the point.
 [[nodiscard]] std::string in_words(double number);
 [[nodiscard]] std::string as_percent(double share);

@@ -39,7 +39,7 @@ double closed_lately(const snapshot& view, close_cause cause) {
 void find_failed_reload(diagnosis& found, const metric_readings& latest) {
     if (const auto reload = latest.by("sluice_config_last_reload_successful", "");
         !reload.empty() && reload.begin()->second.value == 0) {
-        found.report({"The last reload has failed, so the earlier settings are still in effect.",
+        found.report({"The last reload has failed, so the server does not run as its settings say.",
                       "Mend the settings before the next restart, which would fail too. The log and "
                       "--check-config name the mistake.",
                       "failed_reload", "", "", "executors.md#reloading"});
@@ -141,9 +141,33 @@ void find_failing_connections(diagnosis& found) {
     report(close_cause::proxy_header, 0.1, "came without a valid PROXY protocol header",
            {"", "Have the balancer send that header, or turn it off for the listener.", "proxy_header", "",
             "server.proxy_protocol = false", "deployment.md#behind-a-tcp-load-balancer"});
-    report(close_cause::stalled_reader, 0.1, "stopped reading a response",
+    report(close_cause::stalled_reader, 0.01, "stopped reading a response",
            {"", "The log names the clients. If they are only slow, raise limits.body_timeout_ms.",
             "stalled_readers", "", "", "resources.md#memory"});
+}
+
+double due_jobs_in(const metric_readings& gauges) {
+    return gauges.total("sluice_background_jobs_queued").value -
+           gauges.total("sluice_background_jobs_delayed").value;
+}
+
+void find_job_backlog(diagnosis& found, const metric_readings& latest, const metric_readings& growth) {
+    const double waiting = due_jobs_in(latest);
+    const double gained = due_jobs_in(growth);
+    // Other processes may run the jobs, so what has left the queue is counted too.
+    const double done = std::max(growth.total("sluice_background_jobs_finished_total").value,
+                                 growth.total("sluice_background_jobs_submitted_total").value -
+                                     growth.total("sluice_background_jobs_queued").value);
+    const double seconds = found.view().window_s;
+    if (seconds >= 30 && gained >= 10 && waiting * seconds > 300 * done) {
+        found.report({fmt::format("Background jobs pile up: {} are due, which is {} more than {} ago. {}",
+                                  in_words(waiting), in_words(gained), as_time(seconds),
+                                  done > 0 ? fmt::format("At the present rate, the last starts in {}.",
+                                                         as_time(waiting * seconds / done))
+                                           : "None has ended since."),
+                      "See that their executor has workers. Give it more, or let jobs take all of them.",
+                      "job_backlog", "", "jobs.share = 1", "jobs.md#jobs-beside-requests"});
+    }
 }
 
 }  // namespace
@@ -156,7 +180,8 @@ void find_process_trouble(diagnosis& found, const metric_readings& latest, const
     find_failing_connections(found);
 }
 
-void find_job_trouble(diagnosis& found, const metric_readings& growth) {
+void find_job_trouble(diagnosis& found, const metric_readings& latest, const metric_readings& growth) {
+    find_job_backlog(found, latest, growth);
     const shortage lack{found.view(),
                         [](const snapshot::resource& each) { return each.setting.starts_with("jobs."); }};
     const explained_failures failed = found.claim(failure_cause::job_store);

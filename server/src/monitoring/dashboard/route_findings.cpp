@@ -21,18 +21,19 @@ route_fault fault_in_handler(const route_failures& failed) {
     switch (failed.what.kind) {
         case failure_kind::timed_out:
             return {"timeouts", "have passed their deadline in the handler or its middleware",
-                    "The failed requests show where the time went. Make that quicker, or give the route a "
-                    "later deadline.",
-                    "{.deadline = 30s}  // in the route's options", "overload.md#deadlines"};
+                    "The failed requests show where the time went. Make that quicker, or move the deadline: "
+                    "it is the route's, the executor's deadline_ms, or one that the caller's header gives.",
+                    "", "overload.md#deadlines"};
         case failure_kind::hung_up:
             return {"hang_ups", "were given up by their clients while the handler or its middleware ran",
                     "The failed requests show where the time went. Make that quicker, raise the clients' "
-                    "timeout, or make the route a background job.",
-                    "sluice::background(handler)", "overload.md#clients-that-hang-up"};
+                    "timeout, or make the route a background job. If it is a long poll, give it `.endless = "
+                    "true`.",
+                    "", "overload.md#clients-that-hang-up"};
         case failure_kind::broken:
-            return {"broken_streams", "have failed after their response began",
-                    "The log has what the producer or the WebSocket's handler threw, or names the route's "
-                    "chunk_timeout.",
+            return {"broken_streams", "have failed or stalled after their response began",
+                    "The log has what the producer or the WebSocket's handler threw. To end a stream that "
+                    "stalls, give the route a chunk_timeout.",
                     "", "bodies.md#streamed-responses"};
         case failure_kind::refused:
             return {"errors",
@@ -54,8 +55,14 @@ route_fault fault_in_handler(const route_failures& failed) {
 route_fault fault_of(const route_failures& failed) {
     switch (failed.what.cause) {
         case failure_cause::upload:
+            if (failed.what.kind == failure_kind::hung_up) {
+                return {"slow_uploads", "were given up by their clients before they had arrived in full",
+                        "The failed requests name the clients, and show how long they tried. Look at their "
+                        "links and timeouts, and at any proxy's.",
+                        "", "bodies.md#limits-and-temporary-files"};
+            }
             return {
-                "slow_uploads", "did not arrive in full, as their clients sent too slowly or gave up",
+                "slow_uploads", "have timed out before they had arrived in full",
                 "The failed requests name the clients. If they are real ones on poor links, wait longer for "
                 "them.",
                 failed.route.empty() ? "limits.header_timeout_ms = 30000" : "limits.body_timeout_ms = 120000",
@@ -86,7 +93,38 @@ route_fault fault_of(const route_failures& failed) {
     }
 }
 
+std::string describe_wait(const failure& place) {
+    if (place.cause == failure_cause::call) {
+        return fmt::format("in calls to the upstream '{}'", place.source);
+    }
+    return place.cause == failure_cause::queue ? "in a queue" : "in its handler or middleware";
+}
+
 }  // namespace
+
+void find_hanging_requests(diagnosis& found, const service& served, const sample_span& recent) {
+    constexpr std::size_t max_named = 3;
+    std::vector<overdue_request> overdue = served.loops.overdue_requests();
+    std::ranges::sort(overdue, {}, &overdue_request::arrival);
+    std::set<const route*> named;
+    for (const auto& [matched, arrival, place] : overdue) {
+        const double seconds = std::chrono::duration<double>{recent.end() - arrival}.count();
+        const metric_reading usual = recent.latest().total("sluice_route_run_seconds",
+                                                           {{"route", std::string{matched->pattern.text()}}});
+        const bool is_explained =
+            !place.source.empty() &&
+            std::ranges::count(found.view().findings, place.source, &snapshot::finding::subject) > 0;
+        if (seconds > far_beyond(usual) && !is_explained && named.size() < max_named &&
+            named.insert(matched).second) {
+            found.report({fmt::format("A request to {} has had no answer for {}, most of it {}.",
+                                      matched->name(), as_time(seconds), describe_wait(place)),
+                          "Give the route a deadline, so that its clients get an answer. If it is a long "
+                          "poll, give it `.endless = true`.",
+                          "hanging_requests", matched->name(), "{.deadline = 30s}  // in the route's options",
+                          "overload.md#deadlines"});
+        }
+    }
+}
 
 void find_failing_routes(diagnosis& found) {
     while (!found.unexplained().empty()) {

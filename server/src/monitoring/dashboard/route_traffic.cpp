@@ -14,12 +14,35 @@ struct route_totals {
     double failures = 0;
     double refusals = 0;
 
-    /// As of users who abort as they type: they leave soon, and before an answer is due, while others get
-    /// theirs.
-    [[nodiscard]] bool hang_ups_are_changes_of_mind() const noexcept {
-        return hang_ups.mean() < std::min(answers.mean(), 1.0) && answers.value >= 0.05 * hang_ups.value;
+    /// As of users who abort as they type, or leave a long poll: they go before an answer is due, soon or
+    /// seldom, while others get theirs.
+    [[nodiscard]] bool leave_early() const noexcept {
+        return hang_ups.mean() < answers.mean() &&
+               (hang_ups.mean() < 1 ? answers.value >= 0.05 * hang_ups.value
+                                    : hang_ups.value <= 0.1 * requests);
     }
 };
+
+/// A program gives up after the same time each time, and a person does not.
+bool leave_at_a_timeout(const std::string& pattern, std::span<const snapshot::notable_request> failed,
+                        double window_s) {
+    std::vector<double> waits;
+    for (const snapshot::notable_request& each : failed) {
+        if (static_cast<status>(each.status) == client_closed_request && each.seconds_ago <= window_s &&
+            is_named(each.route, pattern)) {
+            waits.push_back(each.ms);
+        }
+    }
+    std::ranges::sort(waits);
+    const std::size_t quarter = waits.size() / 4;
+    return waits.size() >= 6 && waits[waits.size() - 1 - quarter] <= 1.05 * waits[quarter] + 2;
+}
+
+bool is_endless(const router& served, const std::string& pattern) {
+    return std::ranges::any_of(served.all(), [&](const route& each) {
+        return each.options.endless == true && each.pattern.text() == pattern;
+    });
+}
 
 std::string route_in(std::string_view labels) {
     const std::string pattern = label_value(labels, "route");
@@ -43,7 +66,8 @@ failure failure_in(std::string_view labels) {
 
 }  // namespace
 
-route_traffic::route_traffic(const sample_span& recent) {
+route_traffic::route_traffic(const sample_span& recent, const router& served,
+                             std::span<const snapshot::notable_request> failed) {
     constexpr std::size_t max_routes = 100;
     std::map<std::string, route_totals> by_route;
     double all_requests = 0;
@@ -69,7 +93,14 @@ route_traffic::route_traffic(const sample_span& recent) {
             }
             route_failures found{route_in(labels), label_value(labels, "route"), failure_in(labels)};
             route_totals& totals = by_route[found.route];
-            if (found.what.kind == failure_kind::hung_up && totals.hang_ups_are_changes_of_mind()) {
+            const auto is_change_of_mind = [&] {
+                if (found.what.cause == failure_cause::upload) {
+                    return count.value <= 0.1 * totals.requests;
+                }
+                return is_endless(served, found.pattern) ||
+                       (totals.leave_early() && !leave_at_a_timeout(found.pattern, failed, recent.seconds()));
+            };
+            if (found.what.kind == failure_kind::hung_up && is_change_of_mind()) {
                 return;
             }
             totals.failures += count.value;

@@ -20,9 +20,15 @@ struct route_failures {
     double share = 0;
 };
 
+/// Whether a name such as "GET /echo" is that of a route with the pattern.
+[[nodiscard]] inline bool is_named(std::string_view name, std::string_view pattern) noexcept {
+    return name.substr(std::min(name.find('/'), name.size())) == pattern;
+}
+
 /// What has happened to each route's requests.
 struct route_traffic {
-    explicit route_traffic(const sample_span& recent);
+    route_traffic(const sample_span& recent, const router& served,
+                  std::span<const snapshot::notable_request> failed);
 
     /// The hundred busiest.
     std::vector<snapshot::traffic> routes;

@@ -34,11 +34,10 @@ std::string describe_job(const running_job& job, const router& routes) {
     if (!matched) {
         return "a batch of steps, or a job outside any request";
     }
-    const char* const part = !job.batch_label.empty() ? "a batch of "
-                             : job.kind.step != 0     ? "a step of "
-                             : job.is_background      ? "a background job of "
-                                                      : "";
-    return part + matched->name();
+    if (!job.batch_label.empty() || job.kind.step != 0) {
+        return (job.batch_label.empty() ? "a step of " : "a batch of ") + matched->name();
+    }
+    return (job.is_background ? "a background job of " : "") + matched->name();
 }
 
 counter_sample::counter_sample(const service& served, const executor_set& executors, std::string_view prefix,

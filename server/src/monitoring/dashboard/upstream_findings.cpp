@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -18,10 +20,11 @@ struct upstream_fault {
     std::string_view manual = "upstreams.md#failures";
 };
 
-constexpr upstream_fault hangs{"timed_out", "hangs, or is too slow",
-                               "Look at that service. Give its calls a timeout below that of your clients, "
-                               "so that handlers can answer without it.",
-                               "timeout_ms = 1000", "upstreams.md#an-upstream-that-hangs"};
+constexpr upstream_fault hangs{
+    "timed_out", "hangs, or is too slow",
+    "Look at that service. Give its calls a timeout_ms below that of your clients, "
+    "so that handlers can answer without it.",
+    "", "upstreams.md#an-upstream-that-hangs"};
 
 constexpr auto upstream_faults = std::to_array<upstream_fault>({
     hangs,
@@ -50,36 +53,96 @@ const upstream_fault& main_fault(std::map<std::string, double> failed) {
     });
 }
 
+/// Which failures are an upstream's.
+class upstream_blame {
+public:
+    upstream_blame(const snapshot::traffic& upstream, const sample_span& recent, const service& served)
+        : upstream_{&upstream},
+          served_{&served},
+          failed_routes_{
+              recent.rates_by("sluice_upstream_failures_total", "route", {{"upstream", upstream.name}})} {}
+
+    [[nodiscard]] bool has_failed_calls_of(std::string_view route_name) const {
+        return std::ranges::any_of(failed_routes_,
+                                   [&](const auto& each) { return is_named(route_name, each.first); });
+    }
+
+    bool operator()(const route_failures& failed) const {
+        const auto& [kind, cause, source] = failed.what;
+        const bool is_late = kind == failure_kind::hung_up || kind == failure_kind::timed_out;
+        if (cause == failure_cause::call && !source.empty()) {
+            // Without a failed attempt, an error has followed an answer that was in order, such as a 404.
+            return source == upstream_->name && (upstream_->errors > 0 || is_late);
+        }
+        // A request does not see the calls of a shared run, of a worker process that has not answered, or of
+        // a relay.
+        return (cause == failure_cause::call || cause == failure_cause::handler) &&
+               has_failed_calls_of(failed.route) &&
+               (is_late || kind != failure_kind::error || is_cached(failed.pattern));
+    }
+
+private:
+    [[nodiscard]] bool is_cached(std::string_view pattern) const {
+        return std::ranges::any_of(served_->routes.all(), [&](const route& each) {
+            return each.serve_cached && each.pattern.text() == pattern;
+        });
+    }
+
+    const snapshot::traffic* upstream_;
+    const service* served_;
+    std::map<std::string, double> failed_routes_;
+};
+
+/// Half of the time for which its callers' clients wait, if its usual calls fit into that.
+std::string shorter_timeout(const snapshot& view, const std::string& upstream, const metric_reading& usual) {
+    double patience_ms = std::numeric_limits<double>::infinity();
+    for (const snapshot::notable_request& each : view.failed_requests) {
+        if (std::ranges::count(each.parts, "call " + upstream, &snapshot::time_part::name) > 0 &&
+            static_cast<status>(each.status) == client_closed_request) {
+            patience_ms = std::min(patience_ms, each.ms);
+        }
+    }
+    return std::isfinite(patience_ms) && 1000 * usual.quantile(0.5) < patience_ms / 4
+               ? fmt::format("timeout_ms = {:.0f}", patience_ms / 2)
+               : "";
+}
+
 }  // namespace
 
-void find_failing_upstreams(diagnosis& found, const sample_span& recent) {
+void find_failing_upstreams(diagnosis& found, const service& served, const sample_span& recent) {
     for (const snapshot::traffic& upstream : found.view().upstreams) {
-        const std::map<std::string, double> failed_calls = recent.failed_calls(upstream.name);
-        const upstream_fault& fault = main_fault(failed_calls);
+        const metric_labels own{{"upstream", upstream.name}};
+        std::map<std::string, double> outcomes = recent.failed_calls(upstream.name);
+        outcomes.merge(recent.rates_by("sluice_upstream_failures_total", "outcome", own));
+        const upstream_fault& fault = main_fault(outcomes);
+        const bool is_hanging = fault.outcome == hangs.outcome;
+        const upstream_blame is_its_fault{upstream, recent, served};
+
         // A heavy handler's call keeps its worker, so the other requests of that executor wait too.
         std::set<std::string> held;
-        const auto is_of_call = [&](const route_failures& each) {
-            // Without a failed attempt, an error has followed an answer that was in order, such as a 404.
-            return each.what.cause == failure_cause::call && each.what.source == upstream.name &&
-                   (upstream.errors > 0 || each.what.kind == failure_kind::hung_up ||
-                    each.what.kind == failure_kind::timed_out);
-        };
         for (const snapshot::executor_view& workers : found.view().executors) {
+            const std::string heaviest = workers.routes.empty() ? "" : workers.routes.front().route;
             const auto is_its_load = [&](const route_failures& each) {
-                return is_of_call(each) && !workers.routes.empty() &&
-                       workers.routes.front().route.ends_with(' ' + each.pattern);
+                return is_its_fault(each) && is_named(heaviest, each.pattern);
             };
-            if (fault.outcome == hangs.outcome && std::ranges::any_of(found.unexplained(), is_its_load)) {
+            if (is_hanging &&
+                (upstream.errors > 0.1 * upstream.rate || upstream.hang_ups > 0.1 * upstream.rate) &&
+                (is_its_fault.has_failed_calls_of(heaviest) ||
+                 std::ranges::any_of(found.unexplained(), is_its_load))) {
                 held.insert(workers.name);
             }
         }
         const explained_failures failed = found.claim([&](const route_failures& each) {
-            return is_of_call(each) ||
+            return is_its_fault(each) ||
                    (each.what.cause == failure_cause::queue && held.contains(each.what.source));
         });
         if (!failed.are_notable() && upstream.errors <= 0.1 * upstream.rate) {
             continue;
         }
+        const std::string change =
+            is_hanging ? shorter_timeout(found.view(), upstream.name,
+                                         recent.latest().total("sluice_upstream_attempt_seconds", own))
+                       : std::string{fault.change};
         found.report(
             {fmt::format("The upstream '{}' {}{}.{}{}", upstream.name, fault.problem,
                          upstream.errors > 0 ? fmt::format(": {} of its calls fail",
@@ -90,7 +153,7 @@ void find_failing_upstreams(diagnosis& found, const sample_span& recent) {
                                                     fmt::join(held, "' and '")),
                          failed.as_effect()),
              std::string{fault.cure}, "upstream", upstream.name,
-             fault.change.empty() ? "" : fmt::format("[upstreams.{}]\n{}", upstream.name, fault.change),
+             change.empty() ? "" : fmt::format("[upstreams.{}]\n{}", upstream.name, change),
              std::string{fault.manual}});
         found.held_executors.merge(held);
     }

@@ -233,6 +233,7 @@ bool http1_codec::step(std::string_view& input) {
     }
     if (input.empty()) {
         if (input_ended_ && exchange_) {
+            exchange_->is_cut_off = true;
             fail(problem{status::bad_request, "the connection ended in the middle of the request"});
             return true;
         }

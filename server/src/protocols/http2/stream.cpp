@@ -116,6 +116,7 @@ void http2_stream::on_input_end() {
     if (input_ == input_state::discarding) {
         reset(NGHTTP2_NO_ERROR);
     } else if (expects_data()) {
+        exchange_->is_cut_off = true;
         refuse_input(problem{status::bad_request, "the connection ended in the middle of the request"});
     }
     exchange_->on_half_close();

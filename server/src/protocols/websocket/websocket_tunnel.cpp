@@ -1,5 +1,6 @@
 #include "protocols/websocket/websocket_tunnel.hpp"
 
+#include <sluice/async/detail/resume_on.hpp>
 #include <sluice/executor/executor.hpp>
 
 #include "dispatch/exchange.hpp"
@@ -76,6 +77,7 @@ task<> websocket_tunnel::open(exchange& served) {
 }
 
 task<> websocket_tunnel::run_handler() {
+    bool is_refused = false;
     try {
         websocket_session session{link_};
         const auto* const each = std::get_if<message_handler>(&handler_);
@@ -85,9 +87,14 @@ task<> websocket_tunnel::run_handler() {
         link_->leave(websocket_close::normal);
     } catch (const overloaded&) {
         link_->leave(websocket_close::try_later);
+        is_refused = true;
     } catch (...) {
         link_->leave(websocket_close::internal_error);
         throw;
+    }
+    if (is_refused) {
+        co_await async::detail::resume_on{served_->loop()};
+        served_->sender.record_break();
     }
 }
 

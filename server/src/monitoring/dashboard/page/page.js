@@ -170,10 +170,10 @@ function requestList(requests, ifEmpty) {
 
 // The ids of the parts of the page that have the figures behind a finding.
 function evidenceFor({ kind, subject }) {
-  if (["overload", "stuck_worker", "crash", "killed_worker"].includes(kind)) return `executor-${subject}`;
-  if (["job_store_full", "job_store_down", "failing_jobs"].includes(kind)) return "jobs";
-  if (["in_flight", "rate_limited", "light_overload", "no_workers"].includes(kind)) return "refused";
-  if (["blocking_route", "moved_route"].includes(kind)) return "routes";
+  if (["overload", "stuck_worker", "crash", "killed_worker", "no_workers"].includes(kind)) return `executor-${subject}`;
+  if (["job_store_full", "job_store_down", "job_backlog", "failing_jobs"].includes(kind)) return "jobs";
+  if (["in_flight", "rate_limited", "light_overload"].includes(kind)) return "refused";
+  if (["blocking_route", "moved_route", "hanging_requests"].includes(kind)) return "routes";
   if (kind === "upstream") return "upstreams";
   if (kind === "failed_reload") return "settings";
   return subject || kind === "slow_uploads" ? "failed" : "process";
