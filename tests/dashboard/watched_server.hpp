@@ -15,9 +15,9 @@ struct watched_server : test_server {
     /// In steps of the timer that measures the I/O threads' lag, which would look late otherwise.
     void elapse(async::duration time) {
         http_client probe = connect();
-        for (; time > 0s; time -= 250ms) {
+        for (const async::duration step = time < 1s ? 25ms : 250ms; time > 0s; time -= step) {
             probe.get("/hello");
-            clock.advance(std::min<async::duration>(time, 250ms));
+            clock.advance(std::min(time, step));
             probe.get("/hello");
         }
         settle();

@@ -115,7 +115,7 @@ failure blame_longest_part(const exchange& failed, failure_kind kind, async::tim
 }
 
 failure blame_answer(const exchange& failed, status code, refusal_reason reason, async::time_point now) {
-    if (reason == refusal_reason::deadline && came_late(failed, now)) {
+    if ((reason == refusal_reason::deadline || reason == refusal_reason::expired) && came_late(failed, now)) {
         return blame_longest_part(failed, failure_kind::timed_out, now);
     }
     if (reason != refusal_reason::none) {
