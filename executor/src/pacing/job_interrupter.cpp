@@ -47,20 +47,33 @@ bool set_handler(int number, signal_handler handler) noexcept {
     return ::sigaction(number, &action, nullptr) == 0;
 }
 
+/// The application has no handler for it, and the system lets a timer send it.
+bool is_available(int number) noexcept {
+    sigevent event{};
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = number;
+    timer_t trial{};
+    return has_handler(number, SIG_DFL) && ::timer_create(CLOCK_THREAD_CPUTIME_ID, &event, &trial) == 0 &&
+           ::timer_delete(trial) == 0;
+}
+
 /// Zero if there is none. SIGURG is best, as debuggers let it pass.
 int unused_signal() noexcept {
     // The application may be waiting for a signal that it blocks. Some block them all.
     sigset_t blocked;
     ::pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
-    if (has_handler(SIGURG, SIG_DFL) && ::sigismember(&blocked, SIGURG) == 0) {
+    if (is_available(SIGURG) && ::sigismember(&blocked, SIGURG) == 0) {
         return SIGURG;
     }
     int second_best = 0;
     for (int number = SIGRTMAX - 1; number >= SIGRTMIN; --number) {  // Valgrind has the last.
-        if (has_handler(number, SIG_DFL) && ::sigismember(&blocked, number) == 0) {
+        if (!is_available(number)) {
+            continue;
+        }
+        if (::sigismember(&blocked, number) == 0) {
             return number;
         }
-        second_best = second_best == 0 && has_handler(number, SIG_DFL) ? number : second_best;
+        second_best = second_best == 0 ? number : second_best;
     }
     return second_best;
 }
