@@ -60,7 +60,8 @@ TEST_CASE("Sec-Fetch-Site tells a request from another site, with or without Ori
     CHECK(status_for("") == 200);
 }
 
-TEST_CASE("another site cannot learn the compressed size of an answer to its user's cookies") {
+TEST_CASE("another site cannot learn the compressed size of an answer to its user's cookies" *
+          doctest::skip(!SLUICE_HAS_ZLIB)) {
     test_server server;
     server.use(compression());
     const auto coding_for = [&](const std::string& fields) {
