@@ -152,6 +152,7 @@ TEST_CASE("fault: an executor is overloaded") {
                               "[executors.default]"});
 
     rig.work.open();
+    std::ranges::for_each(rig.open, &http_client::read);
     rig.server.pass();
     rig.server.pass();
     rig.expect({"overload"},

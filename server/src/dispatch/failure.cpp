@@ -87,28 +87,25 @@ failure blame_longest_part(const exchange& failed, failure_kind kind, async::tim
     using enum failure_cause;
     const request_context& context = failed.request.context;
     const failure own{kind, handler, executor_of(failed)};
-    std::map<failure, async::duration> spent{{own, {}}};
+    std::map<failure, async::duration> spent{{own, failed.age_at(now)}};
+    const auto move_to = [&](const failure& place, async::duration took) {
+        spent[place] += took;
+        spent[own] -= took;
+    };
     for_each_phase(context.times, now, [&](const phase& each) {
-        const async::duration took = each.end - each.start;
-        if (each.name == "body") {
-            spent[{kind, upload}] = took;
-        } else if (each.name == "queue") {
-            spent[{kind, queue, own.source}] = took;
-        } else if (each.name == "run") {
-            spent[own] = took;
+        if (each.name == "body" || each.name == "queue") {
+            move_to(each.name == "body" ? failure{kind, upload} : failure{kind, queue, own.source},
+                    each.end - each.start);
         }
     });
     for_each_activity(context, now, [&](const activity& each) {
         const async::duration took = each.end - each.start;
         if (each.type == activity::kind::call) {
-            spent[{kind, call, each.name}] += took;
+            move_to({kind, call, each.name}, took);
         } else if (each.type == activity::kind::step) {
-            spent[{kind, queue, each.name}] += each.waited;
-            spent[{kind, handler, each.name}] += took - each.waited;
-        } else {
-            return;
+            move_to({kind, queue, each.name}, each.waited);
+            move_to({kind, handler, each.name}, took - each.waited);
         }
-        spent[own] -= took;
     });
     const auto longest = std::ranges::max_element(spent, {}, [](const auto& each) { return each.second; });
     return longest->first;
