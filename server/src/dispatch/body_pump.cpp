@@ -136,6 +136,11 @@ response_encoder& body_pump::encoder() const {
     return *exchange_->encoder();
 }
 
+bool body_pump::is_stalled(async::time_point now) const noexcept {
+    const std::chrono::seconds least{sent_ > 0 ? 1 : 5};
+    return asked_at_ && now - *asked_at_ > std::max<async::duration>(10 * longest_wait_, least);
+}
+
 void body_pump::postpone_heartbeat() {
     if (has_events() && source_->heartbeat->interval.count() > 0) {
         heartbeat_timer_.expire_after(source_->heartbeat->interval);

@@ -31,10 +31,7 @@ public:
     }
     [[nodiscard]] bool is_declared_endless() const noexcept { return endless_.value_or(false); }
     /// Whether the producer has kept the client waiting for seconds, and for far longer than ever before.
-    [[nodiscard]] bool is_stalled(async::time_point now) const noexcept {
-        return asked_at_ &&
-               now - *asked_at_ > std::max<async::duration>(10 * longest_wait_, std::chrono::seconds{5});
-    }
+    [[nodiscard]] bool is_stalled(async::time_point now) const noexcept;
     /// Only for an event stream.
     void send_heartbeat();
 

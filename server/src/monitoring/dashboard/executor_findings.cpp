@@ -24,7 +24,7 @@ bool find_absent_workers(diagnosis& found, const executor_case& subject, bool ca
     } else if (has_none || failed.are_notable()) {
         found.report(
             {fmt::format("The executor '{}' {} any worker process.{}", workers.name,
-                         has_none ? "cannot reach" : "has for a time not reached", failed.as_effect()),
+                         has_none ? "cannot reach" : "could at times not reach", failed.as_effect()),
              "If Redis cannot be reached, the log says so. Otherwise, start the program with --worker.",
              "no_workers", workers.name, "", "scaling.md#workers-and-frontends"});
     }

@@ -75,11 +75,14 @@ std::string describe_overload(const executor_view& workers, bool& queue_stands) 
     queue_stands = std::ranges::all_of(latest, [](const auto& rates) {
         return rates.waiting > 0 && (rates.wait_ms > std::max(2 * rates.run_ms, 50.0) || rates.goodput == 0);
     });
+    const bool lacks_room = std::ranges::any_of(workers.refusals, [](const auto& each) {
+        return each.first != "unavailable" && each.first != "lost" && each.first != "unsendable";
+    });
     // Idle workers refuse what comes to them too late.
     const bool is_busy = workers.has_worker_processes ||
                          2 * workers.running.size() >= std::min(workers.workers, max_jobs_watched) ||
                          (last.capacity > 0 && 2 * last.goodput >= last.capacity);
-    if (is_busy &&
+    if (lacks_room && is_busy &&
         std::ranges::all_of(latest, [](const auto& rates) { return rates.refused > 0.01 * rates.load; })) {
         return fmt::format(
             "The executor '{}' is overloaded. It is asked for {} jobs a second, finishes {}, and refuses {}.",
