@@ -15,7 +15,8 @@
 namespace sluice::testing {
 namespace {
 
-constexpr timeval patience{.tv_sec = 20, .tv_usec = 0};
+/// Under emulation, an answer for a body of some megabytes can take most of a minute.
+constexpr timeval patience{.tv_sec = 120, .tv_usec = 0};
 
 /// Makes a system call, again if a signal interrupts it, and throws if it fails.
 template <class Call>
