@@ -6,6 +6,8 @@ set -euo pipefail
 QEMU_LD_PREFIX=$(realpath "$(dirname "$0")/../build/aarch64-libraries")
 # The default model authenticates pointers, which is slow to emulate.
 export QEMU_LD_PREFIX QEMU_CPU=neoverse-n1
+# Before GLib 2.76, its own allocator can deadlock in a QEMU that forks while it has threads.
+export G_SLICE=always-malloc
 
 if [[ $(uname -m) == aarch64 || -e /proc/sys/fs/binfmt_misc/qemu-aarch64 ]]; then
     exec "$@"
