@@ -34,7 +34,7 @@ TEST_CASE("a crash fails its request, and neither a running one nor a later one"
 }
 
 TEST_CASE("a crash does not cut off the stream of another request") {
-    isolated_server server{{one_worker}};
+    isolated_server server{{one_worker}, clock_kind::manual};  // Workers that start slowly get no extra one.
     for (const std::string route : streaming_routes) {
         http_client reader = server.begin(route + "1000");
         wait_until([&] { return !reader.is_quiet(); });

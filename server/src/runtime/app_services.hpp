@@ -64,6 +64,7 @@ struct app_services final : private worker_host {
 private:
     /// Empty for a process that has the cache itself.
     [[nodiscard]] app_cache::forwarder forwarder_of_removals();
+    [[nodiscard]] async::time_point now() const noexcept override { return async::now(options.clock); }
     [[nodiscard]] std::size_t app_number() const noexcept override { return number; }
     [[nodiscard]] std::string initial_settings() const override;
     [[nodiscard]] std::shared_ptr<const std::string> reloaded_settings() const noexcept override {

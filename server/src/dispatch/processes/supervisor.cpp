@@ -155,6 +155,7 @@ task<> supervisor::count(task<> work) {
 
 task<> supervisor::supervise(pointer process) {
     const async::time_point began = running_->loop.now();
+    const async::time_point began_for_app = host_->now();
     async::time_point ready_since = no_deadline;
     std::string failure;
     async::timer time_limit{running_->loop, [&] {
@@ -169,7 +170,7 @@ task<> supervisor::supervise(pointer process) {
     try {
         async_link link{running_->loop, std::move(process->questions)};
         const message first = co_await link.receive();
-        failure = first.kind == message_kind::ready ? meter_->on_ready(*process, running_->loop.now() - began)
+        failure = first.kind == message_kind::ready ? meter_->on_ready(*process, host_->now() - began_for_app)
                                                     : first.head;
         if (first.kind == message_kind::ready && failure.empty()) {
             ready_since = running_->loop.now();

@@ -12,6 +12,8 @@ namespace sluice::detail {
 /// The app, as its worker processes need it. Safe from any thread.
 class worker_host {
 public:
+    /// By the app's clock, which a test can hold while a worker starts.
+    [[nodiscard]] virtual async::time_point now() const noexcept = 0;
     /// For a `worker_config`.
     [[nodiscard]] virtual std::size_t app_number() const noexcept = 0;
     [[nodiscard]] virtual std::string initial_settings() const = 0;

@@ -1,9 +1,5 @@
 #include "monitoring/dashboard/resources.hpp"
 
-#include <fstream>
-
-#include <unistd.h>
-
 #include <sluice/threadpool/cpus.hpp>
 #include <sluice/threadpool/detail/cpu_cgroups.hpp>
 
@@ -12,17 +8,6 @@
 namespace sluice::detail {
 
 namespace {
-
-double page_bytes() noexcept {
-    return static_cast<double>(::sysconf(_SC_PAGESIZE));
-}
-
-double resident_bytes() {
-    double mapped = 0;
-    double resident = 0;
-    std::ifstream{"/proc/self/statm"} >> mapped >> resident;
-    return resident * page_bytes();
-}
 
 double cpu_limit() {
     static const threadpool::detail::cpu_cgroups groups;
@@ -42,7 +27,7 @@ std::vector<snapshot::resource> resources_of(const service& served, const sample
     const std::size_t connections = served.connections.max();
     std::vector<snapshot::resource> all{
         {"CPU", "cpus", recent.cpus_used(), cpu_limit()},
-        {"Memory", "bytes", resident_bytes() + static_cast<double>(served.processes.bytes),
+        {"Memory", "bytes", static_cast<double>(memory_of_process().resident + served.processes.bytes),
          static_cast<double>(system_memory_limit())},
         {"Connections", "", recent.latest().total("sluice_connections_open").value,
          connections == SIZE_MAX ? std::nullopt : std::optional{static_cast<double>(connections)},
