@@ -29,7 +29,7 @@ bool leave_at_a_timeout(const std::string& pattern, std::span<const snapshot::no
     std::vector<double> waits;
     for (const snapshot::notable_request& each : failed) {
         if (static_cast<status>(each.status) == client_closed_request && each.seconds_ago <= window_s &&
-            is_named(each.route, pattern)) {
+            is_route_with_pattern(each.route, pattern)) {
             waits.push_back(each.ms);
         }
     }

@@ -21,7 +21,7 @@ struct route_failures {
 };
 
 /// Whether a name such as "GET /echo" is that of a route with the pattern.
-[[nodiscard]] inline bool is_named(std::string_view name, std::string_view pattern) noexcept {
+[[nodiscard]] inline bool is_route_with_pattern(std::string_view name, std::string_view pattern) noexcept {
     return name.substr(std::min(name.find('/'), name.size())) == pattern;
 }
 

@@ -63,8 +63,8 @@ public:
               recent.rates_by("sluice_upstream_failures_total", "route", {{"upstream", upstream.name}})} {}
 
     [[nodiscard]] bool has_failed_calls_of(std::string_view route_name) const {
-        return std::ranges::any_of(failed_routes_,
-                                   [&](const auto& each) { return is_named(route_name, each.first); });
+        return std::ranges::any_of(
+            failed_routes_, [&](const auto& each) { return is_route_with_pattern(route_name, each.first); });
     }
 
     bool operator()(const route_failures& failed) const {
@@ -123,7 +123,7 @@ void find_failing_upstreams(diagnosis& found, const service& served, const sampl
         for (const snapshot::executor_view& workers : found.view().executors) {
             const std::string heaviest = workers.routes.empty() ? "" : workers.routes.front().route;
             const auto is_its_load = [&](const route_failures& each) {
-                return is_its_fault(each) && is_named(heaviest, each.pattern);
+                return is_its_fault(each) && is_route_with_pattern(heaviest, each.pattern);
             };
             if (is_hanging &&
                 (upstream.errors > 0.1 * upstream.rate || upstream.hang_ups > 0.1 * upstream.rate) &&
