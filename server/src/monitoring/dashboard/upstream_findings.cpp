@@ -93,6 +93,22 @@ private:
     std::map<std::string, double> failed_routes_;
 };
 
+/// A heavy handler's call keeps its worker, so the other requests of that executor wait too.
+std::set<std::string> executors_held_by(const upstream_blame& is_its_fault, const diagnosis& found) {
+    std::set<std::string> held;
+    for (const snapshot::executor_view& workers : found.view().executors) {
+        const std::string heaviest = workers.routes.empty() ? "" : workers.routes.front().route;
+        const auto is_its_load = [&](const route_failures& each) {
+            return is_its_fault(each) && is_route_with_pattern(heaviest, each.pattern);
+        };
+        if (is_its_fault.has_failed_calls_of(heaviest) ||
+            std::ranges::any_of(found.unexplained(), is_its_load)) {
+            held.insert(workers.name);
+        }
+    }
+    return held;
+}
+
 /// Half of the time for which its callers' clients wait, if its usual calls fit into that.
 std::string shorter_timeout(const snapshot& view, const std::string& upstream, const metric_reading& usual) {
     double patience_ms = std::numeric_limits<double>::infinity();
@@ -118,20 +134,10 @@ void find_failing_upstreams(diagnosis& found, const service& served, const sampl
         const bool is_hanging = fault.outcome == hangs.outcome;
         const upstream_blame is_its_fault{upstream, recent, served};
 
-        // A heavy handler's call keeps its worker, so the other requests of that executor wait too.
-        std::set<std::string> held;
-        for (const snapshot::executor_view& workers : found.view().executors) {
-            const std::string heaviest = workers.routes.empty() ? "" : workers.routes.front().route;
-            const auto is_its_load = [&](const route_failures& each) {
-                return is_its_fault(each) && is_route_with_pattern(heaviest, each.pattern);
-            };
-            if (is_hanging &&
-                (upstream.errors > 0.1 * upstream.rate || upstream.hang_ups > 0.1 * upstream.rate) &&
-                (is_its_fault.has_failed_calls_of(heaviest) ||
-                 std::ranges::any_of(found.unexplained(), is_its_load))) {
-                held.insert(workers.name);
-            }
-        }
+        const bool hangs_often =
+            is_hanging && std::max(upstream.errors, upstream.hang_ups) > 0.1 * upstream.rate;
+        std::set<std::string> held =
+            hangs_often ? executors_held_by(is_its_fault, found) : std::set<std::string>{};
         const explained_failures failed = found.claim([&](const route_failures& each) {
             return is_its_fault(each) ||
                    (each.what.cause == failure_cause::queue && held.contains(each.what.source));
