@@ -157,7 +157,7 @@ TEST_CASE("fault: an executor is overloaded") {
     rig.server.pass();
     rig.expect({"overload"},
                {"In the last minute, the executor 'default' has had no worker in time for 50%"});
-    for (int sample = 0; sample < 6; ++sample) {
+    for (const double ended = rig.server.snapshot().uptime_s; rig.server.window_start() < ended;) {
         rig.server.pass(10s);
     }
     rig.expect({});
@@ -221,7 +221,8 @@ TEST_CASE("fault: a worker is stuck, whether or not jobs wait") {
         rig.expect({"stuck_worker"}, {"that has failed"});
     }
     rig.open.clear();
-    for (int sample = 0; sample < 12; ++sample) {
+    rig.server.pass();
+    for (const double left = rig.server.snapshot().uptime_s; rig.server.window_start() < left;) {
         rig.server.pass(10s);
         rig.expect({"stuck_worker"}, {"GET /parse/{n}"});
     }

@@ -31,6 +31,12 @@ struct watched_server : test_server {
         wait_until([&] { return snapshot().executors.at(0).history.size() > before; });
     }
 
+    /// The uptime from which a snapshot counts. It moves on only as samples are taken.
+    [[nodiscard]] double window_start() {
+        const sluice::snapshot view = snapshot();
+        return view.uptime_s - view.window_s;
+    }
+
     /// Has the client leave after that time.
     void hang_up(http_client& client, async::duration patience) {
         elapse(patience);
