@@ -1,4 +1,7 @@
 option(SLUICE_TEST_REAL_CLIENTS "Try the programs with a browser and other clients" OFF)
+# It is a target in every build, so that clang-tidy sees it.
+add_executable(openapi-server EXCLUDE_FROM_ALL openapi_server.cpp)
+target_link_libraries(openapi-server PRIVATE sluice::server)
 if(NOT SLUICE_TEST_REAL_CLIENTS OR NOT SLUICE_BUILD_PROGRAMS)
     return()
 endif()
@@ -7,8 +10,7 @@ endif()
 find_program(SLUICE_PYTHON python3 HINTS /usr/bin REQUIRED)
 find_program(SLUICE_NGINX nginx PATHS /usr/sbin ${PROJECT_SOURCE_DIR}/build/unpacked/usr/sbin REQUIRED)
 
-add_executable(openapi-server openapi_server.cpp)
-target_link_libraries(openapi-server PRIVATE sluice::server)
+set_target_properties(openapi-server PROPERTIES EXCLUDE_FROM_ALL OFF)
 
 file(GLOB scripts CONFIGURE_DEPENDS test_*.py)
 foreach(script IN LISTS scripts)
