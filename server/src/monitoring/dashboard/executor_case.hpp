@@ -17,8 +17,7 @@ struct executor_case {
         return failed.what.cause == cause && failed.what.source == workers.name;
     }
     [[nodiscard]] bool was_late_for(const route_failures& failed) const noexcept {
-        return has(failed, failure_cause::handler) &&
-               (failed.what.kind == failure_kind::timed_out || failed.what.kind == failure_kind::hung_up);
+        return has(failed, failure_cause::handler) && failed.were_late();
     }
     /// Whether all its work could run in other processes, which steps and some routes cannot.
     [[nodiscard]] bool can_leave_process(bool for_redis) const {

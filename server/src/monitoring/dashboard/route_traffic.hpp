@@ -18,6 +18,10 @@ struct route_failures {
     failure what;
     /// Of the route's requests, or else of all.
     double share = 0;
+
+    [[nodiscard]] bool were_late() const noexcept {
+        return what.kind == failure_kind::timed_out || what.kind == failure_kind::hung_up;
+    }
 };
 
 /// Whether a name such as "GET /echo" is that of a route with the pattern.

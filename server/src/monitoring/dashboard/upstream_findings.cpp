@@ -69,16 +69,15 @@ public:
 
     bool operator()(const route_failures& failed) const {
         const auto& [kind, cause, source] = failed.what;
-        const bool is_late = kind == failure_kind::hung_up || kind == failure_kind::timed_out;
         if (cause == failure_cause::call && !source.empty()) {
             // Without a failed attempt, an error has followed an answer that was in order, such as a 404.
-            return source == upstream_->name && (upstream_->errors > 0 || is_late);
+            return source == upstream_->name && (upstream_->errors > 0 || failed.were_late());
         }
         // A request does not see the calls of a shared run, of a worker process that has not answered, or of
         // a relay.
         return (cause == failure_cause::call || cause == failure_cause::handler) &&
                has_failed_calls_of(failed.route) &&
-               (is_late || kind != failure_kind::error || is_cached(failed.pattern));
+               (kind != failure_kind::error || is_cached(failed.pattern));
     }
 
 private:
