@@ -38,6 +38,13 @@ std::chrono::nanoseconds cpu_time(clockid_t clock) noexcept {
     return std::chrono::seconds{used.tv_sec} + std::chrono::nanoseconds{used.tv_nsec};
 }
 
+std::chrono::nanoseconds scheduler_tick() noexcept {
+    timespec tick{};
+    ::clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    return std::max<std::chrono::nanoseconds>(std::chrono::nanoseconds{tick.tv_nsec},
+                                              std::chrono::milliseconds{1});
+}
+
 void yield_if_slice_is_over() noexcept {
     // Reading this clock has the scheduler update its accounts. Unlike `sched_yield`, it forfeits no time.
     std::ignore = cpu_time();

@@ -12,6 +12,7 @@
 #include <sluice/executor/detail/cost_estimate.hpp>
 #include <sluice/executor/detail/job_interrupter.hpp>
 #include <sluice/executor/detail/job_options.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
 
 #include "pacing/cpu_budget.hpp"
 #include "pacing/cpu_turns.hpp"
@@ -119,7 +120,7 @@ private:
 
     std::mutex turn_line_;
     std::mutex turns_mutex_;
-    cpu_turns turns_{job_interrupter::slice()};
+    cpu_turns turns_{threadpool::detail::scheduler_tick()};
 };
 
 }  // namespace sluice::detail

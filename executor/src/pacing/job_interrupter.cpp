@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <sluice/executor/detail/job_interrupter.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
 
 namespace sluice::detail {
 
@@ -78,13 +79,6 @@ int unused_signal() noexcept {
     return second_best;
 }
 
-/// As pthread_getcpuclockid(3) makes it, which has no way to ask for user time.
-clockid_t clock_of(pid_t thread, safe_clock counted) noexcept {
-    constexpr unsigned of_one_thread = 4;
-    const unsigned kind = counted == safe_clock::user_time ? 1 : 2;
-    return static_cast<clockid_t>((~static_cast<unsigned>(thread) << 3U) | of_one_thread | kind);
-}
-
 void delete_timer(std::optional<timer_t>& timer) noexcept {
     if (timer) {
         ::timer_delete(*timer);
@@ -149,12 +143,6 @@ struct job_interrupter::membership {
     pid_t thread = ::gettid();
     int unblocked = 0;
 };
-
-async::duration job_interrupter::slice() noexcept {
-    timespec tick{};
-    ::clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    return std::max<async::duration>(std::chrono::nanoseconds{tick.tv_nsec}, std::chrono::milliseconds{1});
-}
 
 bool job_interrupter::has_target() noexcept {
     return interrupted_job.load(std::memory_order_relaxed) != nullptr;
@@ -223,7 +211,8 @@ std::optional<timer_t> job_interrupter::start_timer(pid_t thread) const noexcept
     event._sigev_un._tid = thread;
 #endif
     timer_t timer{};
-    if (::timer_create(clock_of(thread, clock_), &event, &timer) != 0) {
+    const clockid_t clock = threadpool::detail::cpu_clock_of(thread, clock_ == safe_clock::user_time);
+    if (::timer_create(clock, &event, &timer) != 0) {
         return std::nullopt;
     }
     constexpr timespec millisecond{0, 1'000'000};  // The kernel looks only at each tick.

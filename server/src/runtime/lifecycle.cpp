@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <csignal>
 
+#include <sluice/threadpool/cpus.hpp>
+#include <sluice/threadpool/detail/scheduling.hpp>
+
 #include "dispatch/remote/job_runner.hpp"
 #include "runtime/forwarded_calls.hpp"
 
@@ -184,9 +187,15 @@ void lifecycle::control() noexcept {
     if (owns_process_) {
         cpu_limit_.emplace(app_->control_loop, app_->executors);
     }
+    if (owns_process_ && !app_->config.initial().is_worker() &&
+        threadpool::detail::scheduler_tick() > slice_timer::period) {
+        threadpool::detail::request_short_slices();
+        slices_.emplace(app_->control_loop, threadpool::usable_cpus().size());
+    }
     app_->cache.start_sweeping(app_->control_loop);
     run_until_stopped(app_->control_loop);
     app_->cache.stop_sweeping();
+    slices_.reset();
     cpu_limit_.reset();
     follower_.reset();
     trimmer_.reset();

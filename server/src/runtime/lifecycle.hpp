@@ -17,6 +17,7 @@
 #include "runtime/http_frontend.hpp"
 #include "runtime/memory_trimmer.hpp"
 #include "runtime/process.hpp"
+#include "runtime/slice_timer.hpp"
 
 namespace sluice::detail {
 
@@ -80,6 +81,7 @@ private:
     std::optional<memory_trimmer> trimmer_;
     std::optional<budget_follower> follower_;
     std::optional<cpu_limit_watch> cpu_limit_;
+    std::optional<slice_timer> slices_;
     std::stop_source stop_watching_;
     bool cancelled_stragglers_ = false;
     async::timer delay_{app_->control_loop, [this] { begin_drain(); }};

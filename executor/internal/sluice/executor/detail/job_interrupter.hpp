@@ -56,9 +56,6 @@ public:
 
     explicit job_interrupter(safe_clock clock) noexcept : clock_{clock} {}
 
-    /// The most CPU time between two interruptions.
-    [[nodiscard]] static async::duration slice() noexcept;
-
     /// Whether the calling thread's interruptions have a target.
     [[nodiscard]] static bool has_target() noexcept;
     /// Interrupts the calling thread without a signal.
