@@ -40,7 +40,7 @@ bool is_resolved_escape(const std::string& value, std::string_view path) {
         outside.remove_prefix(3);
     }
     return outside.size() < normal.size() && !outside.empty() &&
-           ('/' + std::string{path}).find('/' + std::string{outside}) != std::string::npos;
+           (path.starts_with(outside) || path.find('/' + std::string{outside}) != std::string_view::npos);
 }
 
 /// Whether the client has made the path leave the folder that the handler meant: by a `..`, or by an absolute
