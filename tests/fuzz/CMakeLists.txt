@@ -5,7 +5,7 @@ endif()
 # The same targets serve libFuzzer, and seeded tests that need no special compiler.
 add_library(sluice_fuzz_targets STATIC)
 sluice_add_sources(sluice_fuzz_targets targets)
-target_include_directories(sluice_fuzz_targets PUBLIC . PRIVATE $<TARGET_PROPERTY:sluice_server,INCLUDE_DIRECTORIES>)
+target_include_directories(sluice_fuzz_targets PUBLIC . PRIVATE .. $<TARGET_PROPERTY:sluice_server,INCLUDE_DIRECTORIES>)
 target_link_libraries(sluice_fuzz_targets PUBLIC sluice::server PRIVATE sluice_bench Boost::json fmt::fmt)
 
 add_executable(test-fuzz property_test.cpp)

@@ -9,10 +9,10 @@
 #include <sluice/threadpool/this_thread.hpp>
 
 #include "cpu_topology.hpp"
-#include "fake_root.hpp"
 #include "harness.hpp"
 #include "scheduling_attributes.hpp"
 #include "support/captured_log.hpp"
+#include "support/fake_root.hpp"
 
 using namespace sluice::testing;
 using namespace sluice::threadpool;

@@ -6,8 +6,8 @@
 #include <sluice/threadpool/detail/cpu_cgroups.hpp>
 #include <sluice/threadpool/this_thread.hpp>
 
-#include "fake_root.hpp"
 #include "harness.hpp"
+#include "support/fake_root.hpp"
 
 using namespace sluice::testing;
 using namespace sluice::threadpool;

@@ -30,6 +30,7 @@ inline void expect(bool holds, std::string_view property) {
 
 target answers_target();
 target answers2_target();
+target cgroups_target();
 target codings_target();
 target cookies_target();
 target fields_target();
@@ -45,19 +46,21 @@ target paths_target();
 target preambles_target();
 target proxies_target();
 target ranges_target();
+target scenarios_target();
 target schedules_target();
 target settings_target();
 target urls_target();
 target values_target();
+target variables_target();
 target websocket_target();
 
 inline auto all_targets() {
-    return std::array{http1_target(),   urls_target(),      multipart_target(), cookies_target(),
-                      ranges_target(),  fields_target(),    json_target(),      settings_target(),
-                      jobs_target(),    websocket_target(), values_target(),    codings_target(),
-                      answers_target(), answers2_target(),  proxies_target(),   locations_target(),
-                      http2_target(),   preambles_target(), messages_target(),  schedules_target(),
-                      paths_target(),   logs_target()};
+    return std::array{
+        http1_target(),     urls_target(),    multipart_target(), cookies_target(),   ranges_target(),
+        fields_target(),    json_target(),    settings_target(),  jobs_target(),      websocket_target(),
+        values_target(),    codings_target(), answers_target(),   answers2_target(),  proxies_target(),
+        locations_target(), http2_target(),   preambles_target(), messages_target(),  schedules_target(),
+        paths_target(),     logs_target(),    scenarios_target(), variables_target(), cgroups_target()};
 }
 
 }  // namespace sluice::fuzz

@@ -1,6 +1,8 @@
+#include <sluice/server/websocket/websocket.hpp>
+
 #include "plumbing/utf8.hpp"
 #include "protocols/websocket/frame_reader.hpp"
-#include "targets/target.hpp"
+#include "targets/lone_request.hpp"
 
 namespace sluice::fuzz {
 namespace {
@@ -35,20 +37,34 @@ std::string frames_in(std::string_view input, std::size_t piece_size) {
     return found;
 }
 
-void check_frames(std::string_view input) {
+void check_handshake(std::string_view input) {
+    lone_request req{fields_from(input, {"Sec-WebSocket-Extensions", "Upgrade", "Sec-WebSocket-Version",
+                                         "Sec-WebSocket-Key", "Sec-WebSocket-Protocol", "Host", "Origin"})};
+    req.may_upgrade = true;
+    websocket chat{{.subprotocols = {"chat"}, .compress = true},
+                   [](websocket_session) -> task<> { co_return; }};
+    const response answer = chat.to_response(req);
+    expect(answer.code() < status::internal_server_error, "no handshake gives a 500");
+    expect(answer.header("Sec-WebSocket-Protocol").value_or("chat") == "chat",
+           "only our subprotocol is chosen");
+}
+
+void check_websocket(std::string_view input) {
     const std::string whole = frames_in(input, input.size());
     expect(frames_in(input, 1) == whole && frames_in(input, 11) == whole, "the split makes no difference");
-    std::ignore = detail::accept_deflate_offer(input);
+    check_handshake(input);
 }
 
 }  // namespace
 
 target websocket_target() {
-    return {"websocket",
-            check_frames,
-            {"\x01\x82\0\0\0\0x\xC3\x89\x81maskx\x80\x81\0\0\0\0\xA9\x88\x84\0\0\0\0\x03\xE8ok"s,
-             "\x82\xFE\0\x80mask"s + std::string(128, 'x'), "\xC1\x89\0\0\0\0\x01\x03\0\xFC\xFFxyz\0"s,
-             "permessage-deflate; client_max_window_bits; server_max_window_bits=\"10\", other"}};
+    return {
+        "websocket",
+        check_websocket,
+        {"\x01\x82\0\0\0\0x\xC3\x89\x81maskx\x80\x81\0\0\0\0\xA9\x88\x84\0\0\0\0\x03\xE8ok"s,
+         "\x82\xFE\0\x80mask"s + std::string(128, 'x'), "\xC1\x89\0\0\0\0\x01\x03\0\xFC\xFFxyz\0"s,
+         "permessage-deflate; client_max_window_bits; server_max_window_bits=\"10\", other\nwebsocket\n13\n"
+         "AAAAAAAAAAAAAAAAAAAAAA==\nv2, chat\na.example:80\nhttp://a.example"}};
 }
 
 }  // namespace sluice::fuzz
