@@ -152,9 +152,7 @@ def bulk(_: list[str]) -> None:
         return own("sluice-figures", "purpose=bulk", "log.level=error", *settings)
 
     gzip = ("-H", "Accept-Encoding: gzip")
-    for workers in (1, 2):
-        server = own("sluice-reference", f"executors.default.threads={workers}")
-        measure(f"a heavy route's 1 MB with gzip, workers: {workers}", server, by_wrk("/heavy/compressed/1000000", 32, *gzip))
+    measure("a heavy route's 1 MB with gzip", own("sluice-reference"), by_wrk("/heavy/compressed/1000000", 32, *gzip))
     measure("a light route's 100 kB with gzip", own("sluice-reference"), by_wrk("/compressed/100000", 32, *gzip))
     with tempfile.TemporaryDirectory() as folder:
         for name, key in (("RSA", "rsa:2048"), ("ECDSA", "ec -pkeyopt ec_paramgen_curve:P-256")):
