@@ -152,10 +152,13 @@ def floor_path(folder: Path, feature: Feature) -> str:
 
 def measure(folder: Path, interface: Interface, feature: Feature) -> float:
     def h2load(server: Server, path: str) -> list[str]:
-        shape = ["-c4", "-m8"] if interface.is_http2 else ["--h1", "-c64" if feature.is_websocket else "-c16"]
+        # Each round ends in hang-ups. Many of those on a slow route are an overload, and would get 503s.
+        streams = "-m2" if feature.path.startswith("/heavy/compressed/") else "-m8"
+        shape = ["-c4", streams] if interface.is_http2 else ["--h1", "-c64" if feature.is_websocket else "-c16"]
         body = ["-d", str(folder / "body")] if feature.body else []
         time = "-D1" if feature.is_websocket else "-D300ms"
-        return ["h2load", time, *shape, "-H", feature.field, *body, server.url(path, "https" if interface.has_tls else "http")]
+        # Without -T, a client whose handshake ends after the round would never stop.
+        return ["h2load", time, "-T5", *shape, "-H", feature.field, *body, server.url(path, "https" if interface.has_tls else "http")]
 
     (folder / "body").write_bytes(feature.body)
     path = floor_path(folder, feature)
