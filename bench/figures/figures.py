@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import json
+import re
 import resource
 import shlex
 import shutil
@@ -120,15 +121,22 @@ def redis(_: list[str]) -> None:
         report("1 MB each way", "/heavy/echo", 50, "--body-file", str(RESULTS / "body"))
 
 
+def with_legend(section: str) -> str:
+    """A chart of the report as an image of its own. The report has the legend beside it, in HTML."""
+    chart = section.split("<svg class='chart'")[1].split(">", 1)[1].split("</svg>")[0]
+    for index, (line, name) in enumerate(re.findall(r"<li><svg[^>]*>(.*?)</svg><\w+>(.*?)<", section)):
+        chart += f"<g transform='translate(390 {30 + 20 * index})'>{line}<text x='32' y='8'>{name}</text></g>\n"
+    frame = "xmlns='http://www.w3.org/2000/svg' viewBox='0 0 680 278' font-family='sans-serif' font-size='13'"
+    return f"<svg {frame}><rect width='100%' height='100%' fill='white'/>{chart}</svg>\n"
+
+
 def compare(_: list[str]) -> None:
-    for name, deadline_ms in (("even", 90), ("uneven", 230)):
-        server = ["taskset", "-c", "0", str(PROGRAMS / "sluice-reference")]
-        server.append(f"--set=executors.default.deadline_ms={deadline_ms}")
-        files = [str(ROOT / f"bench/scenarios/{name}.toml"), "--report", str(RESULTS / f"{name}.html")]
-        choices = ["--backends", "priority,sharded,host,inline", "--threads", "1,4", "--duration", "2s"]
-        subprocess.run(["taskset", "-c", "1", BENCH, "compare", *files, *choices, "--", *server], check=True)
-    light_routes = (RESULTS / "even.html").read_text().split("<svg")[3].split("</svg>")[0]
-    (RESULTS / "light-routes.svg").write_text(f"<svg{light_routes}</svg>\n")
+    server = ["taskset", "-c", "0", str(PROGRAMS / "sluice-reference"), "--set=executors.default.deadline_ms=90"]
+    files = [str(ROOT / "bench/scenarios/even.toml"), "--report", str(RESULTS / "even.html")]
+    choices = ["--backends", "priority,sharded,host,inline", "--threads", "1,4", "--duration", "2s"]
+    subprocess.run(["taskset", "-c", "1", BENCH, "compare", *files, *choices, "--", *server], check=True)
+    (section,) = (each for each in (RESULTS / "even.html").read_text().split("<section") if ">light p99, ms (" in each)
+    (RESULTS / "light-routes.svg").write_text(with_legend(section))
 
 
 def main() -> None:
