@@ -3,7 +3,7 @@ if(NOT SLUICE_WITH_SQLITE3)
 endif()
 
 sluice_add_test_program(background server)
-target_link_libraries(test-background PRIVATE sluice_test_server sluice::with_sqlite3)
+target_link_libraries(test-background PRIVATE sluice_test_server sluice::with_sqlite3 Boost::json)
 target_compile_definitions(test-background PRIVATE SLUICE_REDIS_SERVER="${SLUICE_REDIS_SERVER}")
 target_compile_definitions(test-background PRIVATE $<$<BOOL:${SLUICE_WITH_CCTZ}>:SLUICE_WITH_CCTZ>)
 

@@ -1,5 +1,5 @@
 if(TARGET thumbnails)
     sluice_add_test_program(thumbnails server)
-    target_link_libraries(test-thumbnails PRIVATE thumbnails)
+    target_link_libraries(test-thumbnails PRIVATE thumbnails Boost::json)
     target_compile_definitions(test-thumbnails PRIVATE EXAMPLE_FOLDER="${PROJECT_SOURCE_DIR}/examples/thumbnails")
 endif()
