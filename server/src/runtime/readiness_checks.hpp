@@ -3,6 +3,7 @@
 #include <deque>
 #include <string>
 
+#include <sluice/async/clock.hpp>
 #include <sluice/async/detail/thread_role.hpp>
 #include <sluice/async/logger.hpp>
 #include <sluice/async/topic.hpp>
