@@ -141,9 +141,9 @@ answer_parser::result answer_parser::read(std::string_view input, receiver& to) 
     if (was_waiting) {
         input = unparsed_.append(input);
     }
-    // Beast asserts that it has five bytes when it comes back to the last chunk. Any chunk has as many.
-    const result outcome =
-        was_waiting && has_head_ && input.size() < 5 ? result::wants_more : parse(input, to);
+    // Older Beast asserts that it has five bytes when it comes back to the last chunk. Any chunk has as many.
+    const bool is_short_chunk = was_waiting && has_head_ && input.size() < 5 && input.starts_with('0');
+    const result outcome = is_short_chunk ? result::wants_more : parse(input, to);
     if (outcome == result::wants_more && input.size() > max_answer_head_bytes) {
         reject_answer("the answer has a chunk header or trailers of more than 64 KiB");
     }
