@@ -1,6 +1,7 @@
 #include "support/child_process.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include <doctest/doctest.h>
@@ -37,8 +38,18 @@ int child_process::end(int signal) {
 }
 
 std::uint16_t free_port() {
+    // The kernel would give one of its own range to another test before it is used. Each process has a block.
+    constexpr int block = 100;
+    static std::atomic<int> taken{0};
     async::io_context context;
-    return tcp_listener{context, "127.0.0.1", 0}.port();
+    for (int tries = 0; tries < block; ++tries) {
+        const auto port = static_cast<std::uint16_t>(12'000 + ::getpid() % 199 * block + taken++ % block);
+        try {
+            return tcp_listener{context, "127.0.0.1", port}.port();
+        } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): it is in use
+        }
+    }
+    throw std::runtime_error{"no port is free"};
 }
 
 }  // namespace sluice::testing
